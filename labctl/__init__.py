@@ -1,0 +1,1 @@
+"""Measure what CPU-vulnerability mitigations cost a workload on a server."""

@@ -1,0 +1,88 @@
+"""Durations, sizes and figures, read from people and written for them."""
+
+import difflib
+import math
+import re
+from datetime import UTC, datetime
+
+_SECONDS = {
+    name: factor
+    for names, factor in [
+        ("ms", 0.001),
+        ("s sec secs second seconds", 1),
+        ("m min mins minute minutes", 60),
+        ("h hr hrs hour hours", 3600),
+        ("d day days", 86400),
+    ]
+    for name in names.split()
+}
+_LONGEST_S = 366 * 86400
+_BYTES = {"": 1, "k": 1024, "m": 1024**2, "g": 1024**3, "t": 1024**4}
+
+
+def parse_duration(value: object) -> float:
+    """Seconds from `90`, `"90s"`, `"1h30m"` or `"5 minutes"`. Raises ValueError with a suggestion."""
+    text = str(value).strip().lower()
+    number = r"\d+(?:\.\d+)?"
+    if re.fullmatch(number, text):
+        text += "s"
+    if len(text) > 60 or not re.fullmatch(rf"(?:{number}\s*[a-z]+\s*)+", text):
+        raise ValueError(f'{value!r} is not a duration; write it like "30s", "5m" or "1h30m"')
+    total = 0.0
+    for amount, unit in re.findall(rf"({number})\s*([a-z]+)", text):
+        if unit not in _SECONDS:
+            close = difflib.get_close_matches(unit, _SECONDS, 1)
+            advice = f'did you mean "{amount} {close[0]}"?' if close else "use s, m, h or d"
+            raise ValueError(f"{value!r} has the unknown unit {unit!r}; {advice}")
+        total += float(amount) * _SECONDS[unit]
+    if total > _LONGEST_S:
+        raise ValueError(f"{value!r} is longer than a year")
+    return total
+
+
+def parse_size(value: object) -> int:
+    """Bytes from `512`, `"8GB"` or `"1.5 GiB"`. Units are powers of 1024, as in PostgreSQL."""
+    match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", str(value).strip().lower())
+    if not match:
+        raise ValueError(f'{value!r} is not a size; write it like "512MB" or "8GB"')
+    return int(float(match[1]) * _BYTES[match[2] or ""])
+
+
+def format_duration(seconds: float) -> str:
+    """`45s`, `1m 30s`, `2h 5m` or `3d 4h`."""
+    whole = round(seconds)
+    for large, small, names in ((86400, 3600, "dh"), (3600, 60, "hm"), (60, 1, "ms")):
+        if whole >= large:
+            major, minor = whole // large, whole % large // small
+            return f"{major}{names[0]} {minor}{names[1]}" if minor else f"{major}{names[0]}"
+    return f"{whole}s"
+
+
+def format_size(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 1024:
+            return f"{size:.0f} {unit}" if unit == "B" or size >= 100 else f"{size:.1f} {unit}"
+        size /= 1024
+    return f"{size:.1f} TB"
+
+
+def format_number(value: float) -> str:
+    """Three or four significant digits: `0.412`, `87.3`, `2,450`, `141.2k`, `1.78M`."""
+    size = abs(value)
+    if not math.isfinite(value):
+        return "-"
+    if size >= 1e6:
+        return f"{value / 1e6:.2f}M"
+    if size >= 1e4:
+        return f"{value / 1e3:.1f}k"
+    return f"{value:,.0f}" if size >= 100 else f"{value:.3g}"
+
+
+def format_time(epoch: float) -> str:
+    """UTC in ISO 8601, to the second."""
+    return datetime.fromtimestamp(epoch, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def format_clock(epoch: float) -> str:
+    """Local time with its day and zone, for a moment that someone will wait for."""
+    return datetime.fromtimestamp(epoch).astimezone().strftime("%a %d %b %H:%M %Z")

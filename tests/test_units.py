@@ -1,0 +1,30 @@
+import pytest
+
+from labctl.text import printable
+from labctl.units import format_duration, format_number, parse_duration, parse_size
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [(90, 90), ("1h30m", 5400), (" 5 Minutes ", 300), ("1.5s", 1.5), ("250ms", 0.25)]
+)
+def test_durations(text, seconds):
+    assert parse_duration(text) == seconds
+
+
+@pytest.mark.parametrize("text", ["", "-5s", "s", "nan", True, "1e9d", "400d", "5 s 3"])
+def test_what_is_no_duration(text):
+    with pytest.raises(ValueError):
+        parse_duration(text)
+
+
+def test_sizes_are_powers_of_1024():
+    assert (parse_size("8GB"), parse_size("1.5 kib"), parse_size(512)) == (8 << 30, 1536, 512)
+
+
+def test_formats():
+    assert [format_duration(it) for it in (45, 90, 7500, 86400)] == ["45s", "1m 30s", "2h 5m", "1d"]
+    assert [format_number(it) for it in (0.4123, 2450, 141_234, 1.78e6)] == ["0.412", "2,450", "141.2k", "1.78M"]
+
+
+def test_terminal_escapes_are_spelt_out():
+    assert printable("a\x1b[2J\rb\x9b\u202e\n") == "a\\x1b[2J\\rb\\x9b\\u202e\n"
