@@ -1,0 +1,76 @@
+"""Every test gets a history of its own, and never sees the user's SSH config, agent or hosts."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from labctl.hosts.host import Host
+from labctl.hosts.login import Login
+from tests.support.sshd import Sshd
+
+
+def _host_dir():
+    """Not under pytest's own folder, which is closed to the user that servers run as when the tests run as root."""
+    folder = Path(tempfile.mkdtemp(prefix="labctl-test-", dir="/var/tmp"))
+    folder.chmod(0o755)
+    yield folder / "host"
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+host_dir = pytest.fixture(_host_dir, scope="session", name="host_dir")
+remote_dir = pytest.fixture(_host_dir, scope="session", name="remote_dir")
+fresh_host_dir = pytest.fixture(_host_dir, name="fresh_host_dir")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, host_dir, monkeypatch):
+    """Programs and data sets on the two test hosts are kept from test to test, since they are slow to make."""
+    monkeypatch.setenv("LABCTL_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("LABCTL_HOST_DIR", str(host_dir))
+    monkeypatch.setenv("LABCTL_SSH_CONFIG", "/dev/null")
+    for name in ("SSH_AUTH_SOCK", "SSH_CONNECTION", "NO_COLOR", "FORCE_COLOR", "LABCTL_LINK_TIMEOUT"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def shared_sshd(tmp_path_factory, remote_dir):
+    with Sshd(tmp_path_factory.mktemp("sshd"), remote_dir) as server:
+        yield server
+
+
+@pytest.fixture
+def sshd(shared_sshd, isolated, monkeypatch):
+    """Makes `db1` a host."""
+    monkeypatch.setenv("LABCTL_SSH_CONFIG", str(shared_sshd.config))
+    return shared_sshd
+
+
+@pytest.fixture
+async def local():
+    async with Host("local") as connected:
+        yield connected
+
+
+@pytest.fixture
+async def remote(sshd):
+    async with Host("db1", Login()) as connected:
+        yield connected
+
+
+@pytest.fixture(params=["local", "db1"])
+async def host(request, sshd):
+    """Runs the test once on this machine and once through SSH."""
+    async with Host(request.param, Login()) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """Captures of other machines and programs, which are not all ours to ship. See docs/architecture.md."""
+    folder = Path(os.environ.get("LABCTL_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip("the optional corpus of captures is absent; set LABCTL_TEST_DATA to its folder")
+    return folder

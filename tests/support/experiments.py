@@ -1,0 +1,115 @@
+"""A light recipe whose runs can be held, and what must be true after any experiment."""
+
+import contextlib
+import json
+import os
+import signal
+import sqlite3
+from pathlib import Path
+
+from labctl import paths
+from labctl.history.store import History
+from tests.support.processes import labctl, wait_until
+
+# Runs are counted from 1. One for which there is a file `hold.N` stays until that goes; `fail.N` makes it fail.
+_RECIPE = """
+rounds = {rounds}
+[[workloads]]
+kind = "command"
+name = "light"
+warmup = 0
+duration = 1
+sample = '^rate (?P<rate>\\d+)'
+metrics = [{{ name = "ops_per_s", pattern = '^total (\\d+)', better = "higher" }}]
+run = '''
+cd {folder}; echo >>runs; n=$(wc -l <runs)
+echo rate 100
+if [ -e hold.$n ]; then echo $$ >held.$n; while [ -e hold.$n ]; do sleep 0.1; echo rate 100; done; fi
+if [ -e fail.$n ]; then echo it broke; exit 7; fi
+sleep {seconds}
+echo total {total}
+'''
+[profiles.as-is]
+[profiles.again]
+"""
+
+
+class Light:
+    def __init__(self, folder, rounds=3, seconds=0, total="100"):
+        self.folder = Path(folder) / "light"
+        self.folder.mkdir()
+        self.path = self.folder / "light.toml"
+        self.path.write_text(_RECIPE.format(folder=self.folder, rounds=rounds, seconds=seconds, total=total))
+
+    def hold(self, run):
+        (self.folder / f"hold.{run}").touch()
+
+    def fail(self, *runs):
+        for run in runs:
+            (self.folder / f"fail.{run}").touch()
+
+    def held(self, run):
+        """Wait until that run is under way, and give its shell's process id."""
+        file = self.folder / f"held.{run}"
+        return int(wait_until(lambda: file.exists() and file.read_text().strip()))
+
+    def release(self, run):
+        (self.folder / f"hold.{run}").unlink()
+
+    def start(self, *args):
+        return int(labctl("run", self.path, "--detach", *args).stdout)
+
+
+def processes_of(*texts):
+    """The ids of live processes that have one of the texts in their command line."""
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if any(text.encode() in (folder / "cmdline").read_bytes() for text in texts):
+                found.append(int(folder.name))
+    return found
+
+
+def worker_pid(id):
+    """Of the worker that this test's history names; None if it has ended."""
+    for pid in processes_of(f"labctl.experiment.worker\0{id}\0"):
+        with contextlib.suppress(OSError):
+            if f"LABCTL_HOME={paths.home()}\0".encode() in Path(f"/proc/{pid}/environ").read_bytes():
+                return pid
+    return None
+
+
+def kill_worker(id):
+    """Whether there was one."""
+    if pid := worker_pid(id):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    ended(id)
+    return bool(pid)
+
+
+def ended(id):
+    with History() as history:
+        wait_until(lambda: history.experiment(id).status != "running", 180)
+        return history.experiment(id)
+
+
+def report(id="last"):
+    return json.loads(labctl("report", id, "--format", "json").stdout)
+
+
+def runs_of(id):
+    with History() as history:
+        return history.runs(id)
+
+
+def assert_sound(id, light, host="local"):
+    """The history is whole, no partial run counts, and neither a process nor the lock is left."""
+    with contextlib.closing(sqlite3.connect(paths.history_file())) as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        assert db.execute("PRAGMA foreign_key_check").fetchall() == []
+    counted = [run for run in runs_of(id) if run.status == "ok"]
+    assert all(run.ended and run.metrics for run in counted)
+    assert len({(run.host, run.case, run.profile, run.round) for run in counted}) == len(counted)
+    wait_until(lambda: not processes_of(str(light.folder)) and not worker_pid(id))
+    wait_until(lambda: json.loads(labctl("plan", light.path, "-H", host, "--json").stdout)["runnable"])

@@ -1,0 +1,129 @@
+"""A disposable QEMU guest that really reboots. `python -m tests.support.guest` starts one as a practice host."""
+
+import argparse
+import asyncio
+import contextlib
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from labctl.errors import Unreachable
+from labctl.hosts.host import Host
+from labctl.hosts.login import Login
+from tests.support.guest_image import QEMU, image
+from tests.support.sshd import free_port
+
+BOOT_DEADLINE_S = 600
+_FIRMWARE = Path("/usr/share/OVMF")
+# Each login has another standing with sudo: `guest` needs no password, and `guest-plain` may not use it at all.
+_USERS = {"guest": "lab", **{f"guest-{user}": user for user in ("root", "asked", "tty-only", "plain")}}
+# Each boot gets a new QEMU: after a warm reset, the code that it had translated can slow a boot to several minutes.
+# The guest goes when its input closes, however its owner ends.
+_POWER = """
+exec 3<&0
+{ read -r _ <&3; kill -KILL 0; } &
+while "$@" </dev/null; do :; done
+"""
+
+
+class Guest:
+    """Use in `with`. `config` is a client config in which the alias `guest` leads here. It has no network."""
+
+    def __init__(self, folder, *, extras=False, uefi=False):
+        self.folder = Path(folder)
+        self.config = self.folder / "ssh_config"
+        self.console = self.folder / "console.log"
+        self._image = image(extras or uefi)
+        self._uefi = uefi
+        self._process = None
+
+    def __enter__(self):
+        port, disk, known = free_port(), self.folder / "disk.qcow2", self.folder / "known_hosts"
+        known.write_text(f"[127.0.0.1]:{port} {(self._image / 'host_key.pub').read_text()}")
+        self.config.write_text(
+            "".join(f"Host {alias}\n User {user}\n" for alias, user in _USERS.items())
+            + f"Host guest*\n HostName 127.0.0.1\n Port {port}\n ConnectTimeout 60\n"
+            + f" IdentityFile {self._image / 'user_key'}\n UserKnownHostsFile {known}\n"
+        )
+        overlay = ["-f", "qcow2", "-F", "raw", "-b", self._image / "disk.raw"]
+        subprocess.run(["qemu-img", "create", "-q", *overlay, disk], check=True)
+        command = [
+            *QEMU, "-chardev", f"file,id=console,path={self.console},append=on", "-serial", "chardev:console",
+            "-device", "virtio-rng-pci",
+            "-drive", f"file={disk},if=virtio,cache=unsafe",
+            "-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22",
+            "-device", "virtio-net-pci,netdev=net,romfile=", *self._firmware(),
+        ]  # fmt: skip
+        with (self.folder / "qemu.log").open("w") as log:
+            power = ["bash", "-c", _POWER, "guest", *command]
+            self._process = subprocess.Popen(
+                power, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
+            )
+        try:
+            self.wait_for(":")
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self._process.stdin.close()
+        self._process.wait()
+
+    @property
+    def resets(self):
+        """How often it has shut down and gone through its firmware."""
+        return self.console.read_text(errors="replace").count("reboot: Restarting system")
+
+    def sh(self, script):
+        """What a script prints, run as root."""
+        return asyncio.run(self._sh(script))
+
+    def wait_for(self, script, wanted=lambda output: True):
+        """The script's output, once the guest answers with one that is wanted."""
+        deadline = time.monotonic() + BOOT_DEADLINE_S
+        while True:
+            with contextlib.suppress(Unreachable):
+                if wanted(output := self.sh(script)):
+                    return output
+            assert self._process.poll() is None, (self.folder / "qemu.log").read_text()
+            assert time.monotonic() < deadline, self.console.read_text(errors="replace")[-3000:]
+            time.sleep(1)
+
+    async def _sh(self, script):
+        async with Host("guest-root", Login(ssh_config=str(self.config))) as host:
+            return await host.output(script)
+
+    def _firmware(self):
+        if not self._uefi:
+            return []
+        assert _FIRMWARE.is_dir(), "no UEFI firmware; install ovmf"
+        variables = shutil.copy(_FIRMWARE / "OVMF_VARS.fd", self.folder)
+        code = f"if=pflash,format=raw,readonly=on,file={_FIRMWARE / 'OVMF_CODE.fd'}"
+        return ["-drive", code, "-drive", f"if=pflash,format=raw,file={variables}"]
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        prog="python -m tests.support.guest",
+        description="Start a practice host. All that is done to it goes when it stops.",
+    )
+    parser.add_argument("--two-kernels", action="store_true", help="with 6.12 as its default, and 6.1")
+    parser.add_argument("--uefi", action="store_true", help="the same, started by systemd-boot in place of GRUB")
+    options = parser.parse_args()
+    print("Starting the guest. The first time, building its disk takes a few minutes.", flush=True)
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        tempfile.TemporaryDirectory(prefix="labctl-practice-", dir="/var/tmp") as folder,
+        Guest(folder, extras=options.two_kernels, uefi=options.uefi) as guest,
+    ):
+        print(f"In another terminal:\n\n  export LABCTL_SSH_CONFIG={guest.config}\n  labctl inspect guest\n")
+        print(f"Its console is written to {guest.console}. Ctrl-C stops it.", flush=True)
+        while True:
+            time.sleep(3600)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""`kv` cases for tests and benchmarks, and a Valkey that stands for the user's own."""
+
+import contextlib
+import subprocess
+
+from labctl.workloads.kv.generator.wire import Target, connect_when_ready
+from labctl.workloads.kv.params import KvParams
+from labctl.workloads.kv.workload import KvWorkload
+from labctl.workloads.programs import find_programs
+from labctl.workloads.valkey import VALKEY
+from tests.support.bench import make_bench
+from tests.support.sshd import free_port
+
+SMALL = {"rate": 500, "keys": 1000, "value_size": 100, "clients": 8, "warmup": 0, "duration": 1, "timeout": 60}
+
+
+async def prepared(bench, **keys):
+    workload = KvWorkload("kv", KvParams(**SMALL | keys), bench)
+    await workload.prepare()
+    return workload
+
+
+async def valkey_programs(host):
+    return await find_programs(await make_bench(host), VALKEY)
+
+
+@contextlib.contextmanager
+def users_valkey(programs, folder, *options, password=""):
+    """Gives its address, its process and a client."""
+    port = free_port()
+    settings = ["--bind", "127.0.0.1", "--port", str(port), "--dir", folder, "--save", "", "--requirepass", password]
+    with subprocess.Popen([programs.path("valkey-server"), *settings, *options], stdout=subprocess.DEVNULL) as process:
+        try:
+            address = f"127.0.0.1:{port}"
+            client = connect_when_ready(Target(address, "", password, 60), 60, lambda: None)
+            with client.socket:
+                yield address, process, client
+        finally:
+            process.kill()
