@@ -1,0 +1,1 @@
+"""The SQLite history: the only channel between a worker and anyone watching."""

@@ -1,0 +1,141 @@
+import contextlib
+import sqlite3
+from dataclasses import replace
+
+import pytest
+
+from labctl import paths
+from labctl.errors import HistoryError, InputError
+from labctl.history.locks import take_lock
+from labctl.history.recorder import Recorder, add_experiment, mark_restored
+from labctl.history.records import Experiment, HostRecord
+from labctl.history.store import History
+from labctl.results import CoreSample, HostState, Metric, Profile, Run, Sample
+
+ODD = "x'); DROP TABLE runs; --\x1b[2J"
+RUN = Run(
+    "h", ODD, ODD, 1,
+    metrics={"tps": Metric(5, "higher"), "latency_us": Metric(2, "lower")},
+    headline="tps", warnings=(ODD,), params={"clients": 4}, state=HostState({"pti": "off"}, exposed=("meltdown",)),
+    started=1, ended=2,
+)  # fmt: skip
+
+
+@pytest.fixture
+def history():
+    with History() as opened:
+        yield opened
+
+
+def added(history):
+    id = add_experiment(history, Experiment("r", (HostRecord("h", (Profile("as-is"),)),), "as-is", 1.0))
+    return id, Recorder(history, id, "h")
+
+
+def test_run_comes_back_as_it_went_in(history):
+    id, recorder = added(history)
+    live = recorder.add_run(replace(RUN, status="failed", metrics={}, ended=None))
+    recorder.add_run(replace(RUN, id=live), "raw")
+    assert history.runs(id) == [replace(RUN, id=live)]
+    assert list(history.runs(id)[0].metrics) == ["tps", "latency_us"]
+    assert history.output(live) == "raw"
+
+
+def test_cores_with_gaps_in_their_numbers(history):
+    id, recorder = added(history)
+    sample = CoreSample(5.0, (0, 1, 2, 7, 9), *(bytes(range(it, it + 5)) for it in range(5)), 12.5)
+    recorder.add_cores("h", None, sample)
+    assert history.cores(id, "h") == [sample]
+
+
+def test_curve_is_bounded_and_keeps_the_warm_up_apart(history):
+    _, recorder = added(history)
+    run = recorder.add_run(RUN)
+    recorder.add_samples(run, [Sample(it, it <= 15, 1 if it <= 15 else 9) for it in range(1, 1001)])
+    curve = history.curve(run, 50)
+    assert len(curve) <= 52
+    assert {(it.warmup, it.rate) for it in curve} == {(True, 1), (False, 9)}
+
+
+def test_running_with_a_free_lock_reads_as_interrupted(history):
+    id, _ = added(history)
+    with take_lock(history.path, id):
+        assert [it.id for it in history.running()] == [id]
+        with pytest.raises(InputError, match="is running"):
+            history.delete(id)
+    assert (history.experiment(id).status, history.running()) == ("interrupted", [])
+
+
+def test_restore_by_hand_clears_only_experiments_that_have_ended(history):
+    (past, first), (live, second) = added(history), added(history)
+    for recorder in (first, second):
+        recorder.update(restored=False)
+    with take_lock(history.path, live):
+        mark_restored(history, "h")
+    assert [history.experiment(id).hosts[0].restored for id in (past, live)] == [True, False]
+
+
+def test_delete_takes_all_its_rows_and_its_number_is_not_used_again(history):
+    id, recorder = added(history)
+    recorder.add_samples(recorder.add_run(RUN, "raw"), [Sample(1, False, 1)])
+    history.delete(id)
+    assert not any(history.db.rows(f"SELECT * FROM {it}") for it in ("hosts", "runs", "metrics", "samples", "states"))
+    assert added(history)[0] == id + 1
+
+
+def test_failed_transaction_leaves_nothing(history):
+    with pytest.raises(KeyError), history.db.transaction():
+        added(history)[1].add_run(RUN)
+        raise KeyError
+    assert history.experiments() == []
+
+
+def test_full_disk_is_named(history):
+    _, recorder = added(history)
+    history.db.execute("PRAGMA max_page_count = 1")
+    with pytest.raises(HistoryError, match="free some space"):
+        recorder.add_run(RUN, "x" * 100_000)
+
+
+@pytest.mark.parametrize("name", ["last", "7", "seven", "9" * 30])
+def test_experiment_that_is_not_there(history, name):
+    with pytest.raises(InputError):
+        history.find(name)
+
+
+def newer(path):
+    with contextlib.closing(sqlite3.connect(path)) as db, db:
+        db.execute(
+            "INSERT INTO _sqlite_migrations (migration_set, name, applied_at) VALUES ('labctl', 'format_99', '')"
+        )
+
+
+def foreign(path):
+    path.unlink()
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        db.execute("CREATE TABLE mine (a)")
+
+
+def scribbled(path):
+    data = path.read_bytes()
+    path.write_bytes(data[:-20_000] + b"\xff" * 8192 + data[-20_000 + 8192 :])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (newer, "newer labctl"),
+        (foreign, "not a labctl history"),
+        (lambda path: path.write_text("not a database " * 100), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:30_000]), "damaged"),
+        (scribbled, "damaged"),
+    ],
+)
+def test_newer_or_damaged_history_is_refused_and_untouched(spoil, words):
+    with History() as history:
+        added(history)[1].add_run(RUN, "x" * 50_000)
+    spoil(paths.history_file())
+    before = paths.history_file().read_bytes()
+    with pytest.raises(HistoryError, match=words), History() as history:
+        added(history)
+    assert paths.history_file().read_bytes() == before
