@@ -1,0 +1,1 @@
+"""The kinds of load, and the servers that they need."""

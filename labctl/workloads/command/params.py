@@ -1,0 +1,102 @@
+"""The keys of a `command` workload."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from labctl.results import Better
+from labctl.text import suggestion
+from labctl.workloads.base import Duration, Keyword, Params
+from labctl.workloads.server import CpuList
+
+SAMPLE_GROUPS = ("rate", "latency_us", "latency_ms", "p99_us", "p99_ms")
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("a NUL character can't be passed to a command; remove it")
+    return text
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+
+
+Text = Annotated[str, AfterValidator(_without_nul)]
+
+
+class MetricPattern(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: str
+    pattern: str
+    better: Annotated[Better, Keyword]
+    take: Annotated[Literal["last", "first", "mean", "sum", "min", "max"], Keyword] = "last"
+    factor: float = Field(1, gt=0)
+
+    @field_validator("name")
+    @classmethod
+    def _is_a_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
+            raise ValueError(f"{name!r} can't name a metric; use lower-case letters, digits and _, as in reads_per_s")
+        return name
+
+    @field_validator("pattern")
+    @classmethod
+    def _has_one_group(cls, pattern: str) -> str:
+        if _compile(pattern).groups != 1:
+            raise ValueError(f"{pattern!r} needs exactly one (group), around the number; write others as (?:...)")
+        return pattern
+
+
+class CommandParams(Params):
+    warmup: Duration = 0
+    run: Text
+    prepare: Text = ""
+    setup: Text = ""
+    teardown: Text = ""
+    server_pid: Text = ""
+    metrics: tuple[MetricPattern, ...] = ()
+    sample: str | None = None
+    timeout: Duration | None = Field(None, gt=0)
+    clients: int = Field(1, ge=1)
+    variant: Text | int | float = ""
+    env: dict[str, Text | int | float] = Field(default_factory=dict)
+    generator_cpus: CpuList | None = None
+
+    @property
+    def limit_s(self) -> float:
+        """How long each of `setup`, `run` and `teardown` may take."""
+        return self.timeout or 2 * (self.warmup + self.duration) + 300
+
+    @field_validator("sample")
+    @classmethod
+    def _names_a_rate(cls, pattern: str | None) -> str | None:
+        if pattern is not None:
+            groups = _compile(pattern).groupindex
+            for name in groups.keys() - SAMPLE_GROUPS:
+                raise ValueError(f"the group {name!r} means nothing; {suggestion(name, SAMPLE_GROUPS)}")
+            if "rate" not in groups:
+                raise ValueError(f"{pattern!r} needs a group (?P<rate>...) around the operations a second")
+        return pattern
+
+    @field_validator("env")
+    @classmethod
+    def _names_variables(cls, env: dict[str, str | int | float]) -> dict[str, str | int | float]:
+        for name in env:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+                raise ValueError(f"{name!r} can't name a variable; use letters, digits and _")
+        return env
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        names = [metric.name for metric in self.metrics]
+        if not self.run.strip():
+            raise ValueError("`run` is empty; give the command that runs the benchmark")
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two metrics are called {twice[0]!r}; rename one")
+        return self

@@ -1,0 +1,5 @@
+"""Real pgbench, on the host or on a load host."""
+
+from labctl.workloads.pgbench.workload import Pgbench
+
+WORKLOAD = Pgbench

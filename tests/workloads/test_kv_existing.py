@@ -1,0 +1,121 @@
+"""`kv` on a Valkey that is the user's."""
+
+import asyncio
+import os
+import signal
+
+import pytest
+
+from labctl.errors import HostError, RunFailed
+from labctl.workloads.kv.generator import keys
+from labctl.workloads.kv.generator.wire import Client, Target
+from tests.support.bench import RecordingTrial, make_bench
+from tests.support.processes import processes_with, wait_until
+from tests.support.sshd import free_port
+from tests.support.valkey import prepared, users_valkey, valkey_programs
+
+PASSWORD = "pä$$ 'word\" of the user"
+
+
+@pytest.fixture
+async def server(local, tmp_path, monkeypatch):
+    monkeypatch.setenv("VALKEYCLI_AUTH", PASSWORD)
+    with users_valkey(await valkey_programs(local), tmp_path, password="for the test") as (address, process, client):
+        rights = [b"~labctl:kv:*", b"+@all", b"-config", b"-keys", b"-flushall", b"-flushdb"]
+        client.call(b"ACL", b"SETUSER", b"bench", b"on", b">" + PASSWORD.encode(), *rights)
+        client.call(b"SET", b"precious", b"data")
+        yield {"address": address, "user": "bench"}, process, client
+
+
+async def test_it_keeps_to_its_prefix_and_leaves_nothing(local, server):
+    spec, process, client = server
+    logged, sizes = [], []
+    local.log = logged.append
+
+    async def look(pid):
+        sizes.append(client.call(b"DBSIZE"))
+        assert not processes_with(f"={PASSWORD} ")
+
+    trial = RecordingTrial(on_begin=look)
+    found = await (await prepared(await make_bench(local, **spec))).run(trial)
+    assert sizes == [1002]
+    assert client.call(b"KEYS", b"*") == [b"precious"]
+    assert trial.server_pid == process.pid
+    assert "word" not in repr([logged, trial.command, trial.output, found]).replace("password", "")
+
+
+@pytest.mark.parametrize("fault", ["cancel", "link"])
+async def test_the_keys_go_even_when_the_run_is_cut(remote, server, fault):
+    spec, _, client = server
+
+    async def cut(pid):
+        task.cancel() if fault == "cancel" else await remote.close()
+
+    workload = await prepared(await make_bench(remote, **spec), duration=60)
+    task = asyncio.create_task(workload.run(RecordingTrial(on_begin=cut)))
+    await asyncio.gather(task, return_exceptions=True)
+    assert "cmdstat_mset" in client.call(b"INFO", b"commandstats").decode()
+    wait_until(lambda: client.call(b"KEYS", b"*") == [b"precious"])
+
+
+@pytest.mark.parametrize("key", [keys.KEY % 999, keys.MARKER])
+async def test_it_loads_over_nothing_that_it_did_not_create(local, server, key):
+    spec, _, client = server
+    workload = await prepared(await make_bench(local, **spec))
+    client.call(b"SET", key, b"17")
+    with pytest.raises(RunFailed, match="labctl didn't create"):
+        await workload.run(RecordingTrial())
+    assert sorted(client.call(b"KEYS", b"*")) == [key, b"precious"]
+    assert client.call(b"GET", key) == b"17"
+
+
+async def test_keys_from_a_crashed_run_are_removed(local, server):
+    spec, _, client = server
+    keys.load(client, 5000, 10, lambda share: None)
+    await prepared(await make_bench(local, **spec))
+    assert client.call(b"KEYS", b"*") == [b"precious"]
+
+
+async def test_a_key_that_vanishes_fails_the_run(local, server):
+    spec, _, client = server
+
+    async def flush(pid):
+        client.call(b"FLUSHALL")
+
+    workload = await prepared(await make_bench(local, **spec), duration=60)
+    with pytest.raises(RunFailed, match="a key that was loaded is gone"):
+        await workload.run(RecordingTrial(on_begin=flush))
+
+
+async def test_a_wrong_password_or_address_is_named(local, server, monkeypatch):
+    spec, _, _ = server
+    monkeypatch.setenv("VALKEYCLI_AUTH", "wrong")
+    with pytest.raises(HostError, match=r"WRONGPASS.*VALKEYCLI_AUTH"):
+        await prepared(await make_bench(local, **spec))
+    with pytest.raises(HostError, match=r"can't connect to 127.0.0.1:\d+: Connection refused"):
+        await prepared(await make_bench(local, address=f"127.0.0.1:{free_port()}"))
+
+
+async def test_restart_comes_before_each_run_and_its_server_stays(local, tmp_path, monkeypatch):
+    for name in ("VALKEYCLI_AUTH", "REDISCLI_AUTH"):
+        monkeypatch.delenv(name, raising=False)
+    programs = await valkey_programs(local)
+    with users_valkey(programs, tmp_path) as (address, process, _):
+        start = f"{programs.path('valkey-server')} --bind 127.0.0.1 --port {address.split(':')[1]} --dir {tmp_path}"
+        gone = f"while grep -qs '^State:.[^Z]' /proc/{process.pid}/status; do sleep 0.05; done"
+        restart = f"kill -KILL {process.pid}; {gone}; {start} & echo $! >{tmp_path}/pid"
+        workload = await prepared(await make_bench(local, address=address, restart=restart))
+        assert process.poll() is None
+        trial = RecordingTrial()
+        try:
+            await workload.run(trial)
+            assert Client(Target(address, "", "", 60)).info()["process_id"] == str(trial.server_pid)
+            assert trial.server_pid != process.pid
+        finally:
+            os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
+
+
+async def test_a_failing_restart_fails_the_run(local, server):
+    workload = await prepared(await make_bench(local, restart="echo no such unit >&2; exit 5", **server[0]))
+    with pytest.raises(RunFailed, match=r"server\.restart.*no such unit"):
+        await workload.run(RecordingTrial())

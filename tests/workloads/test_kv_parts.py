@@ -1,0 +1,134 @@
+"""The parts of `kv` that need no server."""
+
+import ast
+import io
+import random
+import sys
+import zipfile
+
+import pytest
+from pydantic import ValidationError
+
+from labctl.errors import RunFailed
+from labctl.hosts.facts import Facts
+from labctl.workloads.kv.driver import archive
+from labctl.workloads.kv.findings import metrics_of, warnings_of
+from labctl.workloads.kv.generator.histogram import Histogram
+from labctl.workloads.kv.params import KvParams
+from labctl.workloads.kv.workload import KvWorkload
+from labctl.workloads.server import ServerSpec
+
+CALM = {
+    "answered": 50_000,
+    "queued": 0,
+    "unsent": 1,
+    "cpu_percent": 20,
+    "latency_us": {"p50": 40},
+    "lag_us": {"p50": 2},
+}
+
+
+def test_merged_histograms_give_the_percentiles_of_all_their_values():
+    draw, merged, values = random.Random(1), Histogram(), []
+    for centre in (-11, -9, -2):
+        part = Histogram()
+        for _ in range(10_000):
+            values.append(draw.lognormvariate(centre, 0.5))
+            part.add(values[-1])
+        merged.merge(part)
+    values.sort()
+    for percent in (1, 50, 95, 99, 99.9):
+        assert merged.percentile_us(percent) == pytest.approx(values[round(300 * percent) - 1] * 1e6, rel=0.006)
+    assert merged.mean_us() == pytest.approx(sum(values) / len(values) * 1e6)
+
+
+def test_the_generator_needs_only_python_3_6():
+    with zipfile.ZipFile(io.BytesIO(archive())) as bundle:
+        trees = [ast.parse(bundle.read(name), feature_version=(3, 6)) for name in bundle.namelist()]
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    imported = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
+    imported |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
+    later = {"__future__", "dataclasses", "contextvars", "tomllib"}
+    assert {name.partition(".")[0] for name in imported} - (sys.stdlib_module_names - later) == {"generator"}
+    evaluated = [node.annotation for node in nodes if isinstance(node, ast.arg)]
+    evaluated += [node.returns for node in nodes if isinstance(node, ast.FunctionDef)]
+    evaluated += [
+        getattr(it, "annotation", None) for node in nodes if isinstance(node, ast.ClassDef) for it in node.body
+    ]
+    for node in (node for annotation in filter(None, evaluated) for node in ast.walk(annotation)):
+        assert not isinstance(node, ast.BinOp), ast.unparse(node)
+        assert not isinstance(node, ast.Subscript) or ast.unparse(node)[0].isupper(), ast.unparse(node)
+
+
+@pytest.mark.parametrize(
+    ("given", "rate"),
+    [(5000, 5000), ("5000", 5000), ("2.5k", 2500), ("MAX", "max"), ("100 %", "100%"), ("0.50%", "0.5%")],
+)
+def test_rates(given, rate):
+    params = KvParams(rate=given)
+    assert params.rate == rate
+    assert KvParams(**params.model_dump(mode="json")) == params
+
+
+@pytest.mark.parametrize("rate", [0, -1, "0%", "150%", "fast", True, float("nan"), 10**12])
+def test_bad_rates(rate):
+    with pytest.raises(ValidationError, match="is not a rate"):
+        KvParams(rate=rate)
+
+
+def test_processes_follow_the_rate_as_far_as_cpus_and_clients_allow():
+    assert [KvParams().processes_for(rate, 8) for rate in (5000, 40_000, 10**6, None)] == [1, 3, 8, 4]
+    assert KvParams(clients=2).processes_for(10**6, 8) == 2
+    assert KvParams(clients=1200).processes_for(100, 1) == 3
+    assert KvParams(processes=5).processes_for(100, 1) == 5
+    with pytest.raises(ValidationError, match="each process needs"):
+        KvParams(processes=5, clients=4)
+
+
+@pytest.mark.parametrize(
+    ("change", "rate", "said"),
+    [
+        ({}, 5000, []),
+        ({"answered": 40_000, "unsent": 10_000, "queued": 39_000}, 5000, ["4,000 of 5,000"]),
+        ({"queued": 10_000}, 5000, ["20% of the requests waited"]),
+        ({"cpu_percent": 97}, 5000, ["saturated"]),
+        ({"lag_us": {"p50": 30}}, 5000, ["sent late"]),
+        ({"cpu_percent": 97}, None, ["peak may be its own"]),
+        ({}, None, []),
+    ],
+)
+def test_warnings(change, rate, said):
+    for warning, words in zip(warnings_of(CALM | change, 10, rate), said, strict=True):
+        assert words in warning
+
+
+def test_a_run_without_answers_has_no_figure():
+    with pytest.raises(RunFailed, match="no request was answered"):
+        metrics_of(CALM | {"answered": 0}, 10, peak=False)
+
+
+@pytest.mark.parametrize(
+    ("keys", "server", "flags", "refusal"),
+    [
+        ({"keys": 10**8}, {}, {}, "of memory"),
+        ({"transport": "socket"}, {}, {"load_host": True}, "can't use a socket"),
+        ({"transport": "tcp"}, {"address": "/run/valkey.sock"}, {}, "drop `transport`"),
+        ({}, {"address": "localhost:6379"}, {"load_host": True}, "a load host can't reach"),
+        ({}, {"address": "db1:6379"}, {"process_toggles": True}, "only to labctl's own server"),
+        ({}, {"settings": {"Protected_Mode": False}}, {}, "'protected-mode'"),
+        ({}, {"settings": {"hz 10\nport": 1}}, {}, "not the name of"),
+    ],
+)
+def test_refusals(keys, server, flags, refusal):
+    flags = {"process_toggles": False, "load_host": False} | flags
+    needs = KvWorkload.needs(KvParams(**keys), ServerSpec(**server), Facts(memory_bytes=2**34), **flags)
+    assert len(needs.refusals) == 1
+    assert refusal in needs.refusals[0]
+
+
+def test_only_a_share_of_the_peak_takes_time_to_calibrate():
+    def needs(rate):
+        return KvWorkload.needs(KvParams(rate=rate), ServerSpec(), Facts(), process_toggles=True, load_host=True)
+
+    assert [needs(rate).calibration_seconds > 0 for rate in ("50%", "max", 5000)] == [True, False, False]
+    assert not needs("50%").refusals
