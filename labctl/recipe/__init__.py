@@ -1,0 +1,1 @@
+"""Recipes: TOML, with the user's overrides, to validated cases and profiles."""
