@@ -1,0 +1,1 @@
+"""Planning an experiment, starting its worker, and what the worker does."""

@@ -1,0 +1,84 @@
+from dataclasses import replace
+
+import pytest
+
+from labctl.errors import Exit, HostError, LabError, Unreachable
+from labctl.experiment.looking import Look
+from labctl.experiment.plan import make_plan
+from labctl.experiment.plan_text import consent_question, plan_text
+from labctl.hosts.facts import VULNERABILITIES, parse_facts
+from labctl.recipe.loading import load_recipe
+from labctl.workloads.service import Storage
+
+DB1 = Look(
+    "db1",
+    parse_facts(
+        {
+            "/proc/cpuinfo": "processor\t: 0\nvendor_id\t: GenuineIntel\nflags\t\t: lm pti pcid\n",
+            "/proc/meminfo": "MemTotal: 8000000 kB",
+            "/proc/cmdline": "root=/dev/sda1 ro",
+            "/proc/sys/kernel/osrelease": "6.1.0-9-amd64",
+            VULNERABILITIES + "meltdown": "Mitigation: PTI",
+        }
+    ),
+    reboot_s=100,
+)
+
+
+def plan(*looks, profiles=("pti=off",), **options):
+    return make_plan(load_recipe("pgbench-read", profiles=profiles, rounds=6), looks or [DB1], **options)
+
+
+def status(refused):
+    with pytest.raises(LabError) as caught:
+        refused.require_runnable()
+    return caught.value.exit_status
+
+
+def test_every_profile_is_rebooted_into_and_one_more_boot_restores():
+    made = plan()
+    (host,) = made.to_json()["hosts"]
+    assert (made.runnable, made.needs_consent, host["reboots"]) == (True, True, 13)
+    assert made.estimate_s - plan(replace(DB1, reboot_s=40)).estimate_s == pytest.approx(13 * 60)
+    assert "exposes the host to: meltdown" in plan_text(made)
+    assert "db1" in consent_question(made)
+    assert any("must stay awake" in text for text in made.warnings)
+
+
+def test_measuring_noise_needs_neither_reboot_nor_consent():
+    made = plan(profiles=("as-is", "as-is"))
+    assert (made.hosts[0].reboots, made.needs_consent) == (0, False)
+    assert "measures noise" in plan_text(made)
+
+
+def test_budget_takes_the_most_pairs_of_rounds_that_fit():
+    made = plan(budget_s=36_000)
+    (host,) = made.hosts
+    assert made.recipe.rounds % 2 == 0
+    assert made.estimate_s <= 36_000 < replace(host, rounds=host.rounds + 2).estimate_s
+    assert status(plan(budget_s=10)) == Exit.BAD_INPUT
+
+
+def test_past_noise_says_what_the_rounds_can_resolve():
+    made = plan(replace(DB1, noise={"pgbench": 0.03}))
+    assert max(made.resolvable(made.hosts[0]).values()) == pytest.approx(0.032, abs=0.0005)
+    assert "can resolve about 3.2%" in plan_text(made)
+
+
+def test_data_that_does_not_fit_is_refused():
+    made = plan(replace(DB1, storage=Storage("/data", "sda", 1000)))
+    assert status(made) == Exit.BAD_INPUT
+    assert "/data has 1000 B free" in str(made.refusals[0])
+
+
+def test_lost_or_busy_host_stops_no_other():
+    gone, busy = Look("db2", error=Unreachable("db2: no route")), replace(DB1, host="db3", holder="someone")
+    made = plan(DB1, gone, busy)
+    assert (made.runnable, [it.host for it in made.hosts], [it.host for it in made.lost]) == (
+        True,
+        ["db1"],
+        ["db2", "db3"],
+    )
+    assert status(plan(busy)) == Exit.FAILED
+    with pytest.raises(HostError, match="no route"):
+        plan(gone)

@@ -1,0 +1,70 @@
+import random
+
+import pytest
+
+from labctl.experiment import validity
+from labctl.experiment.window import parse_reading, window
+from labctl.results import Sample
+
+
+def reading(seconds, cpus, processes=()):
+    """Each of `cpus` is user, system, idle, iowait, irq, steal; each process is id, parent, ticks."""
+    lines = [f"cpu{n} {u} 0 {s} {idle} {io} {irq} 0 {steal}" for n, (u, s, idle, io, irq, steal) in enumerate(cpus)]
+    lines += [f"{pid} (odd) S 1 name) S {up} 1 1 0 -1 0 0 0 0 0 {ticks} 0 0 0 20 0" for pid, up, ticks in processes]
+    return parse_reading("\n".join(["10", f"{seconds} 0", f"ctxt {seconds * 7}", *lines]))
+
+
+def ten_seconds(cpus, processes):
+    before = reading(0, [(0,) * 6] * len(cpus), [(pid, up, 0) for pid, up, _ in processes])
+    return window(before, reading(10, cpus, processes), 20)
+
+
+def ours(ticks):
+    return [(10, 1, 0), (20, 10, ticks)]
+
+
+def test_servers_cpu_time_is_its_whole_trees_and_not_the_generators():
+    measured = ten_seconds([(600, 200, 200, 0, 0, 0)], [(10, 1, 0), (20, 10, 100), (21, 20, 400), (30, 10, 300)])
+    metrics = {name: it.value for name, it in measured.metrics(1000).items()}
+    assert (metrics["server_cpu_us_per_op"], metrics["cpu_busy_percent"], metrics["cpu_system_percent"]) == (
+        500,
+        80,
+        20,
+    )
+    assert (metrics["context_switches_per_s"], measured.other_cpus) == (7, pytest.approx(0))
+
+
+IDLE = (0, 0, 1000, 0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("cpus", "processes", "clients", "expected"),
+    [
+        ([(500, 0, 500, 0, 0, 0)], ours(500), 1, []),
+        ([(500, 0, 400, 0, 0, 100)], ours(500), 1, ["steal"]),
+        ([(900, 0, 100, 0, 0, 0)], [*ours(400), (99, 1, 500)], 1, ["other load"]),
+        ([(900, 0, 100, 0, 0, 0)], [*ours(400), (2, 0, 0), (99, 2, 500)], 1, []),
+        ([(100, 0, 400, 500, 0, 0)], ours(100), 1, ["bound by I/O"]),
+        ([(1000, 0, 0, 0, 0, 0), IDLE, IDLE], ours(1000), 1, []),
+        ([(1000, 0, 0, 0, 0, 0), IDLE, IDLE], ours(1000), 8, ["saturated core"]),
+        ([(500, 0, 0, 0, 500, 0), IDLE, IDLE], ours(500), 1, ["saturated core"]),
+    ],
+)
+def test_host_warnings(cpus, processes, clients, expected):
+    warnings = validity.host_warnings(ten_seconds(cpus, processes), clients)
+    assert [text.partition(":")[0] for text in warnings] == expected
+
+
+@pytest.mark.parametrize(("length", "slope", "words"), [(60, 0, None), (60, 0.5, "rose"), (100_000, -0.4, "fell")])
+def test_trend_in_flat_memory(length, slope, words):
+    trend, chance = validity.Trend(), random.Random(1)
+    trend.add(Sample(0, True, 1))
+    for second in range(length):
+        trend.add(Sample(second, False, 1000 * (1 + slope * second / length) + chance.gauss(0, 30)))
+    assert [words in text for text in trend.warnings()] == [True] * bool(words)
+    assert len(trend.rates) < 120
+
+
+def test_changed_server_is_named():
+    assert validity.identity_warnings({"version": "15"}, {"version": "15"}) == []
+    assert "version (15 → 16)" in validity.identity_warnings({"version": "15"}, {"version": "16"})[0]

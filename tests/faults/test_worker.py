@@ -1,0 +1,136 @@
+"""The worker, its starter and its terminal die or sleep."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+
+import pytest
+
+from labctl.experiment.schedule import order
+from labctl.history.store import History
+from tests.support.experiments import Light, assert_sound, ended, kill_worker, report, runs_of, worker_pid
+from tests.support.processes import LABCTL, labctl, wait_until
+
+
+def marks(id):
+    return [(run.round, run.attempt, run.status) for run in runs_of(id)]
+
+
+def test_killed_in_mid_run_it_reads_as_interrupted_and_resumes_the_cut_round_whole(light):
+    light.hold(4)
+    id = light.start("--seed", 5)
+    light.held(4)
+    kill_worker(id)
+    assert "interrupted" in labctl("history").stdout
+    assert report(id)["comparisons"][0]["rounds"] == 1
+    assert_sound(id, light)
+
+    result = json.loads(labctl("resume", id, "--json").stdout)
+    assert (result["id"], result["status"], result["comparisons"][0]["rounds"]) == (id, "done", 3)
+    assert (
+        marks(id)
+        == [(1, 1, "ok")] * 2 + [(2, 1, "superseded"), (2, 1, "failed")] + [(2, 2, "ok")] * 2 + [(3, 1, "ok")] * 2
+    )
+    planned = [profile for round in (1, 2, 2, 3) for profile in order(["as-is", "again"], round, 5)]
+    assert [run.profile for run in runs_of(id)] == planned
+    assert "nothing left to run" in labctl("resume", id, status=2).stderr
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_killed_at_random_moments_it_loses_no_finished_run(tmp_path, seed):
+    light, chance = Light(tmp_path, rounds=8, seconds=0.1), random.Random(seed)
+    id, finished = light.start(), set()
+    for _ in range(4):
+        time.sleep(chance.uniform(0, 1.6))
+        kill_worker(id)
+        kept = {run.id for run in runs_of(id) if run.metrics}
+        assert kept >= finished
+        finished = kept
+        labctl("resume", id, "--detach", status=None)
+    assert ended(id).status == "done"
+    assert report(id)["comparisons"][0]["rounds"] == 8
+    assert_sound(id, light)
+
+
+def test_resume_refuses_a_host_that_is_no_longer_the_same(light):
+    light.hold(2)
+    id = light.start()
+    light.held(2)
+    kill_worker(id)
+    with History() as history:
+        history.db.execute("UPDATE hosts SET facts = json_set(facts, '$.kernel', '4.4.0-older')")
+    assert "kernel was 4.4.0-older" in labctl("resume", id, status=1).stderr
+    assert len(runs_of(id)) == 2
+
+
+def test_asleep_until_its_jobs_are_gone_it_goes_on_when_it_wakes(light, monkeypatch):
+    monkeypatch.setenv("LABCTL_LINK_TIMEOUT", "5s")
+    light.hold(2)
+    id = light.start()
+    shell, worker = light.held(2), worker_pid(id)
+    os.kill(worker, signal.SIGSTOP)
+    wait_until(lambda: not os.path.exists(f"/proc/{shell}/cwd"))
+    assert report(id)["status"] == "running"
+    os.kill(worker, signal.SIGCONT)
+    assert ended(id).status == "done"
+    assert marks(id)[:2] == [(1, 1, "superseded"), (1, 1, "failed")]
+    assert report(id)["comparisons"][0]["rounds"] == 3
+    assert_sound(id, light)
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL])
+def test_it_outlives_its_terminal(light, number):
+    light.hold(2)
+    starter = subprocess.Popen([*LABCTL, "run", light.path], stderr=subprocess.DEVNULL, start_new_session=True)
+    light.held(2)
+    os.killpg(starter.pid, number)
+    starter.wait()
+    light.release(2)
+    assert ended(1).status == "done"
+    assert marks(1) == [(round, 1, "ok") for round in (1, 1, 2, 2, 3, 3)]
+
+
+def started_and_followed(light):
+    light.hold(3)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    starter = subprocess.Popen([*LABCTL, "run", light.path, "--json"], **pipes)
+    next(line for line in starter.stderr if "round 1/3" in line)
+    light.held(3)
+    return starter
+
+
+def test_ctrl_c_stops_it_and_keeps_the_finished_runs(light):
+    starter = started_and_followed(light)
+    starter.send_signal(signal.SIGINT)
+    output, _ = starter.communicate()
+    assert (starter.returncode, json.loads(output)["status"]) == (130, "stopped")
+    assert marks(1) == [(1, 1, "ok"), (1, 1, "ok"), (2, 1, "failed")]
+    assert_sound(1, light)
+
+
+def test_second_ctrl_c_only_lets_go(light):
+    starter = started_and_followed(light)
+    worker = worker_pid(1)
+    os.kill(worker, signal.SIGSTOP)
+    starter.send_signal(signal.SIGINT)
+    next(line for line in starter.stderr if "Stopping" in line)
+    starter.send_signal(signal.SIGINT)
+    assert "by itself" in starter.communicate()[1]
+    assert starter.returncode == 130
+    os.kill(worker, signal.SIGCONT)
+    assert ended(1).status == "stopped"
+    assert_sound(1, light)
+
+
+def test_stop_from_another_terminal_waits_and_resume_finishes(light):
+    light.hold(1)
+    id = light.start()
+    light.held(1)
+    assert "running" in labctl("resume", id, status=2).stderr
+    assert "is stopped" in labctl("stop", "last").stderr
+    assert_sound(id, light)
+    labctl("resume", id)
+    assert report(id)["status"] == "done"
