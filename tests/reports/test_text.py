@@ -1,0 +1,200 @@
+from dataclasses import replace
+
+import pytest
+from rich.cells import cell_len
+
+from labctl.errors import InputError
+from labctl.history.locks import take_lock
+from labctl.reports.as_json import report_json
+from labctl.reports.summary import load_summary
+from labctl.reports.text import report_text
+from labctl.results import Metric, Run
+from tests.reports import made
+from tests.reports.made import BASE, runs, scaled, store
+
+SLOWER = [905, 930, 880, 925, 900]
+NOISY = [1040, 960, 1030, 950, 1010]
+
+
+def words(history, id, baseline=None, **options):
+    return " ".join(report_text([load_summary(history, id, baseline)], **options).split())
+
+
+def test_the_brief_report(history):
+    plan = {"storage": {"path": "/srv/labctl", "device": "/dev/nvme0n1", "free_bytes": 200 << 30}}
+    id = store(history, runs({"as-is": BASE, "all-off": [1250, 1280, 1230, 1270, 1250]}), host={"plan": plan})
+    assert report_text([load_summary(history, id)], brief=True) == (
+        """\
+Experiment 1: cost on db1 (done)
+================================
+
+all-off: these mitigations cost 20%; the same load needs 25% more capacity. With
+95% confidence, the cost is 19.5% to 20.5%. It exposes mds, meltdown and
+spectre_v2.
+
+pgbench: tps, higher is better
+  profile  value  runs  relative         interval   verdict
+  as-is    1,005     5    100.0%                   baseline
+  all-off  1,256     5    125.0%  124.2 to 125.8%    faster
+
+Notes
+- all-off: mitigations=off in effect.
+- The load generator ran on the same host, so it paid for the mitigations too.
+- Data in /srv/labctl, on /dev/nvme0n1 with 200 GB free.
+- `labctl report 1` shows each round, latency, CPU time and the host's state."""
+    )
+
+
+@pytest.mark.parametrize(
+    ("profile", "values", "expected"),
+    [
+        ("thp", SLOWER, "thp: costs 9.7%; the same load needs 11% more capacity"),
+        ("thp", scaled(1.1), "thp: gains 10%"),
+        ("thp", [1001, 1018, 991, 1008, 1004], "thp: negligible: any cost or gain is within 2%"),
+        ("thp", NOISY, "thp: inconclusive: costs at most 6.9%; about 65 rounds would settle it"),
+        ("all-off", NOISY, "inconclusive: these mitigations cost at most 5.4%"),
+        ("all-off", SLOWER, "is 9.7% slower, so these mitigations cost nothing here"),
+        (
+            "all-off",
+            [1250, 1275],
+            "runs at 125.0% of as-is, as if these mitigations cost 20%, but there is no interval",
+        ),
+        ("as-is#2", NOISY, "came to the same state as as-is, so this measured noise."),
+        ("as-is#2", SLOWER, "so this measured noise, so its verdict is a false one"),
+        ("thp", [0, 930, 880, 925, 900], "tps differs by -278; a figure of zero or less has no ratio"),
+    ],
+)
+def test_each_verdict_in_words(history, profile, values, expected):
+    assert expected in words(history, store(history, runs({"as-is": BASE, profile: values})), brief=True)
+
+
+def test_the_cost_is_the_same_from_either_side(history):
+    id = store(history, runs({"as-is": BASE, "all-off": scaled(1.25)}))
+    text = words(history, id, "all-off")
+    assert "as-is: costs 20%; the same load needs 25% more capacity" in text
+    assert "It closes mds, meltdown and spectre_v2" in text
+    with pytest.raises(InputError, match="did you mean 'all-off'"):
+        load_summary(history, id, "alloff")
+
+
+def test_a_latency_is_told_in_microseconds_and_labelled_valkey(history):
+    sides = {"as-is": [80, 81, 79], "all-off": [64, 64.8, 63.2]}
+    text = words(history, store(history, runs(sides, case="kv", metric="latency_p50_us", better="lower", kind="kv")))
+    assert "these mitigations cost 20%; latency_p50_us rises by 25%, or 16 µs" in text
+    assert "kv (Valkey)" in text
+
+
+def test_each_query_of_tpch_is_shown(history):
+    def queries(mean):
+        return {"q01_s": Metric(mean * 2, "lower"), "q22_s": Metric(0.5, "lower")}
+
+    sides = {"as-is": [1, 1, 1], "all-off": [0.8, 0.8, 0.8]}
+    measured = runs(sides, case="tpch", metric="query_geomean_s", better="lower", kind="tpch", more=queries)
+    text = words(history, store(history, measured), brief=True)
+    assert "tpch (derived from TPC-H) query as-is all-off q01_s 2 s 125.0%" in text
+    assert "q22_s 0.5 s 100.0%" in text
+
+
+@pytest.mark.parametrize("brief", [True, False])
+def test_process_toggles_end_with_what_they_are_not(history, brief):
+    id = store(history, runs({"as-is": BASE, "process-hardened": SLOWER}))
+    assert words(history, id, brief=brief).endswith(
+        "This is the cost of extra hardening, not of the machine's present mitigations. "
+        "To measure those, on a host that may be rebooted: `labctl run cost -H db1`"
+    )
+    mixed = store(history, runs({"as-is": BASE, "process-hardened": SLOWER, "all-off": BASE}))
+    assert "extra hardening" not in words(history, mixed, brief=brief)
+
+
+def test_a_run_being_measured_is_not_called_failed(history):
+    live = Run("db1", "pgbench", "as-is", 6, status="failed", error="the run was cut short", started=1)
+    id = store(history, [*runs({"as-is": BASE, "thp": SLOWER}), live], host={"status": "running"}, rounds=8)
+    with take_lock(history.path, id):
+        text, data = words(history, id), report_json(load_summary(history, id))
+    assert "provisional: the experiment is still running in round 5 of 8" in text
+    assert "failed" not in text
+    assert (data["status"], data["provisional"], len(data["runs"])) == ("running", True, 10)
+
+    text = words(history, id)
+    assert "provisional: the experiment was interrupted" in text
+    assert "Left out: 1 failed run (as-is, round 6): the run was cut short" in text
+
+
+def test_a_host_that_failed_and_is_not_restored_comes_first(history):
+    lost = Run("db1", "pgbench", "as-is", 1, status="failed", error="no server", ended=2)
+    id = store(history, [lost], host={"status": "failed", "error": "it did not come back", "restored": False})
+    assert "= db1 is NOT restored; run `labctl restore db1`. db1 failed: it did not come back No run gave" in words(
+        history, id
+    )
+
+
+def test_what_is_left_out_and_what_is_kept(history):
+    measured = runs({"as-is": BASE, "thp": [905, 930, 500, 925, 900]})
+    measured = [replace(run, attempt=2) if run.round == 1 else run for run in measured]
+    measured[2:4] = [
+        replace(run, warnings=(f"steal: the hypervisor took {n}%",)) for n, run in enumerate(measured[2:4])
+    ]
+    measured += [replace(measured[0], attempt=1, status="superseded"), *runs({"thp": BASE}, case="lonely")[1:]]
+    id = store(history, measured)
+    text = words(history, id)
+    assert "Left out: 1 superseded run" in text
+    assert "1 odd run, far from the profile's median but kept: pgbench, thp, round 3 (45% below)" in text
+    assert "round 3 990 odd 500" in text
+    assert "In 2 of 15 runs, all of pgbench: steal: the hypervisor took 0%" in text
+    assert "No comparison for lonely: it has no run under the baseline, as-is" in text
+    assert load_summary(history, id).comparisons[0].rounds == 5
+
+
+def test_toggles_in_effect_dropped_and_unverified(history):
+    toggles = [
+        {"name": "process_ssbd", "value": "on", "outcome": "changes", "reason": ""},
+        {"name": "process_stibp", "value": "on", "outcome": "unsupported", "reason": "the CPU has no STIBP"},
+    ]
+    plan = {"profiles": [{"name": "process-hardened", "toggles": toggles, "closes": ["l1tf"]}]}
+    measured = runs({"as-is": BASE, "process-hardened": SLOWER})
+    measured[1::2] = [replace(it, state=replace(it.state, unverified=("process_ssbd",))) for it in measured[1::2]]
+    text = words(history, store(history, measured, host={"plan": plan, "facts": {"virtualisation": "kvm"}}), brief=True)
+    assert "process_ssbd=on in effect; process_stibp=on dropped as unsupported (the CPU has no STIBP)" in text
+    assert "process_ssbd is unverified" in text
+    assert "It closes l1tf" in text
+    assert "leave out its hypervisor's mitigations" in text
+
+
+@pytest.mark.parametrize(
+    ("mds_cost", "expected"),
+    [
+        (0.05, "add up to 15%, which falls short of all-off's 20% by 5.0 points (beyond the noise)"),
+        (0.15, "add up to 25%, which exceeds all-off's 20% by 5.0 points (beyond the noise)"),
+    ],
+)
+def test_single_costs_are_set_against_all_off(history, mds_cost, expected):
+    costs = {"as-is": 0, "all-off": 0.2, "no-pti": 0.1, "no-mds": mds_cost}
+    measured = runs({name: scaled(1 / (1 - cost), noise=0.0001) for name, cost in costs.items()})
+    text = words(history, store(history, measured, recipe={"profiles": []}), brief=True)
+    assert expected in text
+    assert "no-pti: mitigations cost 10%. It exposes meltdown." in text
+
+
+def test_a_fleet_has_a_summary_and_all_the_evidence(history):
+    text = words(history, made.fleet(history))
+    assert text.startswith("What the mitigations cost ===")
+    assert "The largest cost is on db1, where the mitigations that all-off takes away cost pgbench 21%" in text
+    assert "db2, all-off 7.3% (5.1 to 9.5%) 7.1% (6.2 to 8.1%)" in text
+    assert "On db1 and db2, all-off exposes mds, meltdown and spectre_v2." in text
+    assert "these mitigations cost 7% to 21% in all 4 cases, most in pgbench clients=16" in text
+    assert "pgbench: tps by clients clients as-is all-off no-pti no-mds 1 302 325 313 308 4 801" in text
+    assert "latency_p50_us 80.3 µs -15.8 µs" in text
+    assert "as-is 12.9% 67.1% 3.0% 0.0% 0.0% 17.0%" in text
+    assert "expect about 0.4 false verdicts" in text
+    assert "no-pti, where it differs toggles pti=off command line ro quiet pti=off open to meltdown" in text
+    assert "labctl run cost -H db1 --seed 7" in text
+
+
+@pytest.mark.parametrize("width", [40, 80, 200])
+def test_nothing_is_wider_than_the_terminal(history, width):
+    long = {f"mitigations=auto,nosmt 設定 pti=off pcid=off number={n}": scaled(0.5 + n / 20) for n in range(9)}
+    ids = [made.fleet(history), store(history, runs({"as-is": BASE, **long}, case="a case " * 12))]
+    text = report_text([load_summary(history, id) for id in ids], width, charts=True)
+    assert max(map(cell_len, text.splitlines())) <= width
+    assert "├" in text and "● as-is" in text
+    assert all(f"{it.relative:.1%}" in text for it in load_summary(history, ids[1]).comparisons)
