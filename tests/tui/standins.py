@@ -1,0 +1,162 @@
+"""Stand-ins for machines that a test can't have: a 256-CPU Intel server, and a worker that is measuring some."""
+
+import random
+import time
+from dataclasses import asdict, replace
+
+from labctl.history.locks import take_lock
+from labctl.history.recorder import Recorder, add_experiment
+from labctl.history.records import Experiment, HostRecord, Progress
+from labctl.hosts.facts import CPU, VULNERABILITIES, parse_facts
+from labctl.results import CoreSample, HostState, Metric, Profile, Run, Sample
+
+_FLAGS = "fpu pcid invpcid pti ibrs ibpb stibp ssbd md_clear avx512f " + " ".join(f"feature_{it}" for it in range(160))
+_SAID = {
+    "meltdown": "Mitigation: PTI",
+    "mds": "Mitigation: Clear CPU buffers; SMT vulnerable",
+    "l1tf": "Mitigation: PTE Inversion; VMX: conditional cache flushes, SMT vulnerable",
+    "spectre_v1": "Mitigation: usercopy/swapgs barriers and __user pointer sanitization",
+    "spectre_v2": "Mitigation: IBRS; IBPB: conditional; STIBP: conditional; RSB filling",
+    "spec_store_bypass": "Mitigation: Speculative Store Bypass disabled via prctl",
+    "retbleed": "Mitigation: IBRS",
+    "srbds": "Not affected",
+    "spec_rstack_overflow": "Not affected",
+}
+PROFILES = (Profile("as-is"), Profile("no-pti", {"pti": "off"}), Profile("no-pcid", {"pcid": "off"}))
+_SPEEDS = {"as-is": 1, "no-pti": 1.07, "no-pcid": 0.88}
+
+
+def server_files(cpus=256, kernel="6.1.0-18-amd64", **vulnerabilities):
+    """What the command that reads facts would find."""
+    cpuinfo = "".join(
+        f"processor\t: {cpu}\nvendor_id\t: GenuineIntel\nmodel name\t: Intel(R) Xeon(R) Platinum 8180 CPU @ 2.50GHz\n"
+        f"microcode\t: 0x2007006\nphysical id\t: {cpu // 64}\ncore id\t: {cpu // 2 % 32}\nflags\t: {_FLAGS}\n\n"
+        for cpu in range(cpus)
+    )
+    return {
+        "@system": "Linux x86_64",
+        "@uid": "1000",
+        "/proc/cpuinfo": cpuinfo,
+        "/proc/meminfo": "MemTotal: 1056000000 kB",
+        "/proc/cmdline": "root=/dev/sda1 ro quiet",
+        "/proc/sys/kernel/osrelease": kernel,
+        f"{CPU}/smt/control": "on",
+        **{f"{CPU}/cpufreq/policy{cpu}/scaling_governor": "performance" for cpu in range(cpus)},
+        **{f"{CPU}/cpu{cpu}/topology/thread_siblings_list": f"{cpu & ~1}-{cpu | 1}" for cpu in range(cpus)},
+        **{VULNERABILITIES + name: text for name, text in (_SAID | vulnerabilities).items()},
+    }
+
+
+def server_facts(**changes):
+    return parse_facts(server_files(**changes))
+
+
+def core_sample(cpus, at=None, *, user=None, irq=None, steal=None):
+    """Each share maps CPUs to percent. With none given, every CPU is busy to a random degree."""
+    at, zeros = at or time.time(), bytes(cpus)
+    if user is irq is steal is None:
+        user, system = (bytes(random.choices(range(*span), k=cpus)) for span in ((20, 62), (5, 16)))
+        return CoreSample(at, tuple(range(cpus)), user, system, b"\x17" + zeros[1:], zeros, zeros, 412_000)
+    user, irq, steal = (bytes((it or {}).get(cpu, 0) for cpu in range(cpus)) for it in (user, irq, steal))
+    return CoreSample(at, tuple(range(cpus)), user, zeros, irq, zeros, steal, 1000)
+
+
+def shadow_proc(folder, cpus=256, readings=400):
+    """Fill a folder with a `grep` and an `awk` that show a login the server's files, when it is first on the PATH."""
+    folder.mkdir(exist_ok=True)
+    write_shadow_facts(folder, cpus=cpus)
+    ticks = [[0, 0, 0] for _ in range(cpus)]
+    for reading in range(readings):
+        for it in ticks:
+            user, system = random.randrange(60), random.randrange(30)
+            it[:] = it[0] + user, it[1] + system, it[2] + 100 - user - system
+        lines = [f"cpu{cpu} {user} 0 {system} {idle} 0 0 0 0 0 0\n" for cpu, (user, system, idle) in enumerate(ticks)]
+        (folder / f"stat.{reading}").write_text(f"{''.join(lines)}ctxt {reading * 400_000}\n\n")
+    scripts = {
+        "grep": f"cat {folder}/facts",
+        "awk": f"n=0; while read -r _; do cat {folder}/stat.$((n % {readings})); n=$((n + 1)); done",
+    }
+    for name, script in scripts.items():
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+
+
+def write_shadow_facts(folder, more=None, **changes):
+    files = server_files(**changes) | (more or {})
+    lines = [f"{path}:{line}\n" for path, text in files.items() if path[0] != "@" for line in text.split("\n")]
+    (folder / "facts.new").write_text("".join(lines))
+    (folder / "facts.new").replace(folder / "facts")
+
+
+class Worker:
+    """Writes an experiment to the history as the real worker does, a second at a time."""
+
+    def __init__(self, history, hosts=("db1",), *, cpus=256, run_s=60, rounds=6, name="pgbench-read"):
+        self._history, self._cpus, self._run_s, self._rounds = history, cpus, run_s, rounds
+        self._facts = {"as-is": server_facts(cpus=cpus), "no-pti": server_facts(cpus=cpus, meltdown="Vulnerable")}
+        plan = {"profiles": [{"name": it.name, "exposes": ["meltdown"] * (it.name == "no-pti")} for it in PROFILES]}
+        records = tuple(
+            HostRecord(it, PROFILES, restored=False, facts=asdict(self._facts["as-is"]), plan=plan) for it in hosts
+        )
+        experiment = Experiment(name, records, "as-is", time.time(), rounds=rounds, command=f"labctl run {name}")
+        self.id = add_experiment(history, experiment)
+        self._lock = take_lock(history.path, self.id)
+        self.recorders = {it: Recorder(history, self.id, it) for it in hosts}
+        self._runs, self._seconds = {}, 0
+        self._loads = [core_sample(cpus) for _ in range(50)]
+
+    def advance(self, seconds=1):
+        """The last of these seconds is now."""
+        now = time.time()
+        with self._history.db.transaction():
+            for ago in reversed(range(seconds)):
+                number, second = divmod(self._seconds, self._run_s)
+                self._seconds += 1
+                for host, recorder in self.recorders.items():
+                    at = now - ago
+                    if second == 0:
+                        self._next_run(host, number, at)
+                    run = self._runs[host]
+                    rate = 141_000 * _SPEEDS[run.profile] * random.uniform(0.97, 1.03) * min(1, (second + 2) / 6)
+                    sample = Sample(second + 1, second < self._run_s // 6, rate, 64e6 / rate, 2e8 / rate)
+                    recorder.add_samples(run.id, [sample], at)
+                    recorder.add_cores(host, run.id, replace(random.choice(self._loads), time=at))
+                    if second % 10 == 0:
+                        recorder.log("command", "renew the lease")
+
+    def end(self, status="done", *, restored=True):
+        for host, recorder in self.recorders.items():
+            self._finish_run(host, time.time())
+            recorder.set_progress(Progress(step=status))
+            recorder.end(status, None, restored=restored)
+        self.die()
+
+    def die(self):
+        self._lock.close()
+
+    def _finish_run(self, host, at):
+        if run := self._runs.pop(host, None):
+            metrics = {"tps": Metric(141_000 * _SPEEDS[run.profile] * random.uniform(0.995, 1.005), "higher")}
+            finished = replace(run, status="ok", metrics=metrics, headline="tps", ended=at, command="pgbench -S")
+            self.recorders[host].add_run(finished, "tps = 141000")
+
+    def _next_run(self, host, number, at):
+        self._finish_run(host, at)
+        recorder, profile, round = self.recorders[host], PROFILES[number % 3], number // 3 + 1
+        facts = self._facts.get(profile.name, self._facts["as-is"])
+        state = HostState(
+            profile.toggles,
+            {"pti": int(profile.name != "no-pti")},
+            {"pcid": profile.toggles.get("pcid", "on")},
+            {name: it.text for name, it in facts.vulnerabilities.items()},
+        )
+        params = {"warmup": self._run_s // 6, "duration": self._run_s - self._run_s // 6}
+        run = Run(host, "pgbench", profile.name, round, 1, "failed", kind="pgbench", params=params, state=state)
+        run = replace(run, started=at)
+        self._runs[host] = run = replace(run, id=recorder.add_run(run))
+        total = 3 * self._rounds
+        ends = time.time() + (total - number) * self._run_s
+        recorder.set_value("facts", asdict(facts))
+        recorder.set_progress(
+            Progress("measuring", round, profile.name, True, "pgbench", run.id, "tps", number, total, ends)
+        )

@@ -1,0 +1,179 @@
+"""The main screen, on this machine and on a stand-in for a large server."""
+
+import re
+
+import pytest
+from textual.worker import WorkerFailed
+
+from labctl import paths
+from labctl.errors import HistoryError
+from labctl.tui.widgets.bars import active_bindings
+from tests.tui.driving import SMALL, tui
+
+BRAILLE = re.compile("[\u2801-\u28ff]")
+
+
+async def test_the_first_start_shows_this_machine_and_how_to_run_quick():
+    async with tui(size=SMALL) as user:
+        text = await user.sees("[local] ●", "labctl run quick", "Vulnerabilities", ": cpu ", "? help", "q quit")
+        assert [len(line) for line in text.split("\n")] == [80] * 24
+        await user.press("q")
+        await user.until(lambda: user.app.return_value == "")
+
+
+@pytest.mark.parametrize("size", [SMALL, (200, 60)])
+async def test_a_running_experiment_is_all_on_one_screen(worker, size):
+    async with tui(size=size, experiment=worker.id) as user:
+        progress = ("round 4/6", "no-pti ✓", "measuring", " left", "db1 is changed until experiment 1 ends")
+        await user.sees(*progress, "VULNERABLE", "256 CPUs", "k tps", "warm-up", "provisional", "●", "exposes meltdown")
+        worker.advance(12)
+        await user.sees("no-pcid ✓", without=["VULNERABLE"])
+        worker.end()
+        await user.sees("done", "final", without=["is changed", "provisional"])
+
+
+async def test_the_banner_outlasts_a_dead_worker_and_follows_to_other_screens(worker):
+    async with tui(experiment=worker.id) as user:
+        await user.sees("is changed until")
+        worker.die()
+        await user.sees("db1 is NOT restored after experiment 1", "interrupted", "u restore")
+        await user.press("h")
+        await user.sees("db1 is NOT restored after experiment 1", "interrupted, NOT restored")
+
+
+async def test_one_key_cycles_the_layouts_and_a_broken_one_gives_the_default(worker):
+    folder = paths.home() / "layouts"
+    folder.mkdir()
+    (folder / "a-mine.toml").write_text('grid = ["log"]')
+    (folder / "broken.toml").write_text('grid = ["[/lgo]"]')
+    async with tui(experiment=worker.id, layout="a-mine") as user:
+        await user.sees("8 Log", "$ renew the lease", without=["5 Cores"])
+        await user.press("p")
+        await user.sees("overview", "1 Hosts", "5 Cores")
+        assert "broken.toml: grid: there is no panel '[/lgo]'" in user.notes()
+        for name in ("compact", "compare", "cores", "hosts", "overview", "a-mine"):
+            await user.press("p")
+            await user.until(lambda name=name: user.text().split("\n")[0].endswith(f" {name} "))
+
+
+async def test_the_default_layout_follows_the_terminals_size_down_to_nothing(worker):
+    async with tui(experiment=worker.id) as user:
+        await user.sees("overview")
+        for size in ((30, 8), (9, 3), (1, 1), SMALL):
+            await user.pilot.resize_terminal(*size)
+            await user.until(lambda size=size: len(user.strips()) == size[1])
+        await user.sees("compact", "Against as-is")
+        await user.press("P")
+        await user.sees("hosts ", "CPU flags")
+
+
+async def test_the_filter_finds_a_flag_even_where_the_layout_has_no_flags(worker):
+    async with tui(size=SMALL, experiment=worker.id) as user:
+        await user.press("5", "slash")
+        await user.sees("keep the filter")
+        await user.press(*"md_")
+        await user.sees("✓ md_clear", "clear CPU buffers", without=["pcid"])
+        await user.press("enter")
+        await user.sees("/md_", "esc back")
+        await user.press("escape", "escape")
+        await user.sees("Against as-is")
+
+
+async def test_pausing_holds_the_display_and_earlier_runs_can_be_stepped_to(worker):
+    async with tui(experiment=worker.id) as user:
+        await user.press("space")
+        await user.sees("PAUSED", "no-pti ✓")
+        worker.advance(12)
+        await user.until(lambda: user.lab.scene.standing.progress.profile == "no-pcid")
+        assert "no-pti ✓" in user.text()
+        await user.press("space")
+        await user.sees("no-pcid ✓", without=["PAUSED"])
+        await user.press("comma")
+        await user.sees("no-pti, round 4", "Vulnerabilities under no-pti", "VULNERABLE", "s in the run")
+
+
+async def test_each_action_is_in_the_footer_the_palette_and_the_help(worker):
+    async with tui(experiment=worker.id) as user:
+        await user.sees("s stop")
+        bindings = active_bindings(user.app.screen)
+        footer = " ".join(user.text().split("\n")[-2:])
+        palette = [it.help for it in user.app.get_system_commands(user.app.screen)]
+        await user.press("question_mark")
+        help = await user.sees("Keys")
+        assert len(bindings) > 15
+        for it in bindings:
+            assert f" {it.description}" in footer
+            assert it.tooltip in help
+            assert it.tooltip in palette or it.action == "command_palette"
+        await user.press("escape", "colon")
+        await user.until(lambda: hasattr(user.app.focused, "value"))
+        await user.press(*"histo")
+        await user.sees("Browse all experiments", without=["Switch to the next layout"])
+        await user.until(lambda: user.app.screen.query_one("CommandList").highlighted == 0)
+        await user.press("enter")
+        await user.sees("History", "1 experiment")
+
+
+async def test_without_colour_or_braille_no_screen_has_any(worker, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    async with tui(experiment=worker.id, braille=False) as user:
+        await user.until(lambda: re.search("[▀▄]{3}", user.text()))
+        for key, title in (("tab", "┏ 2 db1"), ("r", "against as-is"), ("s", "Stop #1")):
+            await user.press(key)
+            assert not BRAILLE.search(await user.sees(title))
+            styles = {it.style for strip in user.strips() for it in strip if it.style}
+            assert all(not colour or colour.is_default for it in styles for colour in (it.color, it.bgcolor))
+
+
+async def test_the_light_theme_repaints_every_cell(worker):
+    def papers():
+        return {it.style.bgcolor.name for strip in user.strips() for it in strip if it.style and it.style.bgcolor}
+
+    async with tui(experiment=worker.id) as user:
+        await user.until(lambda: "#121212" in papers())
+        await user.press("r")
+        await user.sees("against as-is")
+        await user.press("T", "escape")
+        await user.sees("1 Hosts")
+        await user.until(lambda: papers() == {"#ffffff", "#e4e4e4"})
+
+
+@pytest.mark.parametrize(("keys", "stops", "parting"), [(["tab"], False, "goes on"), (["left"], True, "is stopping")])
+async def test_quitting_asks_while_an_experiment_runs(worker, keys, stops, parting):
+    async with tui(experiment=worker.id) as user:
+        await user.press("ctrl+c")
+        await user.sees("Quit?", "is running on db1")
+        await user.press("enter")
+        await user.sees(without=["Quit?", "quitting"])
+        await user.press("q")
+        await user.sees("Quit?")
+        await user.press(*keys, "enter")
+        assert f"Experiment 1 {parting}" in await user.until(lambda: user.app.return_value)
+        assert "db1 is changed" in user.app.return_value
+        assert user.history.stop_requested(worker.id) == stops
+
+
+async def test_a_history_that_cannot_be_read_is_said_and_outlived(worker, monkeypatch):
+    def locked():
+        raise HistoryError("the history is locked")
+
+    async with tui(experiment=worker.id) as user:
+        await user.sees("round 4/6")
+        with monkeypatch.context() as patch:
+            patch.setattr(user.history, "running", locked)
+            await user.sees("! the history is locked", "round 4/6")
+        await user.sees("round 4/6", without=["is locked"])
+
+
+async def test_a_crash_shows_no_secret(capfd):
+    async def careless():
+        password = "open " + "sesame"
+        raise RuntimeError(f"a fault of {len(password)} letters")
+
+    with pytest.raises(WorkerFailed):
+        async with tui() as user:
+            user.app.attempt("logging in", careless)
+            await user.until(lambda: user.app.return_code)
+    written = "".join(capfd.readouterr())
+    assert "a fault of 11 letters" in written
+    assert "open sesame" not in written
