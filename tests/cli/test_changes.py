@@ -1,0 +1,86 @@
+"""`apply`, `restore` and `clean` as far as they go without changing this machine. tests/vm has the rest."""
+
+import pytest
+
+from labctl import paths
+from labctl.hosts.lock import HostBusy, host_lock
+from labctl.mitigations.cleaning import list_kept, remove_kept
+from tests.support.processes import labctl
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["ptii=off"], "did you mean 'pti'"),
+        (["nopti"], "pti=off"),
+        (["process_ssbd=on"], "labctl run"),
+        (["cmdline=a", "--for", "8 huors"], "--for"),
+        (["cmdline=a", "--for", "0"], "at least 10s"),
+    ],
+)
+def test_apply_explains_bad_input(arguments, message):
+    assert message in labctl("apply", "local", *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["local", "db1"])
+def test_apply_never_reboots_the_machine_that_it_runs_on(sshd, name):
+    """Without --yes, so that nothing would happen even if the guard failed."""
+    refusal = labctl("apply", name, "cmdline=one two", status=2).stderr
+    assert any(reason in refusal for reason in ("the machine that labctl runs on", "a container", "WSL"))
+
+
+def test_an_unchanged_host_needs_neither_consent_nor_a_restore():
+    assert labctl("apply", "local", "as-is").stdout == "local: already so; nothing was changed\n"
+    assert labctl("restore", "local").stdout == "local: nothing to restore\n"
+
+
+def test_a_history_that_cannot_be_used_does_not_fail_a_restore():
+    paths.home().mkdir()
+    paths.history_file().write_text("not a database" * 100)
+    assert "warning: the history" in labctl("restore", "local").stderr
+
+
+@pytest.fixture
+def kept(fresh_host_dir, monkeypatch):
+    """A host's directory, and a disk with one folder of labctl's and one of somebody else's."""
+    monkeypatch.setenv("LABCTL_HOST_DIR", str(fresh_host_dir))
+    disk = fresh_host_dir.parent / "a disk; $(x)"
+    for folder in (
+        fresh_host_dir / "data/postgresql-15-a b",
+        fresh_host_dir / "elsewhere",
+        fresh_host_dir / "run",
+        disk / "labctl-ab12",
+        disk / "precious",
+    ):
+        folder.mkdir(parents=True)
+    (fresh_host_dir / "data/postgresql-15-a b/table").write_bytes(b"x" * (3 << 20))
+    (fresh_host_dir / "run/labctl-1").symlink_to(disk / "precious")
+    (disk / "precious/file").touch()
+    for name in ("labctl-ab12", "labctl-gone"):
+        (fresh_host_dir / "elsewhere" / name).symlink_to(disk / name)
+    return fresh_host_dir, disk
+
+
+def test_clean_lists_asks_and_removes_only_labctls_own(kept):
+    directory, disk = kept
+    listing = labctl("clean", "local", "--dry-run").stdout
+    assert f"MB  {directory}/data/postgresql-15-a b\n" in listing
+    assert f"{disk}/labctl-ab12\n" in listing
+    assert "--yes" in labctl("clean", "local", status=2).stderr
+    assert (directory / "data/postgresql-15-a b/table").exists()
+    assert "removed" in labctl("clean", "local", "--yes").stdout
+    assert sorted(path.name for path in disk.parent.rglob("*")) == [disk.name, "file", "precious"]
+    assert labctl("clean", "local").stdout == "local: labctl keeps nothing there\n"
+
+
+async def test_clean_spares_other_files_and_a_host_in_use(kept, local):
+    directory, disk = kept
+    (directory / "data/notes.txt").touch()
+    (directory / "elsewhere/other").symlink_to(disk / "precious")
+    belongings = await list_kept(local)
+    async with host_lock(local, "ann (experiment 3)"):
+        with pytest.raises(HostBusy, match="ann"):
+            await remove_kept(local, belongings)
+    assert "stays" in await remove_kept(local, belongings)
+    assert sorted(path.name for path in directory.rglob("*")) == ["data", "elsewhere", "notes.txt", "other"]
+    assert (disk / "precious/file").exists()

@@ -1,0 +1,123 @@
+"""Whatever goes wrong, the guest comes back as it was found: the `guest` fixture checks that after each test."""
+
+import asyncio
+import os
+import signal
+
+import pytest
+
+from labctl import paths
+from labctl.errors import HostError
+from labctl.hosts.facts import read_facts
+from labctl.hosts.host import Host
+from labctl.hosts.login import Login
+from labctl.mitigations.by_hand import apply_toggles, plan_application
+from labctl.mitigations.restoring import restore_host
+from labctl.mitigations.survey import survey
+from tests.support.experiments import kill_worker, runs_of, worker_pid
+from tests.support.guest_checks import (
+    IS_RESTORED,
+    MELTDOWN,
+    THP,
+    let_go,
+    start_held,
+    wait_for_end,
+    wait_until_held,
+)
+from tests.support.guest_image import SUDO_PASSWORD
+from tests.support.processes import labctl
+
+pytestmark = [pytest.mark.vm, pytest.mark.timeout(3000)]
+
+
+class Typist:
+    def __init__(self, *answers):
+        self.answers, self.questions = list(answers), []
+
+    async def secret(self, question):
+        self.questions.append(question)
+        return self.answers.pop(0)
+
+
+def test_a_sudo_password_is_asked_for_once_and_shows_nowhere(guest):
+    typist, commands = Typist("wrong", SUDO_PASSWORD), []
+
+    async def work():
+        async with Host("guest-asked", Login(typist), commands.append) as host:
+            await survey(host, await read_facts(host), None)
+            assert typist.questions == []
+            await apply_toggles(host, await plan_application(host, {"thp": "never", "hugepages": "8MB"}), print)
+            assert await host.output(f"cat {THP} /proc/sys/vm/nr_hugepages") == "always madvise [never]\n4"
+            everywhere = "cat /proc/[0-9]*/cmdline /var/lib/labctl-change/* /etc/labctl*; journalctl -o cat"
+            commands.append(await host.output(everywhere, root=True))
+            assert await restore_host(host, print) == "restored"
+        async with Host("guest-plain", Login(Typist(SUDO_PASSWORD, None))) as host:
+            with pytest.raises(HostError, match="sudo"):
+                await host.require_root()
+
+    asyncio.run(work())
+    assert [question.startswith("Wrong") for question in typist.questions] == [False, True]
+    assert "sudo" in "".join(commands)
+    assert SUDO_PASSWORD[:9] not in "".join(commands)
+
+
+def test_a_setting_that_changes_in_mid_run_and_an_unasked_reboot_cost_only_their_rounds(guest, tmp_path):
+    number = start_held(guest, tmp_path, "-p", "thp=never", "-p", "thp=madvise")
+    guest.sh(f"echo always >{THP}; touch ~lab/hold")
+    let_go(guest)
+    wait_until_held(guest, number)
+    guest.sh("sync; (sleep 1; echo b >/proc/sysrq-trigger) </dev/null >/dev/null 2>&1 &")
+    assert wait_for_end(number).status == "done"
+    runs = runs_of(number)
+    assert f"{THP} went from" in runs[0].error
+    assert [(run.attempt, run.status == "ok") for run in runs] == [(1, False), (2, False), (3, True), (3, True)]
+    assert all(run.profile == f"thp={run.state.settings['thp']}" for run in runs)
+
+
+def test_a_killed_worker_is_resumed_and_a_frozen_one_outlives_its_lease(guest, tmp_path):
+    number = start_held(guest, tmp_path, "-p", "thp=never", "-p", "thp=madvise")
+    assert kill_worker(number)
+    guest.sh("mv ~lab/held ~lab/hold")
+    labctl("resume", number, "--yes", "--detach")
+    wait_until_held(guest, number)
+    worker = worker_pid(number)
+    os.kill(worker, signal.SIGSTOP)
+    try:
+        guest.sh("echo 1 >/run/labctl-lease")
+        guest.wait_for(IS_RESTORED, lambda output: output == "0")
+        assert "[always]" in guest.sh(f"cat {THP}; rm ~lab/held")
+    finally:
+        os.kill(worker, signal.SIGCONT)
+    assert wait_for_end(number).status == "done"
+    assert [(run.attempt, run.status == "ok") for run in runs_of(number)] == [(1, False), (2, False), *[(3, True)] * 2]
+
+
+def test_a_killed_workers_host_is_restored_from_another_controller(guest, tmp_path, monkeypatch):
+    words = 'a;reboot $root } x="two  words"'
+    profile = f"mitigations=off cmdline='{words}'"
+    number = start_held(guest, tmp_path, "-p", profile, "-p", profile)
+    assert 'mitigations=off a;reboot $root } "x=two  words" labctl.boot=' in guest.sh("cat /proc/cmdline")
+    assert kill_worker(number)
+
+    home = paths.home()
+    monkeypatch.setenv("LABCTL_HOME", str(tmp_path / "another controller"))
+    inspected = labctl("inspect", "guest", status=None)
+    assert "guest is not restored" in inspected.stdout + inspected.stderr
+    assert "labctl restore guest" in labctl("clean", "guest", "--yes", status=4).stderr
+    assert "REBOOT guest" in labctl("restore", "guest", status=2).stderr
+    assert labctl("restore", "guest", "--yes").stdout == "guest: restored\n"
+
+    monkeypatch.setenv("LABCTL_HOME", str(home))
+    assert labctl("restore", "guest").stdout == "guest: nothing to restore\n"
+    assert wait_for_end(number).hosts[0].restored
+
+
+def test_kexec_and_a_lease_that_runs_out(guest, monkeypatch):
+    monkeypatch.setenv("LABCTL_BOOT", "kexec")
+    resets = guest.resets
+    applied = labctl("apply", "guest", "pti=off", "thp=never", "--for", "10s", "--yes")
+    assert "meltdown: Mitigation: PTI → Vulnerable" in applied.stdout
+    assert "The lease expires" in applied.stdout
+    assert "through kexec" in applied.stderr
+    guest.wait_for(IS_RESTORED, lambda output: output == "0")
+    assert (guest.sh(MELTDOWN), guest.resets) == ("Mitigation: PTI", resets + 1)
