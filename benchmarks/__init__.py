@@ -1,0 +1,1 @@
+"""Speed and memory targets. Each module other than `figures` has `measure() -> list[Figure]`."""

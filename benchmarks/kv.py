@@ -1,0 +1,162 @@
+"""The key-value generator: how punctual, how sensitive and how fast it is, and whether it sees a stall."""
+
+import asyncio
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median, quantiles
+from typing import Any
+from unittest import mock
+
+from benchmarks.figures import Figure
+from labctl.hosts.host import Host
+from labctl.units import format_number
+from labctl.workloads.base import Bench
+from tests.support.bench import RecordingTrial, make_bench
+from tests.support.valkey import prepared, users_valkey, valkey_programs
+
+RATE, ADDED_US, PAIRS, CLIENTS = 5000, 16, 9, 16
+SERVER_CPU, GENERATOR_CPU = str(min(os.sched_getaffinity(0))), str(max(os.sched_getaffinity(0)))
+
+# Preloaded into a real Valkey, this keeps it busy after each request that it reads from a client.
+_EXTRA_WORK = r"""
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <time.h>
+#include <unistd.h>
+
+static long long now(void) {
+    struct timespec t;
+    clock_gettime(CLOCK_MONOTONIC, &t);
+    return t.tv_sec * 1000000000LL + t.tv_nsec;
+}
+
+ssize_t read(int fd, void *buffer, size_t size) {
+    static ssize_t (*real)(int, void *, size_t);
+    if (!real) real = dlsym(RTLD_NEXT, "read");
+    ssize_t got = real(fd, buffer, size);
+    if (got > 0 && *(char *)buffer == '*')
+        for (long long end = now() + WORK_US * 1000; now() < end;);
+    return got;
+}
+"""
+
+
+def measure() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory(prefix="labctl-bench-", dir="/var/tmp") as name:
+        folder = Path(name)
+        folder.chmod(0o755)
+        with mock.patch.dict(os.environ, LABCTL_HOST_DIR=str(folder / "host"), VALKEYCLI_AUTH="", REDISCLI_AUTH=""):
+            figures = asyncio.run(_figures(folder))
+    yield from figures
+
+
+async def _figures(folder: Path) -> list[Figure]:
+    async with Host("local") as host:
+        programs = await valkey_programs(host)
+        own = await make_bench(host, cpus=SERVER_CPU)
+        figures = [await _lateness(own), await _added_work(own, folder)]
+        with users_valkey(programs, folder) as (address, server, _):
+            os.sched_setaffinity(server.pid, {int(SERVER_CPU)})
+            shared = await make_bench(host, address=address)
+            tool = ["taskset", "-c", GENERATOR_CPU, programs.path("valkey-benchmark"), "-p", address.split(":")[1]]
+            tool += ["--csv", "-c", str(CLIENTS), "-r", "1000", "-d", "100"]
+            await _valkey_benchmark(tool, "-t", "set", "-n", "20000")
+            return [*figures, await _peak(shared, tool), await _freeze(shared, tool, server.pid)]
+
+
+async def _run(bench: Bench, trial: RecordingTrial | None = None, **keys: Any) -> dict[str, float]:
+    usual = {"rate": RATE, "read_percent": 100, "clients": CLIENTS, "processes": 1, "generator_cpus": GENERATOR_CPU}
+    workload = await prepared(bench, **usual | {"warmup": 0.3, "duration": 1} | keys)
+    found = await workload.run(trial or RecordingTrial())
+    return {name: metric.value for name, metric in found.metrics.items()}
+
+
+async def _valkey_benchmark(tool: list[str], *options: str) -> dict[str, str]:
+    done = await asyncio.to_thread(subprocess.run, [*tool, *options], capture_output=True, text=True, check=True)
+    names, values = (line.replace('"', "").split(",") for line in done.stdout.splitlines()[-2:])
+    return dict(zip(names, values, strict=True))
+
+
+async def _lateness(bench: Bench) -> Figure:
+    ours = median([(await _run(bench, transport="tcp"))["send_lag_p50_us"] for _ in range(3)])
+    start, late = time.monotonic(), []
+    for number in range(RATE):
+        due = start + number / RATE
+        if due > time.monotonic():
+            await asyncio.sleep(due - time.monotonic())
+        late.append(time.monotonic() - due)
+    return Figure(
+        f"kv: median lateness of sends at {RATE:,} requests a second",
+        f"{ours:.1f} µs",
+        f"asyncio's timers: {median(late) * 1e6:.0f} µs",
+        "at most 15 µs",
+        ours <= 15,
+    )
+
+
+async def _added_work(bench: Bench, folder: Path) -> Figure:
+    what, target = f"kv: {ADDED_US} µs of server work added to each request", "seen, within ±5 µs"
+    if not shutil.which("cc"):
+        return Figure(what, "not measured: needs a C compiler, `cc`", "", target, None)
+    medians: dict[int, list[float]] = {0: [], ADDED_US: []}
+    for work in medians:
+        library = folder / f"work-{work}.so"
+        build = ["cc", "-shared", "-fPIC", f"-DWORK_US={work}", "-x", "c", "-", "-o", str(library), "-ldl"]
+        subprocess.run(build, input=_EXTRA_WORK, text=True, check=True)
+        library.chmod(0o755)
+    for pair in range(PAIRS):
+        for work in sorted(medians, reverse=bool(pair % 2)):
+            trial = RecordingTrial(["env", f"LD_PRELOAD={folder}/work-{work}.so"])
+            medians[work].append((await _run(bench, trial, transport="tcp"))["latency_p50_us"])
+    added = [slow - plain for plain, slow in zip(*medians.values(), strict=True)]
+    lower, _, upper = quantiles(added)
+    return Figure(
+        what,
+        f"p50 {median(added):+.1f} µs ({min(added):+.1f} to {max(added):+.1f} in {PAIRS} pairs)",
+        f"p50 without it: {median(medians[0]):.1f} µs",
+        target,
+        abs(median(added) - ADDED_US) <= 5 if upper - lower <= ADDED_US else None,
+    )
+
+
+async def _peak(bench: Bench, tool: list[str]) -> Figure:
+    ours, theirs = [], []
+    for _ in range(PAIRS):
+        ours.append((await _run(bench, rate="max", warmup=0))["ops_per_s"])
+        theirs.append(float((await _valkey_benchmark(tool, "-t", "get", "-n", str(round(ours[-1]))))["rps"]))
+    ratio = median(one / other for one, other in zip(ours, theirs, strict=True))
+    return Figure(
+        f"kv: peak rate of one generator process, {CLIENTS} connections",
+        f"{ratio:.2f} times ({format_number(median(ours))}/s)",
+        f"valkey-benchmark: {format_number(median(theirs))}/s",
+        "at least 0.75 times",
+        ratio >= 0.75,
+    )
+
+
+async def _freeze(bench: Bench, tool: list[str], pid: int) -> Figure:
+    async def freeze_soon(_: int | None = None) -> None:
+        loop = asyncio.get_running_loop()
+        loop.call_later(1, os.kill, pid, signal.SIGSTOP)
+        loop.call_later(1.3, os.kill, pid, signal.SIGCONT)
+
+    ours = (await _run(bench, RecordingTrial(on_begin=freeze_soon), duration=3))["latency_p99_us"] / 1000
+    await freeze_soon()
+    try:
+        found = await _valkey_benchmark(tool, "-t", "get", "--rps", str(RATE), "-n", str(3 * RATE))
+        theirs = f"{float(found['p99_latency_ms']):.2f} ms"
+    except subprocess.CalledProcessError:
+        theirs = "this version has no --rps"
+    return Figure(
+        "kv: p99 with a 300 ms server freeze in a 3 s run",
+        f"{ours:.0f} ms",
+        f"valkey-benchmark: {theirs}",
+        "at least 200 ms",
+        ours >= 200,
+    )

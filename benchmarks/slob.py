@@ -1,0 +1,81 @@
+"""How seldom slob's backend enters the kernel, beside pgbench's. Needs strace, and the right to trace the server."""
+
+import asyncio
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from unittest import mock
+
+from benchmarks.figures import Figure
+from labctl.hosts.facts import read_facts
+from labctl.hosts.host import Host
+from labctl.results import Sample
+from labctl.workloads.base import Bench
+from labctl.workloads.kinds import workload_class
+from labctl.workloads.server import ServerSpec
+
+SECONDS = 5
+WHAT = "slob: system calls for each million logical reads"
+TARGET = "under 10"
+READS_PER_SELECT = 4  # three levels of pgbench's index, then its table
+
+
+class TracedTrial:
+    """Counts the system calls of the backends that do the work, through the measured time."""
+
+    def __init__(self) -> None:
+        self.calls: int | None = None
+        self._idle = 0
+
+    def wrap(self, argv: Sequence[str]) -> list[str]:
+        return list(argv)
+
+    async def verify(self, pid: int) -> None:
+        self._idle = pid
+
+    async def begin(self, server_pid: int | None) -> None:
+        found = subprocess.run(["pgrep", "-P", str(server_pid), "-f", "labctl_"], capture_output=True, text=True)
+        targets = [f"--attach={pid}" for pid in found.stdout.split() if int(pid) != self._idle]
+        self._strace = subprocess.Popen(["strace", "-c", "-U", "calls", *targets], stderr=subprocess.PIPE, text=True)
+
+    def sample(self, sample: Sample) -> None:
+        pass
+
+    async def end(self) -> None:
+        self._strace.send_signal(signal.SIGINT)
+        total = re.search(r"(\d+) total", self._strace.communicate()[1])
+        self.calls = int(total[1]) if total else None
+
+    def keep(self, command: str, output: str) -> None:
+        pass
+
+
+async def calls_per_million(kind: str, scale: int) -> float | None:
+    """For each million of what the workload counts. None if the backend can't be traced."""
+    async with Host("local") as host:
+        facts, server = await read_facts(host), ServerSpec(settings={"shared_buffers": "256MB"})
+        bench = Bench(host, facts, host, facts, server, 1, {}, lambda text: None)
+        chosen = workload_class(kind)
+        params = chosen.params_type.model_validate({"scale": scale, "clients": 1, "warmup": 2, "duration": SECONDS})
+        workload, trial = chosen(kind, params, bench), TracedTrial()
+        await workload.prepare()
+        result = await workload.run(trial)
+    return trial.calls * 1e6 / (result.operations_per_s * SECONDS) if trial.calls and result.operations_per_s else None
+
+
+def measure() -> Iterator[Figure]:
+    slob = pgbench = None
+    if shutil.which("strace") and shutil.which("pgrep"):
+        with tempfile.TemporaryDirectory(prefix="labctl-benchmark-", dir="/var/tmp") as folder:
+            Path(folder).chmod(0o755)
+            with mock.patch.dict(os.environ, LABCTL_HOST_DIR=folder):
+                slob, pgbench = asyncio.run(calls_per_million("slob", 80)), asyncio.run(calls_per_million("pgbench", 5))
+    if slob is None or pgbench is None:
+        yield Figure(WHAT, "not measured: needs strace, pgrep and the right to trace", "", TARGET, None)
+    else:
+        yield Figure(WHAT, f"{slob:.1f}", f"`pgbench -S`: {pgbench / READS_PER_SELECT:,.0f}", TARGET, slob < 10)
