@@ -2,8 +2,11 @@
 
 import difflib
 import math
+import os
 import re
 from datetime import UTC, datetime
+
+from labctl.errors import InputError
 
 _SECONDS = {
     name: factor
@@ -38,6 +41,14 @@ def parse_duration(value: object) -> float:
     if total > _LONGEST_S:
         raise ValueError(f"{value!r} is longer than a year")
     return total
+
+
+def duration_setting(variable: str, default: str) -> float:
+    """Seconds from an environment variable, which counts as unset if it is empty."""
+    try:
+        return parse_duration(os.environ.get(variable) or default)
+    except ValueError as error:
+        raise InputError(f"{variable}: {error}") from error
 
 
 def parse_size(value: object) -> int:

@@ -1,7 +1,8 @@
 import pytest
 
+from labctl.errors import InputError
 from labctl.text import printable
-from labctl.units import format_duration, format_number, parse_duration, parse_size
+from labctl.units import duration_setting, format_duration, format_number, parse_duration, parse_size
 
 
 @pytest.mark.parametrize(
@@ -15,6 +16,15 @@ def test_durations(text, seconds):
 def test_what_is_no_duration(text):
     with pytest.raises(ValueError):
         parse_duration(text)
+
+
+def test_a_duration_in_the_environment(monkeypatch):
+    for text, seconds in (("2m", 120), ("", 45)):
+        monkeypatch.setenv("LABCTL_PATIENCE", text)
+        assert duration_setting("LABCTL_PATIENCE", "45s") == seconds
+    monkeypatch.setenv("LABCTL_PATIENCE", "soon")
+    with pytest.raises(InputError, match="LABCTL_PATIENCE: 'soon' is not a duration"):
+        duration_setting("LABCTL_PATIENCE", "45s")
 
 
 def test_sizes_are_powers_of_1024():

@@ -2,25 +2,21 @@
 
 import asyncio
 import contextlib
-import os
 import time
 
-from labctl.errors import HostError, InputError, Unreachable
+from labctl.errors import HostError, Unreachable
 from labctl.experiment.journal import Journal
 from labctl.hosts.host import Host
 from labctl.hosts.job import Job
 from labctl.hosts.lock import HostBusy, host_lock
 from labctl.hosts.sampler import sample_cores
 from labctl.hosts.transport import link_timeout
-from labctl.units import format_duration, parse_duration
+from labctl.units import duration_setting, format_duration
 
 
 def patience_s() -> float:
     """How long a lost host is waited for. The default outlasts the lease, whose reboot may bring the host back."""
-    try:
-        return parse_duration(os.environ.get("LABCTL_PATIENCE", "45m"))
-    except ValueError as error:
-        raise InputError(f"LABCTL_PATIENCE: {error}") from error
+    return duration_setting("LABCTL_PATIENCE", "45m")
 
 
 class Presence:

@@ -2,13 +2,11 @@
 
 import asyncio
 import contextlib
-import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 
-from labctl.errors import InputError
-from labctl.units import parse_duration
+from labctl.units import duration_setting
 
 # The script is the first line of the shell's input, so the login shell, which may be csh or fish, sees only
 # this fixed text. `read` takes no more than that line, and leaves the rest for the script.
@@ -17,10 +15,7 @@ BOOTSTRAP = 'IFS= read -r s; eval "$(printf %b "$s")"'
 
 def link_timeout() -> float:
     """Seconds of silence after which each end gives the other up."""
-    try:
-        return max(2.0, parse_duration(os.environ.get("LABCTL_LINK_TIMEOUT", "60s")))
-    except ValueError as error:
-        raise InputError(f"LABCTL_LINK_TIMEOUT: {error}") from error
+    return max(2.0, duration_setting("LABCTL_LINK_TIMEOUT", "60s"))
 
 
 class Channel(ABC):

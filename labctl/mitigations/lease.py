@@ -1,14 +1,13 @@
 """The countdown on a changed host, which undoes the change when labctl stops renewing it."""
 
 import math
-import os
 
 from labctl.errors import InputError
 from labctl.hosts.facts import RECORD
 from labctl.hosts.host import Host
 from labctl.mitigations.cmdline import MARKER
 from labctl.mitigations.record import UNDO
-from labctl.units import parse_duration
+from labctl.units import duration_setting
 
 SERVICE = "labctl-lease.service"
 UNIT_FILE = f"/etc/systemd/system/{SERVICE}"
@@ -38,13 +37,6 @@ Before=shutdown.target
 ExecStart=/bin/sh {SCRIPT_FILE}
 """
 _SHORTEST_S = 10
-
-
-def duration_setting(variable: str, default: str) -> float:
-    try:
-        return parse_duration(os.environ.get(variable) or default)
-    except ValueError as error:
-        raise InputError(f"{variable}: {error}") from error
 
 
 def lease_seconds() -> float:

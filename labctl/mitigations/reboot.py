@@ -12,7 +12,7 @@ from labctl.hosts.host import Host
 from labctl.mitigations import lease
 from labctl.mitigations.undo import BUSY
 from labctl.text import last_lines
-from labctl.units import format_duration
+from labctl.units import duration_setting, format_duration
 
 _BOOT_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PROBE = "cat /proc/sys/kernel/random/boot_id; systemctl is-system-running 2>/dev/null; exit 0"
@@ -35,7 +35,7 @@ exit 1
 
 def boot_timeout() -> float:
     """How long one boot may take. Large servers spend many minutes in their firmware."""
-    return lease.duration_setting("LABCTL_BOOT_TIMEOUT", "20m")
+    return duration_setting("LABCTL_BOOT_TIMEOUT", "20m")
 
 
 class Rebooter:

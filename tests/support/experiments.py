@@ -9,7 +9,7 @@ from pathlib import Path
 
 from labctl import paths
 from labctl.history.store import History
-from tests.support.processes import labctl, wait_until
+from tests.support.processes import labctl, processes_with, wait_until
 
 # Runs are counted from 1. One for which there is a file `hold.N` stays until that goes; `fail.N` makes it fail.
 _RECIPE = """
@@ -60,23 +60,9 @@ class Light:
         return int(labctl("run", self.path, "--detach", *args).stdout)
 
 
-def processes_of(*texts):
-    """The ids of live processes that have one of the texts in their command line."""
-    found = []
-    for folder in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if any(text.encode() in (folder / "cmdline").read_bytes() for text in texts):
-                found.append(int(folder.name))
-    return found
-
-
 def worker_pid(id):
     """Of the worker that this test's history names; None if it has ended."""
-    for pid in processes_of(f"labctl.experiment.worker\0{id}\0"):
-        with contextlib.suppress(OSError):
-            if f"LABCTL_HOME={paths.home()}\0".encode() in Path(f"/proc/{pid}/environ").read_bytes():
-                return pid
-    return None
+    return next(iter(processes_with(f"labctl.experiment.worker\0{id}\0", f"LABCTL_HOME={paths.home()}\0")), None)
 
 
 def kill_worker(id):
@@ -111,5 +97,5 @@ def assert_sound(id, light, host="local"):
     counted = [run for run in runs_of(id) if run.status == "ok"]
     assert all(run.ended and run.metrics for run in counted)
     assert len({(run.host, run.case, run.profile, run.round) for run in counted}) == len(counted)
-    wait_until(lambda: not processes_of(str(light.folder)) and not worker_pid(id))
+    wait_until(lambda: not processes_with(str(light.folder)) and not worker_pid(id))
     wait_until(lambda: json.loads(labctl("plan", light.path, "-H", host, "--json").stdout)["runnable"])

@@ -26,11 +26,12 @@ def wait_until(condition, seconds=90):
     return value
 
 
-def processes_with(text):
-    """The ids of live processes whose command line or environment holds `text`, other than the tests' own."""
+def processes_with(*texts):
+    """The ids of live processes whose command line and environment hold all of the texts."""
     found = []
     for folder in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            if text.encode() in (folder / "cmdline").read_bytes() + (folder / "environ").read_bytes():
+            words = (folder / "cmdline").read_bytes() + (folder / "environ").read_bytes()
+            if all(text.encode() in words for text in texts):
                 found.append(int(folder.name))
     return found
