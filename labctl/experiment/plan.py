@@ -170,7 +170,8 @@ def _plan_host(recipe: Recipe, look: Look) -> HostPlan:
     profiles = recipe.profiles_for(look.facts)
     changes = plan_changes(look.facts, look.survey, profiles, skip_unsupported=recipe.skip_unsupported)
     flags = {"process_toggles": changes.process_toggles, "load_host": bool(recipe.load_host)}
-    needs = {it.name: workload_class(it.kind).needs(it.params, it.server, look.facts, **flags) for it in recipe.cases}
+    facts = changes.for_sizing(look.facts)
+    needs = {it.name: workload_class(it.kind).needs(it.params, it.server, facts, **flags) for it in recipe.cases}
 
     reasons = [*changes.refusals, *(text for it in needs.values() for text in it.refusals)]
     if look.facts.container and any(it.host_wide for it in needs.values()):

@@ -114,12 +114,12 @@ class Runner:
         await rounds.run(self._reconnect)
 
     async def _prepare(self) -> list[Workload[Any]]:
-        load_host = self._machines[-1].host
-        load_facts = self._facts if load_host is self._host else await read_facts(load_host)
+        load_host, facts = self._machines[-1].host, self._changes.for_sizing(self._facts)
+        load_facts = facts if load_host is self._host else await read_facts(load_host)
         kept, seed = self._saved("kept") or {}, self._experiment.seed or 0
         workloads = []
         for case in self._recipe.cases:
-            bench = Bench(self._host, self._facts, load_host, load_facts, case.server, seed, kept, self._journal.say)
+            bench = Bench(self._host, facts, load_host, load_facts, case.server, seed, kept, self._journal.say)
             workloads.append(workload_class(case.kind)(case.name, case.params, bench))
             self._journal.advance(step=f"preparing {case.name}")
             for tries_left in reversed(range(MOST_CUTS)):

@@ -9,6 +9,7 @@ MARKER = "labctl.boot="
 """Proves which boot this is. labctl's other words follow it, and the kernel ignores a dotted name."""
 
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*(?:"|$))+', re.ASCII)
+_MEMORY = re.compile(r"mem=(0[xX]0*[1-9a-fA-F][0-9a-fA-F]{0,15}|[1-9][0-9]{0,19})([kmgtpKMGTP]?)")
 _FROM_LOADER = ("BOOT_IMAGE", "initrd")
 
 
@@ -65,6 +66,12 @@ class CommandLine:
         """Of the last word with this name."""
         values = [plain(word).partition("=")[2] for word in self.words if name_of(word) == name]
         return values[-1] if values else None
+
+    @property
+    def memory_limit(self) -> int | None:
+        """In bytes. Each `mem=` takes away what lies above it, so the smallest counts."""
+        sizes = [match for word in self.words if (match := _MEMORY.fullmatch(plain(word)))]
+        return min((int(it[1], 0) * 1024 ** " KMGTP".index(it[2].upper() or " ") for it in sizes), default=None)
 
     def without(self, unwanted: Callable[[str], bool]) -> "CommandLine":
         # Some kernels find options such as spectre_v2= by a raw scan, which does not stop at `--`.

@@ -1,10 +1,12 @@
 """What planning comes to: for people to read, and for the custody of a host to carry out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from labctl.hosts.facts import Facts
 from labctl.mitigations.catalogue import Via
+from labctl.mitigations.cmdline import CommandLine
 
 Outcome = Literal["changes", "no_effect", "unsupported"]
 Judgement = tuple[Outcome, str]
@@ -94,6 +96,11 @@ class Changes:
 
     def profile(self, name: str) -> ProfilePlan:
         return next(profile for profile in self.profiles if profile.name == name)
+
+    def for_sizing(self, facts: Facts) -> Facts:
+        """The host with the least memory that any profile leaves it. Data sized by that is the same for all."""
+        sizes = [facts.memory_bytes, *(CommandLine.parse(it.cmdline).memory_limit for it in self.profiles)]
+        return replace(facts, memory_bytes=min(filter(None, sizes), default=None))
 
 
 @dataclass(frozen=True)

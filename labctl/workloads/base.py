@@ -43,7 +43,7 @@ class Bench:
 
     host: Host
     facts: Facts
-    """As found, before any profile."""
+    """As found, before any profile, but with no more memory than all profiles leave it."""
     load_host: Host
     """Where the generator runs: `host` itself unless the recipe names another."""
     load_facts: Facts

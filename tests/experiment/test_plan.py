@@ -71,6 +71,32 @@ def test_data_that_does_not_fit_is_refused():
     assert "/data has 1000 B free" in str(made.refusals[0])
 
 
+@pytest.mark.parametrize(
+    ("words", "memory"),
+    [
+        ("mem=2G", 2 << 30),
+        ("mem=1024m mem=4G", 1 << 30),
+        ("mem=0x40000000", 1 << 30),
+        ("mem=64G", 8000000 << 10),
+        ("mem=nopentium mem=0 memmap=1G", 8000000 << 10),
+    ],
+)
+def test_sizes_go_by_the_least_memory_that_a_profile_leaves(words, memory):
+    recipe = load_recipe("pgbench-read", profiles=[f"cmdline='{words}'"], settings=["size=disk"])
+    (needs,) = make_plan(recipe, [DB1]).hosts[0].needs.values()
+    assert needs.dataset == f"postgresql pgbench_{2 * memory // (15 << 20)}"
+
+
+def test_cost_finds_the_mitigations_of_a_host_that_was_booted_without_them():
+    files = {**DB1.facts.files, "/proc/cmdline": "ro mitigations=off", VULNERABILITIES + "meltdown": "Vulnerable"}
+    facts = parse_facts({**files, "/proc/cpuinfo": "processor\t: 0\nvendor_id\t: GenuineIntel\nflags\t\t: lm pcid\n"})
+    profiles = make_plan(load_recipe("cost"), [replace(DB1, facts=facts)]).hosts[0].changes.profiles
+    assert [(it.name, it.cmdline, it.same_as) for it in profiles] == [
+        ("default", "ro", None),
+        ("all-off", "ro mitigations=off", None),
+    ]
+
+
 def test_lost_or_busy_host_stops_no_other():
     gone, busy = Look("db2", error=Unreachable("db2: no route")), replace(DB1, host="db3", holder="someone")
     made = plan(DB1, gone, busy)
