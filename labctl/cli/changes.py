@@ -104,26 +104,30 @@ def clean(
     import asyncio
 
     from labctl.cli import terminal
+    from labctl.errors import HostError
     from labctl.hosts.host import Host
-    from labctl.mitigations.cleaning import list_kept, remove_kept
     from labctl.units import format_size
+    from labctl.workloads.cleaning import list_kept, remove_kept
 
     async def work() -> None:
         async with Host(host, terminal.login()) as connected:
             kept = await list_kept(connected)
-            total = format_size(sum(item.size_bytes for item in kept.items))
-            for item in kept.items:
-                terminal.show(f"{format_size(item.size_bytes):>9}  {item.path}")
-            if kept.items and dry_run:
+            listing = kept.listing
+            total = format_size(sum(size for _, size in listing))
+            for what, size in listing:
+                terminal.show(f"{format_size(size):>9}  {what}")
+            if listing and dry_run:
                 terminal.show(f"{total:>9}  in all")
-            elif kept.items:
+            elif listing:
                 terminal.consent(f"This will remove these {total} from {host}.", yes)
             if not dry_run and (note := await remove_kept(connected, kept)):
                 terminal.say(note)
-            if not kept.items:
-                terminal.show(f"{host}: labctl keeps nothing there")
-            elif not dry_run:
+            if listing and not dry_run:
                 terminal.show(f"{host}: removed {total}")
+            if kept.unseen:
+                raise HostError("\n".join(kept.unseen))
+            if not listing:
+                terminal.show(f"{host}: labctl keeps nothing there")
 
     asyncio.run(work())
 

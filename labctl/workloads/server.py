@@ -67,14 +67,14 @@ class ServerSpec(BaseModel):
     cpus: CpuList | None = None
     """To pin the server to."""
     settings: dict[str, str | int | float | bool] = {}
-    listen: str | None = Field(None, pattern=r"^[\w:][\w:.%-]*$")
+    listen: str | None = Field(default=None, pattern=r"^[\w:][\w:.%-]*$")
     """The host's address at which a load host reaches labctl's own server."""
-    port: int | None = Field(None, ge=1024, le=65535)
+    port: int | None = Field(default=None, ge=1024, le=65535)
     """For labctl's own server on TCP; by default a free one."""
 
     address: Annotated[str, AfterValidator(_address)] | None = None
     """Names an existing server in place of labctl's own: a socket's path or `name:port`, as the host sees it."""
-    user: str | None = Field(None, min_length=1)
+    user: str | None = Field(default=None, min_length=1)
     restart: str | None = None
     """The shell command that restarts the existing server."""
 

@@ -113,8 +113,8 @@ async def data_folder(bench: Bench, name: str) -> str:
     steps = ["set -e; umask 022; cd /"]
     if chosen:
         # Hosts may share the chosen folder, and users of one host may too.
-        base = f"{chosen.rstrip('/')}/labctl-{_digest(f'{bench.facts.hostname} {directory}')}"
-        link = f"{directory}/elsewhere/{_digest(base)}"
+        base = f"{chosen.rstrip('/')}/labctl-{digest(f'{bench.facts.hostname} {directory}')}"
+        link = f"{directory}/elsewhere/{digest(base)}"
         steps += [
             f"[ -d {quote(chosen)} ] || {_fail(f'{chosen} is not a folder; make it, or change server.data_dir')}",
             quote("mkdir", "-p", f"{directory}/elsewhere", base),
@@ -196,7 +196,7 @@ status=$?; tail -n 5 <&5; exit $status"""
         raise RunFailed(f"server.restart, which gets {format_duration(_RESTART_S)}: {error}") from error
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 

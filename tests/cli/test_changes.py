@@ -4,7 +4,7 @@ import pytest
 
 from labctl import paths
 from labctl.hosts.lock import HostBusy, host_lock
-from labctl.mitigations.cleaning import list_kept, remove_kept
+from labctl.workloads.cleaning import list_kept, remove_kept
 from tests.support.processes import labctl
 
 
@@ -71,6 +71,15 @@ def test_clean_lists_asks_and_removes_only_labctls_own(kept):
     assert "removed" in labctl("clean", "local", "--yes").stdout
     assert sorted(path.name for path in disk.parent.rglob("*")) == [disk.name, "file", "precious"]
     assert labctl("clean", "local").stdout == "local: labctl keeps nothing there\n"
+
+
+@pytest.mark.parametrize("text", ["", "{}", '{"address": "no address"}'])
+def test_clean_goes_on_past_a_damaged_note_and_says_how_to_forget_it(kept, text):
+    note = kept[0] / "servers/postgresql-1"
+    note.parent.mkdir()
+    note.write_text(text)
+    assert f"is damaged. To forget that server, remove {note}" in labctl("clean", "local", "--yes", status=1).stderr
+    assert sorted(kept[0].rglob("*")) == [note.parent, note]
 
 
 async def test_clean_spares_other_files_and_a_host_in_use(kept, local):

@@ -9,10 +9,10 @@ from labctl.hosts.facts import CPU, RECORD, read_facts
 from labctl.hosts.lock import host_lock
 from labctl.mitigations import lease
 from labctl.mitigations.by_hand import apply_toggles, plan_application
-from labctl.mitigations.cleaning import list_kept
 from labctl.mitigations.knobs import DEBUGFS
 from labctl.mitigations.record import UNDO, record_of, unrestored_notice
 from labctl.mitigations.restoring import restore_host
+from labctl.workloads.cleaning import list_kept
 from tests.mitigations.machines import THP
 from tests.mitigations.stand_in import custody_of
 

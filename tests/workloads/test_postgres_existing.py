@@ -1,11 +1,15 @@
 """The user's own server."""
 
+import asyncio
+
 import pytest
 
 from labctl.errors import HostError
+from labctl.hosts.host import Host
 from labctl.workloads.postgres.passwords import look_up, password_file
 from tests.support.bench import RecordingTrial
 from tests.support.postgres import PASSWORD, is_gone, prepared, users_server
+from tests.support.processes import labctl
 from tests.support.sshd import free_port
 
 
@@ -51,6 +55,34 @@ async def test_a_wrong_password_and_a_database_of_the_users_are_refused(local, m
         with pytest.raises(HostError, match="labctl did not make"):
             await prepared(local, server=server)
         assert await value(owner, "SELECT it FROM mine", "labctl_pgbench_1") == 7
+
+
+async def test_clean_drops_labctls_databases_and_no_other(local, fresh_host_dir, monkeypatch):
+    async def clean(*flags, status=0):
+        return await asyncio.to_thread(labctl, "clean", "local", *flags, status=status)
+
+    async def databases():
+        return await value(owner, "SELECT array_agg(datname::text ORDER BY datname) FROM pg_database")
+
+    async with users_server(local) as (server, owner):
+        await value(owner, "CREATE DATABASE labctl_mine OWNER ann")
+        before = await databases()
+        monkeypatch.setenv("LABCTL_HOST_DIR", str(fresh_host_dir))
+        monkeypatch.setenv("PGPASSWORD", PASSWORD)
+        async with Host("local") as host:
+            await prepared(host, server=server)
+        listing = (await clean("--dry-run")).stdout
+        assert f"MB  the database labctl_pgbench_1 at {server['address']}\n" in listing
+        assert "labctl_mine" not in listing
+
+        monkeypatch.setenv("PGPASSWORD", "wrong")
+        assert "databases may remain: can't connect" in (await clean("--yes", status=1)).stderr
+        monkeypatch.setenv("PGPASSWORD", PASSWORD)
+        async with owner.connect("labctl_pgbench_1"):
+            assert "being accessed by other users" in (await clean("--yes", status=1)).stderr
+        assert "removed" in (await clean("--yes")).stdout
+        assert await databases() == before
+        assert not fresh_host_dir.exists()
 
 
 async def test_a_server_that_is_not_there(host):

@@ -11,6 +11,12 @@ _MINE = "Made by labctl: "
 _LOADING, _WHOLE = f"{_MINE}not whole", f"{_MINE}whole"
 _SLOWEST = 1_000_000  # bytes a second, below which loading or reading a data set is taken to hang
 
+_OWN_DATABASES = """
+SELECT datname, pg_database_size(oid) FROM pg_database
+WHERE datname ~ '^labctl_[a-z0-9_]+$' AND pg_get_userbyid(datdba) = current_user
+  AND strpos(shobj_description(oid, 'pg_database'), $1) = 1
+ORDER BY 1
+"""
 _RELATIONS = """
 FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
 WHERE relkind IN ('r', 'm', 'i') AND nspname !~ '^pg_' AND nspname <> 'information_schema'
@@ -96,6 +102,11 @@ class Dataset:
         query = "SELECT coalesce(shobj_description(oid, 'pg_database'), '') FROM pg_database WHERE datname = $1"
         comment: str | None = await connection.fetchval(query, self.database)
         return comment
+
+
+async def own_databases(connection: Connection) -> dict[str, int]:
+    """Those that labctl made as this user, with their sizes in bytes."""
+    return dict(map(tuple, await connection.fetch(_OWN_DATABASES, _MINE)))
 
 
 def _refusals() -> tuple[type[Exception], ...]:

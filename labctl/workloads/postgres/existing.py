@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 
 from labctl.errors import RunFailed
+from labctl.hosts.host import Host
 from labctl.workloads.base import Bench, Trial
 from labctl.workloads.postgres.endpoint import (
     MAINTENANCE,
@@ -22,8 +23,10 @@ from labctl.workloads.postgres.endpoint import (
 )
 from labctl.workloads.postgres.passwords import find_passwords, is_loopback
 from labctl.workloads.server import ServerSpec, parse_server_address
-from labctl.workloads.service import Storage, restart_existing, storage_at
+from labctl.workloads.service import Storage, digest, restart_existing, storage_at
 
+NOTES = "servers/postgresql-"
+"""In labctl's directory, a file for each server that may hold labctl's databases tells `clean` its address and user."""
 _STARTING = ("57P03", "57P01", "08000", "08003", "08006")
 
 
@@ -50,14 +53,17 @@ class ExistingServer(Server):
 
     def __init__(self, bench: Bench, timeout_s: float) -> None:
         self._bench, self._timeout_s = bench, timeout_s
-        self._address = address_of(bench.server.address or "")
 
-    def preparing(self) -> AbstractAsyncContextManager[Endpoint]:
-        return self._reached(patience_s=0)
+    @contextlib.asynccontextmanager
+    async def preparing(self) -> AsyncIterator[Endpoint]:
+        host, server = self._bench.host, self._bench.server
+        async with reached(host, server, self._timeout_s, patience_s=0) as endpoint:
+            await _leave_note(host, ServerSpec(address=server.address, user=endpoint.user))
+            yield endpoint
 
     def maintaining(self) -> AbstractAsyncContextManager[Endpoint]:
         """The host may just have booted, so the server gets time to come up."""
-        return self._reached(self._timeout_s)
+        return reached(self._bench.host, self._bench.server, self._timeout_s, patience_s=self._timeout_s)
 
     @contextlib.asynccontextmanager
     async def serving(self, trial: Trial, *, tcp: bool) -> AsyncIterator[Endpoint]:
@@ -70,26 +76,36 @@ class ExistingServer(Server):
         folder = await connection.fetchval("SELECT setting FROM pg_settings WHERE name = 'data_directory'")
         return await storage_at(self._bench.host, folder) if folder else None
 
-    @contextlib.asynccontextmanager
-    async def _reached(self, patience_s: float) -> AsyncIterator[Endpoint]:
-        host = self._bench.host
-        user = self._bench.server.user or await host.output('echo "${PGUSER:-$(id -un)}"')
-        password = await find_passwords(host, self._address, user)
-        async with as_failed_run(host), host.tunnel(self._address) as tunnel:
-            endpoint = Endpoint(self._address, self._address, tunnel, user, self._timeout_s, password)
-            await self._wait_for(endpoint, time.monotonic() + patience_s)
-            yield endpoint
 
-    async def _wait_for(self, endpoint: Endpoint, deadline: float) -> None:
-        while True:
-            try:
-                async with endpoint.connect(MAINTENANCE):
-                    return
-            except database_errors() as error:
-                absent = isinstance(error, OSError) or getattr(error, "sqlstate", "") in _STARTING
-                if not absent or time.monotonic() >= deadline:
-                    await self._bench.host.run("true", label="check the link")
-                    remedy = "check that it runs there" if absent else "check server.user, PGPASSWORD and ~/.pgpass"
-                    where = f"{self._bench.server.address} as {endpoint.user}"
-                    raise RunFailed(f"can't connect to {where} ({describe(error)}); {remedy}") from error
+@contextlib.asynccontextmanager
+async def reached(host: Host, server: ServerSpec, timeout_s: float, *, patience_s: float) -> AsyncIterator[Endpoint]:
+    """The server once it answers, for which it gets `patience_s`. Raises RunFailed."""
+    address = address_of(server.address or "")
+    user = server.user or await host.output('echo "${PGUSER:-$(id -un)}"')
+    password = await find_passwords(host, address, user)
+    deadline = time.monotonic() + patience_s
+    async with as_failed_run(host), host.tunnel(address) as tunnel:
+        endpoint = Endpoint(address, address, tunnel, user, timeout_s, password)
+        while error := await _refusal(endpoint):
+            absent = isinstance(error, OSError) or getattr(error, "sqlstate", "") in _STARTING
+            if not absent or time.monotonic() >= deadline:
+                await host.run("true", label="check the link")
+                remedy = "check that it runs there" if absent else "check server.user, PGPASSWORD and ~/.pgpass"
+                raise RunFailed(f"can't connect to {server.address} as {user} ({describe(error)}); {remedy}") from error
             await asyncio.sleep(0.2)
+        yield endpoint
+
+
+async def _refusal(endpoint: Endpoint) -> Exception | None:
+    try:
+        async with endpoint.connect(MAINTENANCE):
+            return None
+    except database_errors() as error:
+        return error
+
+
+async def _leave_note(host: Host, server: ServerSpec) -> None:
+    text = server.model_dump_json(exclude_defaults=True)
+    path = f"{await host.directory()}/{NOTES}{digest(text)}"
+    script = 'umask 022; mkdir -p "${1%/*}" && cat >"$1.new" && mv "$1.new" "$1"'
+    await host.run(["sh", "-c", script, "sh", path], stdin=text, label=f"write {path}")
