@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,13 @@ import pytest
 from labctl.hosts.host import Host
 from labctl.hosts.login import Login
 from tests.support.sshd import Sshd
+
+
+def pytest_configure():
+    """`&` in a script and `nohup` leave signals ignored, in children too. The worker's children never have that."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def _host_dir():
