@@ -123,6 +123,12 @@ async def test_the_chart_has_both_figures_the_baseline_and_the_warm_up(running):
     assert re.search("[▀▄]", blocks)
 
 
+async def test_a_narrow_legend_says_what_tells_the_two_curves_apart(running):
+    assert drawn("chart", running, 36, 20)[1].endswith("── as-is")
+    run = replace(running.standing.run, profile="as-is", round=5)
+    assert drawn("chart", replace(running, standing=replace(running.standing, run=run)), 36, 20)[1].endswith("round 4")
+
+
 @pytest.mark.parametrize("odd", [math.nan, math.inf, -math.inf, -5, 0, 1e300, 1e-300, 1e25])
 async def test_no_figure_upsets_plotext(running, odd, capfd):
     for curve in (

@@ -96,8 +96,9 @@ def _legend(standing: Standing, pad: Pad) -> list[Line]:
     if not behind or not standing.behind_curve:
         return []
     mark = "──" if pad.ink.colour else "··"
-    name = f"{mark} {behind.profile}"
-    return [[span(f"{name}, round {behind.round}" if pad.width > 50 else name, pad.ink.faint)]]
+    whole = f"{behind.profile}, round {behind.round}"
+    short = f"round {behind.round}" if standing.run and standing.run.profile == behind.profile else behind.profile
+    return [[span(f"{mark} {whole if pad.width > 50 else short}", pad.ink.faint)]]
 
 
 def _chart(
