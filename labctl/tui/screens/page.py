@@ -31,6 +31,7 @@ BACK = Binding("escape", "back", "back", tooltip="Clear the filter, or go back; 
 class Page(Screen[T], inherit_bindings=False):
     AUTO_FOCUS = ""
     ALLOW_SELECT = False
+    BLANK = True
     DEFAULT_CSS = "Page { overflow: hidden; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "turn(1)", "To the next pane", show=False),
@@ -46,7 +47,7 @@ class Page(Screen[T], inherit_bindings=False):
         self.current = panes[0]
         """The pane that has the focus, or that had it before the filter's line took it."""
         self._top = Bar(self._top_lines)
-        self._keys = Bar(lambda width: key_lines(active_bindings(self), width, self.labctl.ink))
+        self._keys = Bar(lambda width: key_lines(tuple(active_bindings(self)), width, self.labctl.ink))
 
     @property
     def labctl(self) -> "LabApp":

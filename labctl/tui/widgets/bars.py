@@ -1,6 +1,7 @@
 """The unframed lines above and below the panes."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from rich.segment import Segment
@@ -60,7 +61,8 @@ def active_bindings(screen: Screen[Any]) -> list[Binding]:
     return list(found.values())
 
 
-def key_lines(bindings: list[Binding], width: int, ink: Ink) -> list[Line]:
+@lru_cache(maxsize=16)
+def key_lines(bindings: tuple[Binding, ...], width: int, ink: Ink) -> list[Line]:
     """At most two lines. What doesn't fit is left to the help, whose key always does."""
     labels: dict[str, list[Binding]] = {}
     for binding in bindings:

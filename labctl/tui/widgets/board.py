@@ -30,6 +30,7 @@ class _Areas(arranging.Layout):
 
 class Board(Widget):
     DEFAULT_CSS = "Board { height: 1fr; overflow: hidden; }"
+    BLANK = True  # or Textual styles each line of a background that the panes cover
 
     def __init__(self, *panes: Pane) -> None:
         super().__init__(*panes)
