@@ -9,24 +9,31 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 from typing import Any
 from unittest import mock
 
 from benchmarks.figures import Figure
 from labctl.hosts.host import Host
+from labctl.results import Sample
 from labctl.units import format_number
 from labctl.workloads.base import Bench
+from labctl.workloads.kv.driver import parse_event
 from tests.support.bench import RecordingTrial, make_bench
 from tests.support.valkey import prepared, users_valkey, valkey_programs
 
 RATE, ADDED_US, PAIRS, CLIENTS = 5000, 16, 9, 16
+# Of 41 values in order, the 14th and the 28th enclose the true median with 97% confidence, whatever the noise is like.
+ADDED_PAIRS, BELOW_INTERVAL = 41, 13
 SERVER_CPU, GENERATOR_CPU = str(min(os.sched_getaffinity(0))), str(max(os.sched_getaffinity(0)))
 
-# Preloaded into a real Valkey, this keeps it busy after each request that it reads from a client.
+# Preloaded into a real Valkey, this keeps it busy after each request that it reads from a client, for as many
+# microseconds as the one byte of the file SWITCH says.
 _EXTRA_WORK = r"""
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -38,10 +45,12 @@ static long long now(void) {
 
 ssize_t read(int fd, void *buffer, size_t size) {
     static ssize_t (*real)(int, void *, size_t);
+    static volatile unsigned char *work_us;
     if (!real) real = dlsym(RTLD_NEXT, "read");
+    if (!work_us) work_us = mmap(0, 1, PROT_READ, MAP_SHARED, open(SWITCH, O_RDONLY), 0);
     ssize_t got = real(fd, buffer, size);
     if (got > 0 && *(char *)buffer == '*')
-        for (long long end = now() + WORK_US * 1000; now() < end;);
+        for (long long end = now() + *work_us * 1000; now() < end;);
     return got;
 }
 """
@@ -100,28 +109,49 @@ async def _lateness(bench: Bench) -> Figure:
     )
 
 
+def _work_us(second: int) -> int:
+    """Without, with, with, without, and so on, so that drift cancels."""
+    return ADDED_US if second % 4 in (1, 2) else 0
+
+
+class _Alternating(RecordingTrial):
+    """Switches the server's added work as each second ends. Separate runs differ by more than that work."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.switch = folder / "work-us"
+        self.switch.write_bytes(b"\0")
+        self.switch.chmod(0o644)
+
+    def sample(self, sample: Sample) -> None:
+        super().sample(sample)
+        with self.switch.open("r+b") as file:
+            file.write(bytes([_work_us(sum(not it.warmup for it in self.samples))]))
+
+
 async def _added_work(bench: Bench, folder: Path) -> Figure:
     what, target = f"kv: {ADDED_US} µs of server work added to each request", "seen, within ±5 µs"
     if not shutil.which("cc"):
         return Figure(what, "not measured: needs a C compiler, `cc`", "", target, None)
+    library, trial = folder / "work.so", _Alternating(folder)
+    build = ["cc", "-shared", "-fPIC", f'-DSWITCH="{trial.switch}"', "-x", "c", "-", "-o", str(library), "-ldl"]
+    subprocess.run(build, input=_EXTRA_WORK, text=True, check=True)
+    library.chmod(0o755)
+    trial.prefix = ["env", f"LD_PRELOAD={library}"]
+    await _run(bench, trial, transport="tcp", warmup=1, duration=2 * ADDED_PAIRS)
+    seconds = [it for it in map(parse_event, trial.output.splitlines()) if it and it.get("warmup") is False]
     medians: dict[int, list[float]] = {0: [], ADDED_US: []}
-    for work in medians:
-        library = folder / f"work-{work}.so"
-        build = ["cc", "-shared", "-fPIC", f"-DWORK_US={work}", "-x", "c", "-", "-o", str(library), "-ldl"]
-        subprocess.run(build, input=_EXTRA_WORK, text=True, check=True)
-        library.chmod(0o755)
-    for pair in range(PAIRS):
-        for work in sorted(medians, reverse=bool(pair % 2)):
-            trial = RecordingTrial(["env", f"LD_PRELOAD={folder}/work-{work}.so"])
-            medians[work].append((await _run(bench, trial, transport="tcp"))["latency_p50_us"])
-    added = [slow - plain for plain, slow in zip(*medians.values(), strict=True)]
-    lower, _, upper = quantiles(added)
+    for number, second in enumerate(seconds):
+        medians[_work_us(number)].append(second["latency_us"]["p50"])
+    added = sorted(slow - plain for plain, slow in zip(*medians.values(), strict=True))
+    low, high = added[BELOW_INTERVAL], added[-1 - BELOW_INTERVAL]
+    least, most = ADDED_US - 5, ADDED_US + 5
     return Figure(
         what,
-        f"p50 {median(added):+.1f} µs ({min(added):+.1f} to {max(added):+.1f} in {PAIRS} pairs)",
+        f"p50 {median(added):+.1f} µs ({low:+.1f} to {high:+.1f}, {ADDED_PAIRS} pairs of seconds)",
         f"p50 without it: {median(medians[0]):.1f} µs",
         target,
-        abs(median(added) - ADDED_US) <= 5 if upper - lower <= ADDED_US else None,
+        True if least <= low and high <= most else False if high < least or low > most else None,
     )
 
 

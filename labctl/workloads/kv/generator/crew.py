@@ -119,8 +119,8 @@ def generate(
             second.merge(tally)
             cpu_s[index] += 0 if warmup else tally.cpu_s
         rate = round(second.latency.count() / (tick - before), 1)
-        # No more than the chart shows, since this process may share a CPU with those that are timed.
-        report("second", elapsed_s=tick, warmup=warmup, rate=rate, latency_us=_summary(second.latency, ["p99"]))
+        # Only the headline and what the chart shows, since this process may share a CPU with those that are timed.
+        report("second", elapsed_s=tick, warmup=warmup, rate=rate, latency_us=_summary(second.latency, ["p50", "p99"]))
         before = tick
         if not warmup:
             measured.merge(second)
