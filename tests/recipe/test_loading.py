@@ -47,6 +47,19 @@ def test_shipped_recipe_loads_and_survives_the_history(name):
     assert Recipe.from_json(json.loads(json.dumps(recipe.to_json()))) == recipe
 
 
+@pytest.mark.parametrize(
+    ("kind", "key", "value"),
+    [
+        *(("pgbench", "rate", it) for it in (200, 200.5, "50%")),
+        *(("kv", "rate", it) for it in (200, "50%", "max")),
+        *(("slob", "clients", it) for it in (4, "cpus")),
+    ],
+)
+def test_a_key_of_several_types_is_stored_as_written_and_without_a_warning(load, kind, key, value):
+    recipe = load(f'[[workloads]]\nkind = "{kind}"\n{key} = {value!r}\n')
+    assert repr(recipe.to_json()["cases"][0]["params"][key]) == repr(value)
+
+
 def test_sweeps_name_their_cases_and_common_toggles_are_in_every_profile(load):
     recipe = load(WHOLE)
     assert [it.name for it in recipe.cases] == [

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationInfo, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from labctl.workloads.base import Keyword
 from labctl.workloads.postgres.params import SizedParams, read_sql, recipe_path
@@ -45,7 +45,7 @@ class PgbenchParams(SizedParams):
     threads: int | None = Field(None, ge=1, le=10_000)
     protocol: Annotated[Literal["simple", "extended", "prepared"], Keyword] = "simple"
     transport: Annotated[Literal["socket", "tcp"], Keyword] | None = None
-    rate: Annotated[float | str, PlainValidator(_rate)] | None = None
+    rate: Annotated[int | float | str, BeforeValidator(_rate)] | None = None
     sampling: float | None = Field(None, gt=0, le=1)
     """The share of transactions that are logged for the percentiles."""
     generator_cpus: CpuList | None = None

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, PlainValidator, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from labctl.errors import InputError
 from labctl.files import read_text
@@ -64,7 +64,7 @@ class SizedParams(PostgresParams):
 
     size: Annotated[Literal["buffers", "memory", "disk"], Keyword] | None = None
     scale: int | None = Field(None, ge=1, le=10_000_000)
-    clients: Annotated[int | Literal["cpus"], PlainValidator(_clients)] = "cpus"
+    clients: Annotated[int | Literal["cpus"], BeforeValidator(_clients)] = "cpus"
     reset: Annotated[Reset, Keyword] | None = None
 
     @model_validator(mode="after")
