@@ -44,8 +44,8 @@ def _host_lines(plan: Plan, host: HostPlan) -> list[str]:
     for number, profile in enumerate(host.changes.profiles):
         lines.append(f"  {profile.name}{'' if number else ' (baseline)'}")
         lines += [f"    {line}" for line in profile_lines(profile, plan.recipe.skip_unsupported)]
-    if disk := host.look.storage:
-        size = format_size(plan.host_json(host)["disk_bytes"])
+    if (disk := host.look.storage) and (disk_bytes := plan.host_json(host)["disk_bytes"]):
+        size = format_size(disk_bytes)
         lines.append(f"  Data: about {size} in {disk.path}, on {disk.device} with {format_size(disk.free_bytes)} free.")
     if effects := sorted(plan.resolvable(host).values()):
         span = " to ".join(dict.fromkeys(f"{it:.1%}" for it in (effects[0], effects[-1])))

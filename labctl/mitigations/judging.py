@@ -72,7 +72,7 @@ class Judge:
     def _judge(self, switch: Switch, name: str) -> Judgement:
         mode, reading = switch.modes[name], switch.read(self._facts)
         asked = mode_by_words(switch, self._switches, self._line)
-        now = f"now {reading.text!r}"
+        now = f"at present {reading.text!r}"
         if not self.matters(switch, name):
             if reading.state == "missing":
                 return "unsupported", f"the kernel predates it ({reading.text})"

@@ -122,7 +122,7 @@ def plan_knob(name: str, value: str, facts: Facts) -> tuple[Judgement, tuple[Wri
     before = sorted(set(_matching(path, facts.files).values()))
     if before == [wanted]:
         return ("no_effect", "already so"), writes
-    return ("changes", f"now {current_value(name, facts) or 'unknown'}"), writes
+    return ("changes", f"at present {current_value(name, facts) or 'unknown'}"), writes
 
 
 def current_value(name: str, facts: Facts) -> str | None:

@@ -65,6 +65,12 @@ def test_past_noise_says_what_the_rounds_can_resolve():
     assert "can resolve about 3.2%" in plan_text(made)
 
 
+@pytest.mark.parametrize(("recipe", "named"), [("pgbench-read", True), ("kv", False)])
+def test_the_disk_is_named_only_where_data_goes_on_it(recipe, named):
+    made = make_plan(load_recipe(recipe), [replace(DB1, storage=Storage("/data", "sda", 10**12))])
+    assert ("in /data, on sda" in plan_text(made)) is named
+
+
 def test_data_that_does_not_fit_is_refused():
     made = plan(replace(DB1, storage=Storage("/data", "sda", 1000)))
     assert status(made) == Exit.BAD_INPUT

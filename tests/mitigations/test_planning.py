@@ -31,7 +31,7 @@ def rhel(kernel="3.10.0-1160.el7.x86_64", **knobs):
 @pytest.mark.parametrize(
     ("facts", "toggle", "outcome", "reason"),
     [
-        (machine(), "pti=off", "changes", "Mitigation: PTI"),
+        (machine(), "pti=off", "changes", "at present 'Mitigation: PTI"),
         (machine(), "pti=on", "no_effect", "already so"),
         (OFF, "pti=off", "no_effect", "already so"),
         (OFF, "pti=on", "changes", "Vulnerable"),
@@ -66,7 +66,7 @@ def rhel(kernel="3.10.0-1160.el7.x86_64", **knobs):
         (ARM, "spectre_v2=retpoline", "unsupported", "no such mode"),
         (ARM, "mitigations=auto,no_user_user", "unsupported", "attack-vector"),
         (machine(), "thp=always", "no_effect", "already so"),
-        (machine(), "governor=powersave", "changes", "powersave, schedutil"),
+        (machine(), "governor=powersave", "changes", "at present powersave, schedutil"),
         (machine(), "governor=perfomance", "unsupported", "did you mean 'performance'"),
         (machine(), "hugepages=15GB", "unsupported", "90%"),
         (machine(files={f"{CPU}/intel_pstate/no_turbo": None}), "turbo=off", "unsupported", "no such control"),
