@@ -81,6 +81,9 @@ class HostState:
     unverified: tuple[str, ...] = ()
     """Toggles that were asked for, but whose effect can't be seen on this host."""
 
+    def toggle_words(self, name: str) -> str:
+        return f"{name}={self.toggles[name]}{' (unverified)' * (name in self.unverified)}"
+
     def only_removes_from(self, other: "HostState") -> bool:
         """Whether this state is `other` with some protections taken away, and nothing else changed."""
         names = {*self.protections, *other.protections}

@@ -160,8 +160,7 @@ def _applied_text(application: "Application", applied: "Applied") -> str:
     host, state = application.host_name, applied.state
     if applied.expires is None:
         return f"{host}: already so; nothing was changed"
-    toggles = [f"{name}={value}{' (unverified)' * (name in state.unverified)}" for name, value in state.toggles.items()]
-    lines = [f"{host}: {', '.join(toggles)} in effect"]
+    lines = [f"{host}: {', '.join(map(state.toggle_words, state.toggles))} in effect"]
     for name, before in application.facts.vulnerabilities.items():
         if state.vulnerabilities.get(name, before.text) != before.text:
             lines.append(f"  {name}: {before.text} → {state.vulnerabilities[name]}")

@@ -149,7 +149,7 @@ def toggles_in_words(host: HostSummary, profile: str) -> str:
     if not state:
         return ""
     idle = [it["name"] for it in planned if it["outcome"] == "no_effect"]
-    working = [f"{name}={value}" for name, value in state.toggles.items() if name not in idle]
+    working = [state.toggle_words(name) for name in state.toggles if name not in idle]
     parts = [f"{' '.join(working)} in effect"] if working else []
     for it in planned:
         if it["outcome"] != "changes":

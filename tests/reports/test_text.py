@@ -154,7 +154,8 @@ def test_toggles_in_effect_dropped_and_unverified(history):
     measured = runs({"as-is": BASE, "process-hardened": SLOWER})
     measured[1::2] = [replace(it, state=replace(it.state, unverified=("process_ssbd",))) for it in measured[1::2]]
     text = words(history, store(history, measured, host={"plan": plan, "facts": {"virtualisation": "kvm"}}), brief=True)
-    assert "process_ssbd=on in effect; process_stibp=on dropped as unsupported (the CPU has no STIBP)" in text
+    assert "process_ssbd=on (unverified) in effect; process_stibp=on dropped" in text
+    assert "process_stibp=on dropped as unsupported (the CPU has no STIBP)" in text
     assert "process_ssbd is unverified" in text
     assert "It closes l1tf" in text
     assert "leave out its hypervisor's mitigations" in text
