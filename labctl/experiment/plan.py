@@ -180,7 +180,7 @@ def _plan_host(recipe: Recipe, look: Look) -> HostPlan:
     if disk and wanted > disk.free_bytes + look.held_bytes:
         reasons.append(
             f"the data needs about {format_size(wanted)}, and {disk.path} has {format_size(disk.free_bytes)} free; "
-            "choose a smaller size, or another disk with --set server.data_dir=DIR"
+            "choose a smaller size or server.settings.max_wal_size, or another disk with --set server.data_dir=DIR"
         )
     refusals: list[LabError] = [InputError(f"{look.host}: {reason}") for reason in dict.fromkeys(reasons)]
     if look.holder:

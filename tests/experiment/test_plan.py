@@ -77,6 +77,17 @@ def test_data_that_does_not_fit_is_refused():
     assert "/data has 1000 B free" in str(made.refusals[0])
 
 
+def test_a_refusal_for_the_logs_room_names_its_setting():
+    small_disk = [replace(DB1, storage=Storage("/data", "sda", 2 * 1024**3))]
+
+    def refusals(wal):
+        settings = ["scale=1", f"server.settings.max_wal_size={wal}"]
+        return make_plan(load_recipe("pgbench-write", settings=settings), small_disk).refusals
+
+    assert "server.settings.max_wal_size" in str(refusals("16GB")[0])
+    assert not refusals("128MB")
+
+
 @pytest.mark.parametrize(
     ("words", "memory"),
     [
