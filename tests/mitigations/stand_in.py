@@ -155,7 +155,11 @@ class StandIn(Host):
             self.path("lease.pid").unlink()
             if str(self.root) in Path(f"/proc/{pid}/cmdline").read_text():
                 os.killpg(pid, signal.SIGKILL)
-        self.path("/run/labctl-lease").unlink(missing_ok=True)
+        fifo = self.path("/run/labctl-lease")
+        # Its `timeout` has a process group of its own, and waits on for a line.
+        with contextlib.suppress(FileNotFoundError), fifo.open("r+b", buffering=0) as waiting:
+            waiting.write(b"stop\n")
+        fifo.unlink(missing_ok=True)
 
     def _entry(self, name):
         if self.path("/boot/loader/entries").is_dir():
