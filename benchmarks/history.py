@@ -11,10 +11,10 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.figures import Figure
-from labctl.history.recorder import Recorder, add_experiment
-from labctl.history.records import Experiment, HostRecord
 from labctl.history.store import History
-from labctl.results import CORE_SHARES, CoreSample, HostState, Metric, Profile, Run, Sample
+from labctl.history.writer import Recorder, add_experiment
+from labctl.model.experiment import Experiment, HostRecord
+from labctl.model.results import CORE_SHARES, CoreSample, HostState, Metric, Profile, Run, Sample
 
 EXPERIMENTS, ROUNDS, CASES, SAMPLES = 100, 10, 5, 500
 PROFILES = ("as-is", "all-off")

@@ -15,9 +15,9 @@ from unittest import mock
 
 from benchmarks.figures import Figure
 from labctl.hosts.host import Host
-from labctl.results import Sample
+from labctl.model.results import Sample
 from labctl.units import format_number
-from labctl.workloads.base import Bench
+from labctl.workloads.base import WorkloadContext
 from labctl.workloads.kv.driver import parse_event
 from tests.support.bench import RecordingTrial, make_bench
 from tests.support.valkey import prepared, users_valkey, valkey_programs
@@ -79,7 +79,7 @@ async def _figures(folder: Path) -> list[Figure]:
             return [*figures, await _peak(shared, tool), await _freeze(shared, tool, server.pid)]
 
 
-async def _run(bench: Bench, trial: RecordingTrial | None = None, **keys: Any) -> dict[str, float]:
+async def _run(bench: WorkloadContext, trial: RecordingTrial | None = None, **keys: Any) -> dict[str, float]:
     usual = {"rate": RATE, "read_percent": 100, "clients": CLIENTS, "processes": 1, "generator_cpus": GENERATOR_CPU}
     workload = await prepared(bench, **usual | {"warmup": 0.3, "duration": 1} | keys)
     found = await workload.run(trial or RecordingTrial())
@@ -92,7 +92,7 @@ async def _valkey_benchmark(tool: list[str], *options: str) -> dict[str, str]:
     return dict(zip(names, values, strict=True))
 
 
-async def _lateness(bench: Bench) -> Figure:
+async def _lateness(bench: WorkloadContext) -> Figure:
     ours = median([(await _run(bench, transport="tcp"))["send_lag_p50_us"] for _ in range(3)])
     start, late = time.monotonic(), []
     for number in range(RATE):
@@ -129,7 +129,7 @@ class _Alternating(RecordingTrial):
             file.write(bytes([_work_us(sum(not it.warmup for it in self.samples))]))
 
 
-async def _added_work(bench: Bench, folder: Path) -> Figure:
+async def _added_work(bench: WorkloadContext, folder: Path) -> Figure:
     what, target = f"kv: {ADDED_US} µs of server work added to each request", "seen, within ±5 µs"
     if not shutil.which("cc"):
         return Figure(what, "not measured: needs a C compiler, `cc`", "", target, None)
@@ -155,7 +155,7 @@ async def _added_work(bench: Bench, folder: Path) -> Figure:
     )
 
 
-async def _peak(bench: Bench, tool: list[str]) -> Figure:
+async def _peak(bench: WorkloadContext, tool: list[str]) -> Figure:
     ours, theirs = [], []
     for _ in range(PAIRS):
         ours.append((await _run(bench, rate="max", warmup=0))["ops_per_s"])
@@ -170,7 +170,7 @@ async def _peak(bench: Bench, tool: list[str]) -> Figure:
     )
 
 
-async def _freeze(bench: Bench, tool: list[str], pid: int) -> Figure:
+async def _freeze(bench: WorkloadContext, tool: list[str], pid: int) -> Figure:
     async def freeze_soon(_: int | None = None) -> None:
         loop = asyncio.get_running_loop()
         loop.call_later(1, os.kill, pid, signal.SIGSTOP)

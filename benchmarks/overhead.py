@@ -10,12 +10,12 @@ from pathlib import Path
 
 from benchmarks._lab import cpu_seconds, own_lab, wait_until_measuring
 from benchmarks.figures import Figure
-from labctl import stats
-from labctl.comparing import compare
-from labctl.experiment.schedule import order
+from labctl.analysis import stats
+from labctl.analysis.compare import compare
+from labctl.experiment.plan.schedule import profile_order
 from labctl.hosts.host import Host
+from labctl.model.results import Metric, Run
 from labctl.recipe.loading import load_recipe
-from labctl.results import Metric, Run
 from tests.support.experiments import runs_of, worker_pid
 from tests.support.postgres import users_server
 from tests.support.processes import LABCTL, labctl
@@ -54,7 +54,7 @@ def _interleaved(command: list[str], folder: Path) -> list[Figure]:
     stored = _under_labctl(command)[0].command
     runs, shares = [], []
     for round in range(1, ROUNDS + 1):
-        for side in order(["bare", "labctl"], round, 1):
+        for side in profile_order(["bare", "labctl"], round, 1):
             if side == "bare":
                 tps = Metric(_bare(stored, folder), "higher")
             else:

@@ -12,12 +12,12 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks.figures import Figure
-from labctl.hosts.facts import read_facts
+from labctl.hosts.facts.read import read_facts
 from labctl.hosts.host import Host
-from labctl.results import Sample
-from labctl.workloads.base import Bench
+from labctl.model.results import Sample
+from labctl.servers.spec import ServerSpec
+from labctl.workloads.base import WorkloadContext
 from labctl.workloads.kinds import workload_class
-from labctl.workloads.server import ServerSpec
 
 SECONDS = 5
 WHAT = "slob: system calls for each million logical reads"
@@ -59,7 +59,7 @@ async def calls_per_million(kind: str, scale: int) -> float | None:
     """For each million of what the workload counts. None if the backend can't be traced."""
     async with Host("local") as host:
         facts, server = await read_facts(host), ServerSpec(settings={"shared_buffers": "256MB"})
-        bench = Bench(host, facts, host, facts, server, 1, {}, lambda text: None)
+        bench = WorkloadContext(host, facts, host, facts, server, 1, {}, lambda text: None)
         chosen = workload_class(kind)
         params = chosen.params_type.model_validate({"scale": scale, "clients": 1, "warmup": 2, "duration": SECONDS})
         workload, trial = chosen(kind, params, bench), TracedTrial()

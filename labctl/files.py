@@ -20,7 +20,7 @@ _MARKS = [
 ]
 
 
-class WrittenFloat(float):
+class LiteralFloat(float):
     """A number whose text is as it was written, since version 6.10 is not 6.1."""
 
     def __init__(self, text: str) -> None:
@@ -68,7 +68,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def parse_toml(text: str, source: str) -> dict[str, Any]:
     too_deep = InputError(f"{source}: nested more than {NESTING_LIMIT} deep")
     try:
-        document = tomllib.loads(text, parse_float=WrittenFloat)
+        document = tomllib.loads(text, parse_float=LiteralFloat)
     except RecursionError:
         raise too_deep from None
     except ValueError as error:

@@ -27,7 +27,7 @@ def last_lines(output: str, count: int = 2) -> str:
     return " / ".join(lines[-count:])[-400:] or "no output"
 
 
-def counted(number: int, noun: str) -> str:
+def pluralise(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from labctl.history.store import History
 from labctl.tui.app import LabApp
-from labctl.tui.state.lab import Lab
+from labctl.tui.state.app_state import AppState
 
 _SIZE = (150, 38)
 # Without the panels that show a machine's paths and command line.
@@ -27,7 +27,7 @@ _FONTS = '"DejaVu Sans Mono", Menlo, Consolas, monospace'
 
 async def picture(history: History, layout: Path) -> str:
     """Late in the last round, while the comparison has its interval and the curve is still being drawn."""
-    lab = Lab(history)
+    lab = AppState(history)
     app = LabApp(lab, layout=str(layout))
     async with app.run_test(size=_SIZE) as pilot:
         while lab.running or not lab.scene.standing:

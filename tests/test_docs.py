@@ -8,8 +8,8 @@ import typer
 
 from labctl.cli.app import app
 from labctl.recipe.document import PLAIN_KEYS
+from labctl.servers.spec import ServerSpec
 from labctl.workloads.kinds import KINDS, workload_class
-from labctl.workloads.server import ServerSpec
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}

@@ -7,20 +7,20 @@ import tomli_w
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from labctl.comparing import compare
+from labctl.analysis.compare import compare
 from labctl.errors import InputError
-from labctl.hosts.advice import host_warnings
-from labctl.hosts.facts import VULNERABILITIES, parse_facts
+from labctl.hosts.facts.read import VULNERABILITIES, parse_facts
+from labctl.hosts.facts.warnings import host_warnings
 from labctl.hosts.login import parse_address
 from labctl.hosts.sampler import core_sample, parse_stat
 from labctl.hosts.shell import quote
-from labctl.mitigations.catalogue import TOGGLES
+from labctl.model.results import Metric, Run
 from labctl.recipe.document import PLAIN_KEYS
 from labctl.recipe.loading import load_recipe
-from labctl.results import Metric, Run
+from labctl.servers.spec import ServerSpec
+from labctl.toggles.catalogue.lookup import TOGGLES
 from labctl.units import parse_duration, parse_size
 from labctl.workloads.kinds import KINDS, workload_class
-from labctl.workloads.server import ServerSpec
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200, suppress_health_check=HealthCheck)
 TEXT = st.text(max_size=12)

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from labctl.cli import changes, experiments, inspecting, options, results, ui
+from labctl.cli import options
+from labctl.cli.commands import host, inspect, report, run, ui
 from labctl.errors import Exit, LabError
 
 # Plain help, since typer's other kind imports rich and takes twice as long.
@@ -19,18 +20,18 @@ app = typer.Typer(
 )
 for command in (
     ui.ui,
-    inspecting.inspect,
-    experiments.recipes,
-    experiments.plan,
-    experiments.run,
-    experiments.replay,
-    experiments.resume,
+    inspect.inspect,
+    run.recipes,
+    run.plan,
+    run.run,
+    run.replay,
+    run.resume,
     ui.watch,
-    experiments.stop,
-    changes.apply,
-    changes.restore,
-    changes.clean,
-    *results.COMMANDS,
+    run.stop,
+    host.apply,
+    host.restore,
+    host.clean,
+    *report.COMMANDS,
 ):
     app.command(command.__name__.removesuffix("_"))(command)
 

@@ -14,7 +14,7 @@ def hosts(incomplete: str) -> list[str]:
     from labctl.errors import LabError
     from labctl.history.store import History
     from labctl.hosts.login import LOCAL, Login
-    from labctl.hosts.ssh_config import aliases
+    from labctl.hosts.ssh.config import aliases
 
     names = [LOCAL]
     with contextlib.suppress(LabError, OSError):
@@ -26,15 +26,17 @@ def hosts(incomplete: str) -> list[str]:
 
 
 def toggles(incomplete: str) -> list[str]:
-    from labctl.hosts.facts import Facts
-    from labctl.mitigations.planning import offered_toggles
-    from labctl.mitigations.survey import Survey
+    from labctl.hosts.facts.read import Facts
+    from labctl.toggles.planning.build import available_toggles
+    from labctl.toggles.planning.preflight import Preflight
 
-    words = [f"{offer.name}={value}" for offer in offered_toggles(Facts(), Survey()) for value in offer.values or [""]]
+    words = [
+        f"{offer.name}={value}" for offer in available_toggles(Facts(), Preflight()) for value in offer.values or [""]
+    ]
     return [word for word in words if word.startswith(incomplete)]
 
 
 def profiles(incomplete: str) -> list[str]:
-    from labctl.mitigations.profiles import BUILT_IN
+    from labctl.toggles.profiles import BUILT_IN
 
     return [name for name in BUILT_IN if name.startswith(incomplete)] + toggles(incomplete)

@@ -5,18 +5,18 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from labctl.analysis.summary import Summary, load_summary
 from labctl.cli import output, terminal
 from labctl.history.store import History
-from labctl.reports import outline
-from labctl.reports.as_json import report_json
-from labctl.reports.document import Block
+from labctl.reports import report as outline
+from labctl.reports.blocks import Block
 from labctl.reports.export import Format, Level
 from labctl.reports.export import export as write_export
-from labctl.reports.summary import Summary, load_summary
-from labctl.reports.text import as_text
+from labctl.reports.json_format import report_json
+from labctl.reports.render.text import as_text
 
 if TYPE_CHECKING:
-    from labctl.importers.reading import Choices
+    from labctl.importers.records import ImportOptions
 
 _ENDINGS = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html", ".json": "json"}
 
@@ -33,12 +33,14 @@ def print_brief(history: History, ids: Sequence[int], as_json: bool) -> None:
 
 
 def compare(before: str, after: str, format: str | None, path: Path | None) -> None:
-    from labctl.reports.contrast import contrast
-    from labctl.reports.contrast_outline import contrast_json, contrast_report
+    from labctl.analysis.diff import diff_experiments
+    from labctl.reports.sections.diff import diff_json, diff_report
 
     with History() as history:
-        found = contrast(load_summary(history, history.find(before)), load_summary(history, history.find(after)))
-    _write(lambda: contrast_report(found), lambda: contrast_json(found), format, path)
+        found = diff_experiments(
+            load_summary(history, history.find(before)), load_summary(history, history.find(after))
+        )
+    _write(lambda: diff_report(found), lambda: diff_json(found), format, path)
 
 
 def export(names: Sequence[str], level: Level, format: Format | None, path: Path | None) -> None:
@@ -48,8 +50,8 @@ def export(names: Sequence[str], level: Level, format: Format | None, path: Path
             write_export(history, ids, level, format or ("json" if _format_of(path) == "json" else "csv"), file)
 
 
-def import_files(files: Sequence[Path], choices: "Choices", into: str | None, as_json: bool) -> None:
-    from labctl.importers.importing import import_results
+def import_files(files: Sequence[Path], choices: "ImportOptions", into: str | None, as_json: bool) -> None:
+    from labctl.importers.store import import_results
 
     with History() as history:
         ids = import_results(history, files, choices, into=None if into is None else history.find(into))
@@ -73,11 +75,11 @@ def _write(
     if format == "json":
         text = json.dumps(data(), indent=2)
     elif format == "html":
-        from labctl.reports.html import as_html
+        from labctl.reports.render.html import as_html
 
         text = as_html(blocks())
     elif format == "markdown":
-        from labctl.reports.markdown import as_markdown
+        from labctl.reports.render.markdown import as_markdown
 
         text = as_markdown(blocks())
     else:

@@ -8,24 +8,24 @@ from typing import Any
 
 import typer
 
-from labctl import comparing
+from labctl.analysis import compare
 from labctl.cli import terminal
-from labctl.cli.following import follow
-from labctl.cli.results import print_report
+from labctl.cli.commands.report import print_report
+from labctl.cli.progress import follow
 from labctl.errors import Exit, InputError
-from labctl.experiment import launch
-from labctl.experiment.looking import look_at_sysroot
-from labctl.experiment.plan import Plan, make_plan
-from labctl.experiment.plan_text import consent_question, plan_text
-from labctl.experiment.request import Request
+from labctl.experiment.plan.build import Plan, make_plan
+from labctl.experiment.plan.inspection import inspect_sysroot
 from labctl.history.locks import worker_file
-from labctl.history.records import Experiment
 from labctl.history.store import History
-from labctl.hosts.advice import host_warnings
+from labctl.hosts.facts.warnings import host_warnings
 from labctl.hosts.login import LOCAL, Login
+from labctl.model.experiment import Experiment
+from labctl.operations import experiments
+from labctl.operations.request import ExperimentRequest
+from labctl.reports.plan import consent_question, plan_text
 from labctl.text import last_lines
 
-Preparation = Callable[[Login, History], Coroutine[Any, Any, launch.Launch]]
+Preparation = Callable[[Login, History], Coroutine[Any, Any, experiments.PreparedExperiment]]
 
 
 def request(
@@ -37,23 +37,23 @@ def request(
     rounds: int | None,
     budget: str | None,
     seed: int | None,
-) -> Request:
-    return Request(
+) -> ExperimentRequest:
+    return ExperimentRequest(
         recipe, tuple(hosts or [LOCAL]), tuple(profiles or ()), each, tuple(settings or ()), rounds, budget, seed
     )
 
 
-def show_plan(asked: Request, sysroot: Path | None, as_json: bool) -> None:
+def show_plan(asked: ExperimentRequest, sysroot: Path | None, as_json: bool) -> None:
     if sysroot and len(asked.hosts) > 1:
         raise InputError("--sysroot stands in for one host; give at most one -H, as its name")
     if sysroot:
-        look = look_at_sysroot(
+        look = inspect_sysroot(
             sysroot, sysroot.resolve().name or "sysroot" if asked.hosts == (LOCAL,) else asked.hosts[0]
         )
         plan = make_plan(asked.load(), [look], seed=asked.seed, budget_s=asked.budget_s())
     else:
         with History() as history:
-            plan = asyncio.run(launch.prepare(asked, terminal.login(), history)).plan
+            plan = asyncio.run(experiments.prepare(asked, terminal.login(), history)).plan
     if as_json:
         return terminal.show_json(plan.to_json())
     terminal.show("\n\n".join(filter(None, [plan_text(plan), consent_question(plan)])))
@@ -64,7 +64,7 @@ def show_plan(asked: Request, sysroot: Path | None, as_json: bool) -> None:
     return None
 
 
-def carry_out(prepare: Preparation, yes: bool, detach: bool, as_json: bool, max_cost: str | None) -> None:
+def run_and_report(prepare: Preparation, yes: bool, detach: bool, as_json: bool, max_cost: str | None) -> None:
     most_cost = _most_cost(max_cost, detach)
     with History() as history:
         ready = asyncio.run(prepare(terminal.login(), history))
@@ -75,7 +75,7 @@ def carry_out(prepare: Preparation, yes: bool, detach: bool, as_json: bool, max_
         if ready.plan.needs_consent:
             terminal.consent(consent_question(ready.plan), yes)
         seen = max((line.id for line in history.log(ready.resumes or 0, last=1)), default=0)
-        id = launch.start(ready, history)
+        id = experiments.start(ready, history)
         if detach:
             terminal.say(f"Experiment {id} is running. `labctl watch {id}` shows it, and `labctl stop {id}` ends it.")
         else:
@@ -86,7 +86,7 @@ def carry_out(prepare: Preparation, yes: bool, detach: bool, as_json: bool, max_
         else:
             terminal.show(str(id))
         if not detach:
-            raise typer.Exit(_conclude(history, history.experiment(id), most_cost))
+            raise typer.Exit(_exit_status(history, history.experiment(id), most_cost))
 
 
 def stop(name: str) -> None:
@@ -104,7 +104,7 @@ def _warnings(plan: Plan, *, advice: bool) -> list[str]:
     """Hosts that share a warning share its line."""
     hosts: dict[str, list[str]] = {}
     for host in plan.hosts:
-        for text in [*host.warnings, *(host_warnings(host.look.facts) if advice else [])]:
+        for text in [*host.warnings, *(host_warnings(host.inspection.facts) if advice else [])]:
             hosts.setdefault(text, []).append(host.host)
     return [*(f"{', '.join(names)}: {text}" for text, names in hosts.items()), *plan.warnings]
 
@@ -130,7 +130,7 @@ def _warn_of_unrestored(experiment: Experiment) -> bool:
     return bool(changed)
 
 
-def _conclude(history: History, experiment: Experiment, most_cost: float | None) -> Exit:
+def _exit_status(history: History, experiment: Experiment, most_cost: float | None) -> Exit:
     id, statuses = experiment.id, {host.status for host in experiment.hosts}
     for host in experiment.hosts:
         for line in (host.error or "").splitlines():
@@ -139,7 +139,7 @@ def _conclude(history: History, experiment: Experiment, most_cost: float | None)
         log = worker_file(history.path, id, "log")
         words = log.read_text(errors="replace") if log.exists() else ""
         terminal.say(f"labctl: the worker died{f': {last_lines(words, 1)}' if words.strip() else ''}")
-    if launch.unfinished(history, experiment):
+    if experiments.unfinished(history, experiment):
         terminal.say(f"`labctl resume {id}` goes on from there.")
     if _warn_of_unrestored(experiment):
         return Exit.NOT_RESTORED
@@ -152,11 +152,11 @@ def _conclude(history: History, experiment: Experiment, most_cost: float | None)
 
 def _gate(history: History, experiment: Experiment, most_cost: float) -> Exit:
     runs = history.runs(experiment.id, headline_only=True)
-    comparisons = comparing.compare(runs, experiment.baseline, margin=experiment.margin)
+    comparisons = compare.compare(runs, experiment.baseline, margin=experiment.margin)
     expected = sum(len(host.profiles) - 1 for host in experiment.hosts) * len(experiment.recipe["cases"])
     # Runs that failed may be the very ones that the profile hurt.
     whole = sum(it.rounds > (experiment.rounds or 0) * 3 / 4 for it in comparisons)
-    status = comparing.gate(comparisons, most_cost, complete=whole == expected)
+    status = compare.check_max_cost(comparisons, most_cost, complete=whole == expected)
     words = {
         Exit.DONE: "every headline cost is within",
         Exit.TOO_COSTLY: "a headline cost is surely above",

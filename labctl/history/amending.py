@@ -2,9 +2,9 @@
 
 from dataclasses import asdict
 
-from labctl.history.packing import to_json
-from labctl.history.records import Experiment
+from labctl.history.serialise import to_json
 from labctl.history.store import History
+from labctl.model.experiment import Experiment
 
 
 def extend_experiment(history: History, experiment: Experiment) -> None:

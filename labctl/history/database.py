@@ -23,11 +23,11 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with self.explained():
+        with self.translate_errors():
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             self._db = sqlite_utils.Database(path)
         try:
-            with self.explained():
+            with self.translate_errors():
                 self._db.execute(f"PRAGMA busy_timeout = {_BUSY_MS}")
                 if self._pending():
                     self._migrate()
@@ -41,19 +41,19 @@ class Database:
         self._db.close()
 
     def rows(self, sql: str, *values: object) -> list[dict[str, Any]]:
-        with self.explained():
+        with self.translate_errors():
             return list(self._db.query(sql, values))
 
     def stream(self, sql: str, *values: object) -> Iterator[list[Any]]:
         """Plain rows, a thousand at a time, for results that may not fit in memory."""
-        with self.explained():
+        with self.translate_errors():
             cursor = self._db.execute(sql, values)
             while rows := cursor.fetchmany(1000):
                 yield rows
 
     def execute(self, sql: str, *values: object) -> int:
         """Gives the id of the row that it inserted, if any. Outside `transaction` it commits at once."""
-        with self.explained():
+        with self.translate_errors():
             return self._db.execute(sql, values).lastrowid or 0
 
     def insert(self, table: str, **row: object) -> int:
@@ -71,7 +71,7 @@ class Database:
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
         """All or nothing; never await inside. A `durable` one outlives a power cut, for the price of an fsync."""
         connection = self._db.conn
-        with self.explained():
+        with self.translate_errors():
             if connection.in_transaction:
                 yield
                 return
@@ -89,14 +89,14 @@ class Database:
 
     def check(self) -> None:
         """Refuse to add to a damaged file. Of a large one, only the tables that hold results are read."""
-        with self.explained():
+        with self.translate_errors():
             whole = self.path.stat().st_size < _WHOLE_CHECK_BYTES
             for what in ("1",) if whole else _SMALL_TABLES:
                 if (found := self._db.execute(f"PRAGMA quick_check({what})").fetchone()[0]) != "ok":
                     raise sqlite3.DatabaseError(found.splitlines()[-1])
 
     @contextlib.contextmanager
-    def explained(self) -> Iterator[None]:
+    def translate_errors(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.OperationalError as error:

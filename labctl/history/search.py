@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from labctl.errors import InputError
-from labctl.history.packing import state_from_json
-from labctl.history.records import Experiment
+from labctl.history.serialise import state_from_json
 from labctl.history.store import History
-from labctl.results import Metric, Run
+from labctl.model.experiment import Experiment
+from labctl.model.results import Metric, Run
 from labctl.units import parse_duration
 
 
@@ -48,7 +48,7 @@ def search(history: History, wanted: Filter, limit: int | None) -> list[Experime
     return [it for it in found if wanted.accepts(it)][:limit]
 
 
-def bare_runs(history: History, experiment: int) -> list[Run]:
+def headline_runs(history: History, experiment: int) -> list[Run]:
     """With only what the headline comparisons need, which takes a fraction of the time of `History.runs`."""
     rows = history.db.rows("SELECT id, state FROM states WHERE experiment = ?", experiment)
     states = {row["id"]: state_from_json(json.loads(row["state"])) for row in rows}

@@ -10,9 +10,9 @@ from labctl import paths
 from labctl.errors import InputError
 from labctl.history.database import Database
 from labctl.history.locks import take_lock, worker_alive, worker_file
-from labctl.history.packing import state_from_json, storable, unpack_cores
-from labctl.history.records import Experiment, HostRecord, LogLine, Progress
-from labctl.results import CoreSample, Metric, Profile, Run, Sample
+from labctl.history.serialise import escape_surrogates, state_from_json, unpack_cores
+from labctl.model.experiment import Experiment, HostRecord, LogLine, Progress
+from labctl.model.results import CoreSample, Metric, Profile, Run, Sample
 
 _EXPERIMENT = """id, name, description, imported, seed, rounds, margin, baseline, command, ssh_config, version,
     warnings, note, started"""
@@ -145,7 +145,7 @@ class History:
             self.db.insert_many("remembered_hosts", [(host,) for host in hosts])
 
     def set_note(self, experiment: int, note: str) -> None:
-        self.db.execute("UPDATE experiments SET note = ? WHERE id = ?", storable(note), experiment)
+        self.db.execute("UPDATE experiments SET note = ? WHERE id = ?", escape_surrogates(note), experiment)
 
     def request_stop(self, experiment: int) -> None:
         self.db.execute("UPDATE experiments SET stop_requested = 1 WHERE id = ?", experiment)
@@ -155,7 +155,7 @@ class History:
 
     def delete(self, experiment: int) -> None:
         """With all that it measured. Its number is never given out again. Refuses one that is running."""
-        with self.db.explained(), take_lock(self.path, experiment):
+        with self.db.translate_errors(), take_lock(self.path, experiment):
             self.db.execute("DELETE FROM experiments WHERE id = ?", experiment)
             for suffix in ("log", "lock"):
                 worker_file(self.path, experiment, suffix).unlink(missing_ok=True)
@@ -169,7 +169,7 @@ class History:
             _decode(row, "warnings", "recipe")
             hosts = self._hosts(row["id"], brief)
             if any(host.status == "running" for host in hosts):
-                with self.db.explained(), worker_alive(self.path, row["id"]) as alive:
+                with self.db.translate_errors(), worker_alive(self.path, row["id"]) as alive:
                     if not alive:
                         # Read again: the worker may have ended well since the first look.
                         hosts = [_interrupted(host) for host in self._hosts(row["id"], brief)]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from labctl.history.packing import unpack_cores
+from labctl.history.serialise import unpack_cores
 from labctl.history.store import History
-from labctl.results import CoreSample
+from labctl.model.results import CoreSample
 
 
 def experiment_ids(history: History) -> list[int]:

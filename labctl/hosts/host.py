@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from labctl.errors import CommandFailed, HostError, Unreachable
-from labctl.hosts.job import Job, guarded
+from labctl.hosts.job import Job, with_watchdog
 from labctl.hosts.login import LOCAL, Login
 from labctl.hosts.shell import Command, Shell, quote, script_of, with_prelude
 from labctl.hosts.transport import LocalTransport, Transport
@@ -75,7 +75,7 @@ class Host:
         if self.is_local:
             self._transport = LocalTransport()
         else:
-            from labctl.hosts.ssh import connect  # asyncssh takes 0.2 s to import
+            from labctl.hosts.ssh.transport import connect  # asyncssh takes 0.2 s to import
 
             self._transport = await connect(self.name, self.login)
 
@@ -137,7 +137,7 @@ class Host:
         however that came about. `keep` chooses the lines that `Job.output` holds.
         """
         self.log(label or (command if isinstance(command, str) else quote(*command)))
-        shell = await self.shell(guarded(script_of(command), signal, grace_s, cleanup), root=root)
+        shell = await self.shell(with_watchdog(script_of(command), signal, grace_s, cleanup), root=root)
         job = Job(self.name, shell, grace_s, keep)
         self.jobs.add(job)
         try:

@@ -38,7 +38,7 @@ _HEAD_BYTES = 1 << 18
 _TAIL_BYTES = 1 << 20
 
 
-def guarded(script: str, signal: str, grace_s: int, cleanup: str) -> str:
+def with_watchdog(script: str, signal: str, grace_s: int, cleanup: str) -> str:
     return "exec " + quote(
         "bash", "-c", _GUARD, "labctl-guard", script, round(link_timeout()), signal, grace_s, cleanup
     )

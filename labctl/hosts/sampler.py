@@ -10,7 +10,7 @@ from operator import add, mul, sub
 
 from labctl.errors import Unreachable
 from labctl.hosts.host import Host
-from labctl.results import CoreSample
+from labctl.model.results import CoreSample
 
 # Each newline sent gets one reading, ended by an empty line; no process is started for it. mawk buffers its
 # input without `-W interactive`, which other awks refuse.

@@ -2,7 +2,7 @@
 
 import re
 
-from labctl.results import Better
+from labctl.model.results import Better
 
 SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0}
 

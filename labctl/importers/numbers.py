@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from labctl.errors import InputError
-from labctl.importers.reading import Decimal
+from labctl.importers.records import Decimal
 
 LARGEST = 1e30
 
@@ -21,7 +21,7 @@ _GRAMMARS: dict[Decimal, re.Pattern[str]] = {"point": _grammar(r"\.", ","), "com
 
 
 @dataclass(frozen=True)
-class Written:
+class NumberCell:
     where: str
     """Its file and line."""
     text: str
@@ -36,7 +36,7 @@ def parse_number(text: str, decimal: Decimal) -> float | None:
     return float(re.sub(_SPACES, "", text).replace(group, "").replace(point, "."))
 
 
-def read_number(written: Written, decimal: Decimal) -> float:
+def read_number(written: NumberCell, decimal: Decimal) -> float:
     value = parse_number(written.text, decimal)
     if value is None:
         other = any(parse_number(written.text, it) is not None for it in _GRAMMARS)
@@ -47,10 +47,10 @@ def read_number(written: Written, decimal: Decimal) -> float:
     return value
 
 
-def decimal_sign(values: Iterable[Written], *, point_is_usual: bool) -> Decimal:
+def decimal_sign(values: Iterable[NumberCell], *, point_is_usual: bool) -> Decimal:
     """`point_is_usual` where the file's format makes a lone `1.234` safe to read as a fraction."""
-    proofs: dict[Decimal, Written] = {}
-    doubtful: dict[bool, Written] = {}
+    proofs: dict[Decimal, NumberCell] = {}
+    doubtful: dict[bool, NumberCell] = {}
     for written in values:
         as_point, as_comma = parse_number(written.text, "point"), parse_number(written.text, "comma")
         if (as_point is None) != (as_comma is None):

@@ -11,9 +11,9 @@ from pydantic import BaseModel, ValidationError
 
 from labctl.recipe.document import SERVERS, Document
 from labctl.recipe.model import Case
+from labctl.servers.spec import ServerSpec
 from labctl.text import suggestion
 from labctl.workloads.kinds import workload_class
-from labctl.workloads.server import ServerSpec
 
 MOST_CASES = 1000
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from labctl import paths
 from labctl.errors import InputError
-from labctl.files import WrittenFloat, fold_key, fold_keys, read_toml
-from labctl.mitigations.profiles import BUILT_IN
+from labctl.files import LiteralFloat, fold_key, fold_keys, read_toml
 from labctl.paths import expanded
 from labctl.text import suggestion
+from labctl.toggles.profiles import BUILT_IN
 from labctl.workloads.kinds import KINDS, workload_class
 
 SERVERS = ("postgresql", "valkey")
@@ -114,7 +114,7 @@ def apply_setting(document: Document, setting: str) -> None:
 
 def _value(text: str) -> Any:
     try:
-        parsed = tomllib.loads(f"value = {text}", parse_float=WrittenFloat)
+        parsed = tomllib.loads(f"value = {text}", parse_float=LiteralFloat)
     except (ValueError, RecursionError):
         return text
     value = parsed["value"]

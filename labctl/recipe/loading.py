@@ -8,17 +8,17 @@ from typing import Annotated, Any, Literal
 import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from labctl.comparing import MARGIN
+from labctl.analysis.compare import MARGIN
+from labctl.analysis.stats import MOST_ROUNDS
 from labctl.errors import InputError
 from labctl.hosts.login import parse_address
-from labctl.mitigations.catalogue import TOGGLES
-from labctl.mitigations.profiles import BUILT_IN, check_toggle, merge_toggles, parse_toggles
+from labctl.model.results import Profile
 from labctl.recipe.cases import cases_of, validated
 from labctl.recipe.document import PLAIN_KEYS, Document, apply_setting, built_in_name, find_recipe, read_document
 from labctl.recipe.model import Recipe
-from labctl.results import Profile
-from labctl.stats import MOST_ROUNDS
 from labctl.text import suggestion
+from labctl.toggles.catalogue.lookup import TOGGLES
+from labctl.toggles.profiles import BUILT_IN, check_toggle, merge_toggles, parse_toggles
 from labctl.workloads.base import Keyword
 
 MOST_PROFILES = 100

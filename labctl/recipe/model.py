@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from labctl.hosts.facts import Facts
-from labctl.mitigations.profiles import each_profiles, merge_toggles
-from labctl.results import Profile
+from labctl.hosts.facts.read import Facts
+from labctl.model.results import Profile
+from labctl.servers.spec import ServerSpec
+from labctl.toggles.profiles import each_profiles, merge_toggles
 from labctl.workloads.base import Params
 from labctl.workloads.kinds import workload_class
-from labctl.workloads.server import ServerSpec
 
 
 @dataclass(frozen=True)

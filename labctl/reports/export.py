@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple, fields
 from typing import Any, Literal, TextIO
 
-from labctl.cells import guarded, join_pairs
+from labctl.analysis.summary import finished_runs, load_summary
+from labctl.csv_cells import escape_formula, join_pairs
 from labctl.history import streams
-from labctl.history.records import Experiment, HostRecord
 from labctl.history.store import History
-from labctl.reports.as_json import is_verified, optional_time
-from labctl.reports.summary import load_summary, settled_runs
-from labctl.results import CORE_SHARES, Comparison, HostState, Run
+from labctl.model.experiment import Experiment, HostRecord
+from labctl.model.results import CORE_SHARES, Comparison, HostState, Run
+from labctl.reports.json_format import is_verified, optional_time
 from labctl.units import format_time
 
 Level = Literal["runs", "comparisons", "samples", "cores"]
@@ -59,7 +59,7 @@ def _csv_lines(rows: Iterable[Iterable[object]]) -> str:
 def _csv_cell(value: object) -> object:
     if isinstance(value, bool):
         return "true" if value else "false"
-    return guarded(value) if isinstance(value, str) else value
+    return escape_formula(value) if isinstance(value, str) else value
 
 
 def _write_json(columns: list[str], batches: Iterable[Batch], file: TextIO) -> None:
@@ -78,7 +78,7 @@ def _runs(history: History, ids: Sequence[int]) -> Rows:
     def batches() -> Iterator[Batch]:
         for experiment in map(history.experiment, ids):
             hosts = {it.host: it for it in experiment.hosts}
-            for run in _in_order(experiment, settled_runs(experiment, history.runs(experiment.id))):
+            for run in _in_order(experiment, finished_runs(experiment, history.runs(experiment.id))):
                 about = [experiment.baseline, run.id, optional_time(run.started), optional_time(run.ended)]
                 about += ["\n".join(run.warnings) or None, run.error, is_verified(run, experiment)]
                 about += _context(experiment, hosts[run.host], run, parameters)
@@ -111,7 +111,7 @@ def _comparisons(history: History, ids: Sequence[int]) -> Rows:
 def _samples(history: History, ids: Sequence[int]) -> Rows:
     def batches() -> Iterator[Batch]:
         for id in ids:
-            for run in settled_runs(history.experiment(id, brief=True), history.runs(id, headline_only=True)):
+            for run in finished_runs(history.experiment(id, brief=True), history.runs(id, headline_only=True)):
                 for warmup in (True, False):
                     for batch in streams.sample_batches(history, run.id, warmup=warmup):
                         yield [*_key(id, run), run.id, warmup], batch
@@ -122,7 +122,7 @@ def _samples(history: History, ids: Sequence[int]) -> Rows:
 def _cores(history: History, ids: Sequence[int]) -> Rows:
     def batches() -> Iterator[Batch]:
         for id in ids:
-            found = settled_runs(history.experiment(id, brief=True), history.runs(id, headline_only=True))
+            found = finished_runs(history.experiment(id, brief=True), history.runs(id, headline_only=True))
             keys = {run.id: [*_key(id, run), run.id] for run in found}
             for machine, run, sample in streams.core_samples(history, id):
                 key = keys.get(run or 0) or [id, machine, *[None] * (len(_RUN) - 1)]

@@ -16,11 +16,11 @@ from textual.timer import Timer
 
 from labctl.errors import LabError
 from labctl.text import printable
-from labctl.tui.ink import COLOURS, Ink, ink_for
 from labctl.tui.panels import plotting
+from labctl.tui.screens.base import BaseScreen
 from labctl.tui.screens.dashboard import Dashboard
-from labctl.tui.screens.page import Page
-from labctl.tui.state.lab import Lab
+from labctl.tui.state.app_state import AppState
+from labctl.tui.theme import COLOURS, Palette, palette_for
 from labctl.tui.widgets.bars import active_bindings, key_name
 
 T = TypeVar("T")
@@ -45,12 +45,12 @@ class LabApp(App[str]):
         Binding("ctrl+c", "interrupt", "Quit, or cancel a dialog", show=False, priority=True),
     ]
 
-    def __init__(self, lab: Lab, *, layout: str | None = None, braille: bool = True, light: bool = False) -> None:
+    def __init__(self, lab: AppState, *, layout: str | None = None, braille: bool = True, light: bool = False) -> None:
         colour = "NO_COLOR" not in os.environ
         super().__init__(ansi_color=None if colour else True)
         self.lab = lab
         self.dashboard = Dashboard(layout)
-        self.ink: Ink = ink_for(light=light, braille=braille, colour=colour)
+        self.ink: Palette = palette_for(light=light, braille=braille, colour=colour)
         self.working: dict[str, Screen[Any]] = {}
         """What the user has asked for and is waiting on, in words, and on which screen."""
         self.after_first_frame: Callable[[], None] = lambda: None
@@ -83,7 +83,7 @@ class LabApp(App[str]):
             self.show()
 
     def show(self) -> None:
-        page = next((it for it in reversed(self.screen_stack) if isinstance(it, Page)), None)
+        page = next((it for it in reversed(self.screen_stack) if isinstance(it, BaseScreen)), None)
         if page and page.is_mounted:
             page.update()
 
@@ -114,9 +114,9 @@ class LabApp(App[str]):
             try:
                 await work()
             except (LabError, OSError) as error:
-                from labctl.tui.screens.dialogs import Question
+                from labctl.tui.screens.dialogs import ConfirmDialog
 
-                self.push_screen(Question(f"Failed: {what}", str(error), cancel="Close", grave=True))
+                self.push_screen(ConfirmDialog(f"Failed: {what}", str(error), cancel="Close", grave=True))
             finally:
                 del self.working[what]
             self.tick()
@@ -149,7 +149,7 @@ class LabApp(App[str]):
 
         if isinstance(self.screen, Help):
             self.pop_screen()
-        elif isinstance(self.screen, Page):
+        elif isinstance(self.screen, BaseScreen):
             self.push_screen(Help(self.screen))
 
     def action_switch_theme(self) -> None:
@@ -159,7 +159,7 @@ class LabApp(App[str]):
         self._set_look(self._light, not self.ink.braille)
 
     async def action_quit(self) -> None:
-        from labctl.tui.deeds.leaving import leave
+        from labctl.tui.actions.quit import leave
 
         self.attempt("quitting", lambda: leave(self))
 
@@ -192,7 +192,7 @@ class LabApp(App[str]):
             self.call_later(tell)
 
     def _set_look(self, light: bool, braille: bool) -> None:
-        self._light, self.ink = light, ink_for(light=light, braille=braille, colour=self.ink.colour)
+        self._light, self.ink = light, palette_for(light=light, braille=braille, colour=self.ink.colour)
         self.theme = ("labctl-light" if light else "labctl-dark") if self.ink.colour else "ansi-dark"
         for widget in self.screen.query("Pane, Bar") if self.is_running else ():
             widget.refresh()
@@ -207,16 +207,16 @@ class _Prompter:
         self._app, self._turn = app, asyncio.Lock()
 
     async def confirm(self, question: str) -> bool:
-        from labctl.tui.screens.dialogs import Question
+        from labctl.tui.screens.dialogs import ConfirmDialog
 
         async with self._turn:
-            return bool(await self._app.ask(Question("Unknown host key", question, "Trust it")))
+            return bool(await self._app.ask(ConfirmDialog("Unknown host key", question, "Trust it")))
 
     async def secret(self, question: str) -> str | None:
-        from labctl.tui.screens.dialogs import Ask
+        from labctl.tui.screens.dialogs import InputDialog
 
         async with self._turn:
-            return await self._app.ask(Ask("Log in", f"{question}\nIt is kept in memory only.", secret=True))
+            return await self._app.ask(InputDialog("Log in", f"{question}\nIt is kept in memory only.", secret=True))
 
 
 def _theme(name: str, colours: dict[str, str]) -> Theme:

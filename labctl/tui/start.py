@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 
 from labctl.history.store import History
-from labctl.tui.state.lab import Lab
+from labctl.tui.state.app_state import AppState
 
 
 async def open_tui(
@@ -16,7 +16,7 @@ async def open_tui(
     """Gives what is left to say on the terminal, and the exit status."""
     # Textual waits a frame's time before it paints, which at its usual 60 is a third of a key's answer.
     os.environ.setdefault("TEXTUAL_FPS", "240")
-    lab = Lab(history, hosts, experiment)
+    lab = AppState(history, hosts, experiment)
     lab.refresh()
     # The first sample takes a tenth of a second of waiting, which passes while Textual is imported.
     await asyncio.to_thread(importlib.import_module, "labctl.tui.app")

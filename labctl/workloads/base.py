@@ -7,11 +7,11 @@ from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from labctl.hosts.facts import Facts
+from labctl.hosts.facts.read import Facts
 from labctl.hosts.host import Host
-from labctl.results import Metric, Sample
+from labctl.model.results import Metric, Sample
+from labctl.servers.spec import ServerSpec
 from labctl.units import parse_duration
-from labctl.workloads.server import ServerSpec
 
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 """Seconds, written as `"90s"` or `"5m"`."""
@@ -38,7 +38,7 @@ class Params(BaseModel):
 
 
 @dataclass(frozen=True)
-class Bench:
+class WorkloadContext:
     """The surroundings of every workload of one experiment on one host."""
 
     host: Host
@@ -49,13 +49,13 @@ class Bench:
     load_facts: Facts
     server: ServerSpec
     seed: int
-    kept: MutableMapping[str, Any]
+    saved_state: MutableMapping[str, Any]
     """JSON values that must not change when the experiment is resumed: scale, calibrated rate, server build."""
     say: Callable[[str], None]
     """Tells the user what is going on: `loading pgbench's tables: 40%`."""
 
 
-class Trial(Protocol):
+class RunHooks(Protocol):
     """One run, as its workload sees it."""
 
     def wrap(self, argv: Sequence[str]) -> list[str]:
@@ -92,7 +92,7 @@ class Measurement:
 
 
 @dataclass(frozen=True)
-class Needs:
+class Requirements:
     """What a case asks of a host, known before anything is touched."""
 
     seconds: float
@@ -121,14 +121,16 @@ class Workload(ABC, Generic[P]):
     unit: ClassVar[str]
     """What `Sample.rate` counts, for screens: `tps`."""
 
-    def __init__(self, case: str, params: P, bench: Bench) -> None:
+    def __init__(self, case: str, params: P, bench: WorkloadContext) -> None:
         self.case = case
         self.params = params
-        self.bench = bench
+        self.context = bench
 
     @classmethod
     @abstractmethod
-    def needs(cls, params: P, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool) -> Needs:
+    def needs(
+        cls, params: P, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
+    ) -> Requirements:
         """Pure. The flags say whether any profile has process toggles and whether the recipe names a load host."""
 
     @abstractmethod
@@ -140,9 +142,9 @@ class Workload(ABC, Generic[P]):
         """Whether `calibrate` has something left to settle."""
         return False
 
-    async def calibrate(self, trial: Trial) -> None:
+    async def calibrate(self, trial: RunHooks) -> None:
         """Settle, under the baseline, whatever is then held for all profiles. What the trial records is dropped."""
 
     @abstractmethod
-    async def run(self, trial: Trial) -> Measurement:
+    async def run(self, trial: RunHooks) -> Measurement:
         """Start the server, reset and warm it, measure, and stop it. Raises RunFailed rather than guess."""

@@ -4,7 +4,7 @@ import pytest
 
 from labctl import paths
 from labctl.hosts.lock import HostBusy, host_lock
-from labctl.workloads.cleaning import list_kept, remove_kept
+from labctl.operations.clean import list_stored_data, remove_stored_data
 from tests.support.processes import labctl
 
 
@@ -86,10 +86,10 @@ async def test_clean_spares_other_files_and_a_host_in_use(kept, local):
     directory, disk = kept
     (directory / "data/notes.txt").touch()
     (directory / "elsewhere/other").symlink_to(disk / "precious")
-    belongings = await list_kept(local)
+    belongings = await list_stored_data(local)
     async with host_lock(local, "ann (experiment 3)"):
         with pytest.raises(HostBusy, match="ann"):
-            await remove_kept(local, belongings)
-    assert "stays" in await remove_kept(local, belongings)
+            await remove_stored_data(local, belongings)
+    assert "stays" in await remove_stored_data(local, belongings)
     assert sorted(path.name for path in directory.rglob("*")) == ["data", "elsewhere", "notes.txt", "other"]
     assert (disk / "precious/file").exists()

@@ -69,9 +69,9 @@ def test_replay_needs_no_file_and_keeps_the_order_on_another_host(tmp_path, sshd
 
 @pytest.mark.parametrize(("second", "rounds", "status"), [(99, 3, 0), (80, 3, 3), (80, 2, 5)])
 def test_gate(tmp_path, second, rounds, status):
-    from labctl.experiment.schedule import order
+    from labctl.experiment.plan.schedule import profile_order
 
-    profiles = [name for round in range(1, 4) for name in order(["as-is", "again"], round, 1)]
+    profiles = [name for round in range(1, 4) for name in profile_order(["as-is", "again"], round, 1)]
     totals = " ".join(str(100 if name == "as-is" else second) for name in profiles)
     light = Light(tmp_path, rounds, total=f'$(echo {totals} | cut -d" " -f$n)')
     assert "--max-cost" in labctl("run", light.path, "--seed", 1, "--max-cost", 5, status=status).stderr

@@ -3,14 +3,14 @@ from dataclasses import replace
 import pytest
 
 from labctl.errors import Exit, HostError, LabError, Unreachable
-from labctl.experiment.looking import Look
-from labctl.experiment.plan import make_plan
-from labctl.experiment.plan_text import consent_question, plan_text
-from labctl.hosts.facts import VULNERABILITIES, parse_facts
+from labctl.experiment.plan.build import make_plan
+from labctl.experiment.plan.inspection import HostInspection
+from labctl.hosts.facts.read import VULNERABILITIES, parse_facts
 from labctl.recipe.loading import load_recipe
-from labctl.workloads.service import Storage
+from labctl.reports.plan import consent_question, plan_text
+from labctl.servers.process import Storage
 
-DB1 = Look(
+DB1 = HostInspection(
     "db1",
     parse_facts(
         {
@@ -115,9 +115,9 @@ def test_cost_finds_the_mitigations_of_a_host_that_was_booted_without_them():
 
 
 def test_lost_or_busy_host_stops_no_other():
-    gone, busy = Look("db2", error=Unreachable("db2: no route")), replace(DB1, host="db3", holder="someone")
+    gone, busy = HostInspection("db2", error=Unreachable("db2: no route")), replace(DB1, host="db3", holder="someone")
     made = plan(DB1, gone, busy)
-    assert (made.runnable, [it.host for it in made.hosts], [it.host for it in made.lost]) == (
+    assert (made.runnable, [it.host for it in made.hosts], [it.host for it in made.unavailable_hosts]) == (
         True,
         ["db1"],
         ["db2", "db3"],

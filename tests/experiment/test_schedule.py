@@ -1,14 +1,14 @@
-from labctl.experiment.schedule import order
+from labctl.experiment.plan.schedule import profile_order
 
 
 def test_each_even_round_reverses_the_one_before():
-    rounds = [order("abcd", round, 1) for round in range(1, 9)]
+    rounds = [profile_order("abcd", round, 1) for round in range(1, 9)]
     assert all(sorted(it) == list("abcd") for it in rounds)
     assert rounds[1::2] == [it[::-1] for it in rounds[::2]]
     assert len({tuple(it) for it in rounds[::2]}) > 1
 
 
 def test_shuffle_is_fair_and_each_host_has_its_own():
-    firsts = [order("abc", 1, seed)[0] for seed in range(3000)]
+    firsts = [profile_order("abc", 1, seed)[0] for seed in range(3000)]
     assert all(900 < firsts.count(name) < 1100 for name in "abc")
-    assert len({tuple(order("abcdef", 1, 1, position)) for position in range(5)}) == 5
+    assert len({tuple(profile_order("abcdef", 1, 1, position)) for position in range(5)}) == 5

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from labctl.experiment import validity
-from labctl.experiment.window import parse_reading, window
-from labctl.results import Sample
+from labctl.experiment.worker import validity
+from labctl.experiment.worker.collectors.cpu import parse_reading, window
+from labctl.model.results import Sample
 
 
 def reading(seconds, cpus, processes=()):

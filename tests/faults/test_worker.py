@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from labctl.experiment.schedule import order
+from labctl.experiment.plan.schedule import profile_order
 from labctl.history.store import History
 from tests.support.experiments import Light, assert_sound, ended, kill_worker, report, runs_of, worker_pid
 from tests.support.processes import LABCTL, labctl, wait_until
@@ -34,7 +34,7 @@ def test_killed_in_mid_run_it_reads_as_interrupted_and_resumes_the_cut_round_who
         marks(id)
         == [(1, 1, "ok")] * 2 + [(2, 1, "superseded"), (2, 1, "failed")] + [(2, 2, "ok")] * 2 + [(3, 1, "ok")] * 2
     )
-    planned = [profile for round in (1, 2, 2, 3) for profile in order(["as-is", "again"], round, 5)]
+    planned = [profile for round in (1, 2, 2, 3) for profile in profile_order(["as-is", "again"], round, 5)]
     assert [run.profile for run in runs_of(id)] == planned
     assert "nothing left to run" in labctl("resume", id, status=2).stderr
 

@@ -8,10 +8,10 @@ import pytest
 
 from labctl import paths
 from labctl.history.store import History
-from labctl.hosts.facts import Facts
-from labctl.mitigations.planning import plan_changes
-from labctl.mitigations.survey import Survey
+from labctl.hosts.facts.read import Facts
 from labctl.recipe.model import Recipe
+from labctl.toggles.planning.build import plan_changes
+from labctl.toggles.planning.preflight import Preflight
 from tests.support.experiments import report
 from tests.support.processes import labctl
 
@@ -43,6 +43,6 @@ def test_all_that_a_replay_a_resume_and_the_tui_read():
     assert (case.params.protocol, case.params.drop_caches) == ("prepared", True)
     (host,) = experiment.hosts
     changes = plan_changes(
-        Facts.from_json(host.facts), Survey.from_json(host.survey), host.profiles, skip_unsupported=False
+        Facts.from_json(host.facts), Preflight.from_json(host.survey), host.profiles, skip_unsupported=False
     )
     assert changes.profile("pti=off").added == ("nopti",)

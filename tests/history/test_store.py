@@ -7,10 +7,10 @@ import pytest
 from labctl import paths
 from labctl.errors import HistoryError, InputError
 from labctl.history.locks import take_lock
-from labctl.history.recorder import Recorder, add_experiment, mark_restored
-from labctl.history.records import Experiment, HostRecord
 from labctl.history.store import History
-from labctl.results import CoreSample, HostState, Metric, Profile, Run, Sample
+from labctl.history.writer import Recorder, add_experiment, mark_restored
+from labctl.model.experiment import Experiment, HostRecord
+from labctl.model.results import CoreSample, HostState, Metric, Profile, Run, Sample
 
 ODD = "x'); DROP TABLE runs; --\x1b[2J"
 RUN = Run(

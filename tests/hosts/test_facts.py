@@ -4,9 +4,9 @@ from dataclasses import asdict
 import pytest
 
 from labctl.errors import InputError
-from labctl.hosts.advice import host_warnings
-from labctl.hosts.facts import VULNERABILITIES, Facts, parse_facts, read_sysroot
-from labctl.hosts.vulnerabilities import classify
+from labctl.hosts.facts.read import VULNERABILITIES, Facts, parse_facts, read_sysroot
+from labctl.hosts.facts.vulnerabilities import classify
+from labctl.hosts.facts.warnings import host_warnings
 
 
 def x86(flags, cmdline="", **vulnerabilities):

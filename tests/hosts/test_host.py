@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from labctl.errors import CommandFailed, Unreachable
-from labctl.hosts.facts import read_facts
+from labctl.hosts.facts.read import read_facts
 from labctl.hosts.host import Host
 from labctl.hosts.job import Transcript
 from labctl.hosts.lock import HostBusy, host_lock

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from labctl.errors import HostKeyError, InputError, Unreachable
-from labctl.hosts.facts import read_facts
+from labctl.hosts.facts.read import read_facts
 from labctl.hosts.host import Host
 from labctl.hosts.login import Address, Login, parse_address
-from labctl.hosts.ssh_config import aliases
+from labctl.hosts.ssh.config import aliases
 from tests.support.processes import wait_until
 from tests.support.sshd import Sshd, free_port, make_key, openssh
 

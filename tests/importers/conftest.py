@@ -1,9 +1,9 @@
 import pytest
 
+from labctl.analysis.summary import load_summary
 from labctl.history.store import History
-from labctl.importers.importing import import_results
-from labctl.importers.reading import Choices
-from labctl.reports.summary import load_summary
+from labctl.importers.records import ImportOptions
+from labctl.importers.store import import_results
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def imported(tmp_path):
             files = [tmp_path / f"file{number}" for number in range(1, len(contents) + 1)]
             for file, content in zip(files, contents, strict=True):
                 file.write_bytes(content.encode() if isinstance(content, str) else content)
-            (id,) = import_results(history, files, Choices(**choices), into=into)
+            (id,) = import_results(history, files, ImportOptions(**choices), into=into)
             return load_summary(history, id)
 
         do.history = history

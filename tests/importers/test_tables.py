@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from labctl.analysis.warnings import warnings
 from labctl.errors import InputError
-from labctl.importers import importing, rows
+from labctl.importers import store
+from labctl.importers.formats.table import rows
 from labctl.importers.metrics import direction
-from labctl.reports.caveats import warnings
 
 HEADER = ["case", "profile", "round", "metric", "value", "better"]
 VALUES = [10000.5, 12500.25, 10200, 12610.1, 9900.75, 1_212_400]
@@ -145,7 +146,7 @@ def test_limits_on_size(imported, monkeypatch):
     monkeypatch.setattr(rows, "MOST_ROWS", 5)
     with pytest.raises(InputError, match="more than the limit of 5 rows"):
         imported(table())
-    monkeypatch.setattr(importing, "LARGEST_FILE", 100)
+    monkeypatch.setattr(store, "LARGEST_FILE", 100)
     with pytest.raises(InputError, match="larger than the limit of 100 B"):
         imported(table())
 

@@ -4,7 +4,7 @@ import pytest
 
 from labctl import paths
 from labctl.errors import InputError
-from labctl.hosts.facts import Facts
+from labctl.hosts.facts.read import Facts
 from labctl.recipe.loading import load_recipe, recipe_text
 from labctl.recipe.model import Recipe
 

@@ -3,9 +3,9 @@
 import random
 from dataclasses import replace
 
-from labctl.history.recorder import Recorder, add_experiment
-from labctl.history.records import Experiment, HostRecord
-from labctl.results import HostState, Metric, Profile, Run
+from labctl.history.writer import Recorder, add_experiment
+from labctl.model.experiment import Experiment, HostRecord
+from labctl.model.results import HostState, Metric, Profile, Run
 
 STARTED = 1_780_000_000.0
 BASE = [1000, 1020, 990, 1010, 1005]

@@ -1,10 +1,10 @@
 import pytest
 
+from labctl.analysis.diff import diff_experiments
+from labctl.analysis.summary import load_summary
 from labctl.errors import InputError
-from labctl.reports.contrast import contrast
-from labctl.reports.contrast_outline import contrast_json, contrast_report
-from labctl.reports.summary import load_summary
-from labctl.reports.text import as_text
+from labctl.reports.render.text import as_text
+from labctl.reports.sections.diff import diff_json, diff_report
 from tests.reports.made import FACTS, runs, scaled, store
 
 STEADY = [1000, 1002, 999, 1001, 1000]
@@ -17,7 +17,7 @@ def experiment(history, protected, unprotected, host="db1", case="pgbench", valu
 
 
 def words(before, after):
-    return " ".join(as_text(contrast_report(contrast(before, after))).split())
+    return " ".join(as_text(diff_report(diff_experiments(before, after))).split())
 
 
 def test_new_microcode_makes_the_mitigations_dearer(history):
@@ -27,7 +27,7 @@ def test_new_microcode_makes_the_mitigations_dearer(history):
     assert "Performance changed: pgbench is 12% slower under as-is." in text
     assert "The cost changed: from 20% to 30% in pgbench (all-off against as-is)." in text
     assert "drift can't be told from effect" in text
-    (host,) = contrast_json(contrast(before, after))["hosts"]
+    (host,) = diff_json(diff_experiments(before, after))["hosts"]
     assert [it["verdict"] for it in host["performance"]] == ["slower", "negligible"]
     (cost,) = host["costs"]
     assert cost["verdict"] == "higher" and 0.09 < cost["low"] < 0.1 < cost["high"] < 0.11
@@ -54,6 +54,6 @@ def test_too_few_rounds_give_no_verdict(history):
 def test_experiments_with_nothing_in_common_are_refused(history):
     first = experiment(history, 1, 1.25)
     with pytest.raises(InputError, match=r"share no case.*one has pgbench; the other has slob"):
-        contrast(first, experiment(history, 1, 1.25, case="slob"))
+        diff_experiments(first, experiment(history, 1, 1.25, case="slob"))
     with pytest.raises(InputError, match="two different ones"):
-        contrast(first, first)
+        diff_experiments(first, first)

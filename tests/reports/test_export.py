@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pytest
 
+from labctl.analysis.summary import load_summary
 from labctl.errors import InputError
-from labctl.history.recorder import Recorder
-from labctl.importers.importing import import_results
-from labctl.importers.reading import Choices
-from labctl.reports.as_json import report_json
+from labctl.history.writer import Recorder
+from labctl.importers.records import ImportOptions
+from labctl.importers.store import import_results
+from labctl.model.results import CoreSample, HostState, Metric, Run, Sample
 from labctl.reports.export import export
-from labctl.reports.summary import load_summary
-from labctl.results import CoreSample, HostState, Metric, Run, Sample
+from labctl.reports.json_format import report_json
 from tests.reports import made
 from tests.reports.made import BASE, STARTED, runs, scaled, store
 
@@ -94,7 +94,7 @@ def test_export_then_import_gives_the_same_comparisons(history, tmp_path, format
     path = tmp_path / "all"
     path.write_text(exported(history, format=format), encoding="utf-8")
 
-    for old, new in zip(ids, import_results(history, [path], Choices()), strict=True):
+    for old, new in zip(ids, import_results(history, [path], ImportOptions()), strict=True):
         before, after = (report_json(load_summary(history, id)) for id in (old, new))
         assert before["comparisons"] and after["comparisons"] == before["comparisons"]
         assert [after[key] for key in ("status", "recipe", "margin")] == [before["status"], "cost", before["margin"]]
@@ -107,17 +107,17 @@ def test_export_then_import_gives_the_same_comparisons(history, tmp_path, format
 def test_other_levels_are_not_taken_for_runs(sampled, tmp_path, level, format):
     (tmp_path / "file").write_text(exported(sampled, level, format))
     with pytest.raises(InputError, match=f"an export of {level}; only `labctl export --level runs`"):
-        import_results(sampled, [tmp_path / "file"], Choices())
+        import_results(sampled, [tmp_path / "file"], ImportOptions())
 
 
 def test_an_export_cut_in_a_value_is_refused(sampled, tmp_path):
     text = exported(sampled)
     (tmp_path / "cut.csv").write_text(text[: text.rindex(",tps,") + 7])
     with pytest.raises(InputError, match=r"line 11: the \w+ is empty"):
-        import_results(sampled, [tmp_path / "cut.csv"], Choices())
+        import_results(sampled, [tmp_path / "cut.csv"], ImportOptions())
 
 
 def test_the_view_of_results_can_be_imported(sampled, tmp_path):
     (tmp_path / "view.json").write_text(json.dumps(sampled.db.rows("SELECT * FROM results ORDER BY profile")))
-    (id,) = import_results(sampled, [tmp_path / "view.json"], Choices())
+    (id,) = import_results(sampled, [tmp_path / "view.json"], ImportOptions())
     assert load_summary(sampled, id).comparisons == load_summary(sampled, 1).comparisons

@@ -8,17 +8,17 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from labctl.analysis.diff import diff_experiments
+from labctl.analysis.summary import load_summary, summarise
 from labctl.errors import InputError
-from labctl.history.records import Experiment, HostRecord
-from labctl.reports.as_json import report_json
-from labctl.reports.contrast import contrast
-from labctl.reports.contrast_outline import contrast_json, contrast_report
-from labctl.reports.html import as_html
-from labctl.reports.markdown import as_markdown
-from labctl.reports.outline import brief_report, full_report
-from labctl.reports.summary import load_summary, summarise
-from labctl.reports.text import as_text
-from labctl.results import Metric, Profile, Run
+from labctl.model.experiment import Experiment, HostRecord
+from labctl.model.results import Metric, Profile, Run
+from labctl.reports.json_format import report_json
+from labctl.reports.render.html import as_html
+from labctl.reports.render.markdown import as_markdown
+from labctl.reports.render.text import as_text
+from labctl.reports.report import brief_report, full_report
+from labctl.reports.sections.diff import diff_json, diff_report
 from tests.reports import made
 from tests.reports.made import BASE, runs, scaled, store
 
@@ -119,11 +119,11 @@ def test_gaps_zeros_and_extremes_never_break_a_report(measured, count):
     blocks = full_report([first, second]) + brief_report([first, second])
     data = [report_json(first), report_json(second)]
     try:
-        found = contrast(first, second)
+        found = diff_experiments(first, second)
     except InputError as error:
         assert "share no case" in str(error)
     else:
-        blocks += contrast_report(found)
-        data.append(contrast_json(found))
+        blocks += diff_report(found)
+        data.append(diff_json(found))
     for text in (as_text(blocks), as_markdown(blocks), as_html(blocks), json.dumps(data, allow_nan=False)):
         assert not re.search(r"\b(nan|inf|None)\b", text)

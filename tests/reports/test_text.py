@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 from rich.cells import cell_len
 
+from labctl.analysis.summary import load_summary
 from labctl.errors import InputError
 from labctl.history.locks import take_lock
-from labctl.reports.as_json import report_json
-from labctl.reports.summary import load_summary
-from labctl.reports.text import report_text
-from labctl.results import Metric, Run
+from labctl.model.results import Metric, Run
+from labctl.reports.json_format import report_json
+from labctl.reports.render.text import report_text
 from tests.reports import made
 from tests.reports.made import BASE, runs, scaled, store
 

@@ -1,12 +1,12 @@
 """What the runner gives a workload, for tests that run one without the runner."""
 
-from labctl.hosts.facts import read_facts
-from labctl.workloads.base import Bench
-from labctl.workloads.server import ServerSpec
+from labctl.hosts.facts.read import read_facts
+from labctl.servers.spec import ServerSpec
+from labctl.workloads.base import WorkloadContext
 
 
 class Said(list):
-    """A `Bench.say` that remembers."""
+    """A `WorkloadContext.say` that remembers."""
 
     def __call__(self, text):
         self.append(text)
@@ -17,7 +17,7 @@ async def make_bench(host, load_host=None, kept=None, **server):
     facts = await read_facts(host)
     load_facts = await read_facts(load_host) if load_host else facts
     kept = {} if kept is None else kept
-    return Bench(host, facts, load_host or host, load_facts, ServerSpec(**server), 1, kept, Said())
+    return WorkloadContext(host, facts, load_host or host, load_facts, ServerSpec(**server), 1, kept, Said())
 
 
 class RecordingTrial:

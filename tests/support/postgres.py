@@ -7,11 +7,11 @@ import signal
 from pathlib import Path
 
 from labctl.hosts.shell import quote
-from labctl.workloads import service
+from labctl.servers import process
+from labctl.servers.postgres.endpoint import Endpoint
+from labctl.servers.programs import Package, find_programs
 from labctl.workloads.kinds import workload_class
-from labctl.workloads.postgres.endpoint import Endpoint
 from labctl.workloads.postgres.workload import FOLDERS
-from labctl.workloads.programs import Package, find_programs
 from tests.support.bench import make_bench
 from tests.support.sshd import free_port
 
@@ -33,7 +33,7 @@ async def prepared(host, kind="pgbench", *, load_host=None, server=None, kept=No
 
 async def ask(workload, query, database=None):
     async with (
-        workload.server.maintaining() as endpoint,
+        workload.server.start_for_maintenance() as endpoint,
         endpoint.connect(database or workload.dataset.database) as connection,
     ):
         return await connection.fetchval(query)
@@ -74,7 +74,7 @@ async def users_server(host):
     """On TCP, with passwords. Gives a `[server]` for the ordinary user `ann`, and an endpoint for its owner."""
     bench = await make_bench(host)
     programs = await find_programs(bench, Package("postgresql", ("postgres", "initdb", "pgbench"), FOLDERS, "9.5"))
-    async with service.scratch(host, bench.facts) as folder:
+    async with process.temp_dir(host, bench.facts) as folder:
         data, port = f"{folder.path}/data", free_port()
 
         def script(program, *arguments):

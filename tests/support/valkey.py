@@ -3,11 +3,11 @@
 import contextlib
 import subprocess
 
-from labctl.workloads.kv.generator.wire import Target, connect_when_ready
+from labctl.servers.programs import find_programs
+from labctl.servers.valkey import VALKEY
+from labctl.workloads.kv.generator.protocol import Target, connect_when_ready
 from labctl.workloads.kv.params import KvParams
 from labctl.workloads.kv.workload import KvWorkload
-from labctl.workloads.programs import find_programs
-from labctl.workloads.valkey import VALKEY
 from tests.support.bench import make_bench
 from tests.support.sshd import free_port
 

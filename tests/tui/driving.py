@@ -8,7 +8,7 @@ from textual import events
 
 from labctl.history.store import History
 from labctl.tui.app import LabApp
-from labctl.tui.state.lab import Lab
+from labctl.tui.state.app_state import AppState
 
 SMALL, LARGE = (80, 24), (200, 60)
 
@@ -77,7 +77,7 @@ class User:
 @contextlib.asynccontextmanager
 async def tui(*hosts, size=LARGE, experiment=None, **options):
     with History() as history:
-        app = LabApp(Lab(history, hosts, experiment), **options)
+        app = LabApp(AppState(history, hosts, experiment), **options)
         async with app.run_test(size=size) as pilot:
             app.set_pace(0.25)
             yield User(pilot)

@@ -5,10 +5,10 @@ import time
 from dataclasses import asdict, replace
 
 from labctl.history.locks import take_lock
-from labctl.history.recorder import Recorder, add_experiment
-from labctl.history.records import Experiment, HostRecord, Progress
-from labctl.hosts.facts import CPU, VULNERABILITIES, parse_facts
-from labctl.results import CoreSample, HostState, Metric, Profile, Run, Sample
+from labctl.history.writer import Recorder, add_experiment
+from labctl.hosts.facts.read import CPU, VULNERABILITIES, parse_facts
+from labctl.model.experiment import Experiment, HostRecord, Progress
+from labctl.model.results import CoreSample, HostState, Metric, Profile, Run, Sample
 
 _FLAGS = "fpu pcid invpcid pti ibrs ibpb stibp ssbd md_clear avx512f " + " ".join(f"feature_{it}" for it in range(160))
 _SAID = {

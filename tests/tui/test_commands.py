@@ -7,7 +7,7 @@ import pytest
 from labctl.history.store import History
 from labctl.tui.app import LabApp
 from labctl.tui.layouts import PANELS
-from labctl.tui.screens import dashboard, history, new, past, report, run, toggles
+from labctl.tui.screens import dashboard, experiment_base, history, new_experiment, report, run, toggles
 from labctl.tui.widgets.bars import key_name
 from tests.support.processes import labctl
 from tests.support.terminal import Terminal
@@ -50,7 +50,13 @@ def test_forgetting_needs_no_terminal():
 
 def test_the_manual_has_every_key_and_panel():
     manual = (Path(__file__).parents[2] / "docs" / "tui.md").read_text()
-    owners = [LabApp, dashboard.Dashboard, history.HistoryPage, new.NewExperiment, past.ExperimentPage]
+    owners = [
+        LabApp,
+        dashboard.Dashboard,
+        history.HistoryPage,
+        new_experiment.NewExperiment,
+        experiment_base.ExperimentPage,
+    ]
     owners += [report.ReportPage, run.RunPage, toggles.TogglePicker]
     keys = {key_name(it.key.split(",")[0]) for owner in owners for it in owner.BINDINGS if it.show}
     assert [it for it in [*keys, *PANELS] if f"`{it}`" not in manual] == []

@@ -7,9 +7,9 @@ import socket
 import pytest
 
 from labctl.history.store import History
-from labctl.hosts.facts import RECORD
-from labctl.mitigations.record import Record
-from labctl.tui.state import fleet
+from labctl.hosts.facts.read import RECORD
+from labctl.toggles.restore.record import RestoreRecord
+from labctl.tui.state import host_monitor
 from tests.support.sshd import Sshd, free_port, make_key
 from tests.tui.driving import SMALL, tui
 from tests.tui.standins import shadow_proc, write_shadow_facts
@@ -88,8 +88,8 @@ async def test_a_host_that_never_answers_holds_up_no_other(own_sshd):
 
 
 async def test_a_changed_host_carries_a_banner_for_as_long_as_its_record(own_sshd, tmp_path, monkeypatch):
-    monkeypatch.setattr(fleet, "FACTS_S", 0)
-    record = Record("ann@laptop (apply)", {"pti": "off"}, 1_800_000_000).text()
+    monkeypatch.setattr(host_monitor, "FACTS_S", 0)
+    record = RestoreRecord("ann@laptop (apply)", {"pti": "off"}, 1_800_000_000).text()
     async with tui("db1") as user:
         await user.sees("[db1] ●", without=["not restored"])
         write_shadow_facts(tmp_path / "shadow", {RECORD: record}, cpus=4)

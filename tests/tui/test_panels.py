@@ -8,19 +8,19 @@ from dataclasses import replace
 import pytest
 from rich.cells import cell_len
 
-from labctl.history.records import LogLine
 from labctl.history.store import History
-from labctl.hosts.facts import Facts, read_sysroot
-from labctl.hosts.vulnerabilities import Vulnerability
-from labctl.results import Sample
-from labctl.tui.ink import ink_for
-from labctl.tui.lines import Pad
+from labctl.hosts.facts.read import Facts, read_sysroot
+from labctl.hosts.facts.vulnerabilities import Vulnerability
+from labctl.model.experiment import LogLine
+from labctl.model.results import Sample
 from labctl.tui.panels import plotting
-from labctl.tui.panels.catalogue import CATALOGUE
 from labctl.tui.panels.compare import interval
+from labctl.tui.panels.registry import CATALOGUE
 from labctl.tui.panels.status import top_lines
-from labctl.tui.state.lab import Lab
-from labctl.tui.state.scene import HostView, Scene
+from labctl.tui.state.app_state import AppState
+from labctl.tui.state.snapshot import HostView, Snapshot
+from labctl.tui.text import Viewport
+from labctl.tui.theme import palette_for
 from tests.tui.standins import core_sample, server_facts
 
 BRAILLE = re.compile("[\u2800-\u28ff]")
@@ -34,12 +34,12 @@ def texts(lines):
 def drawn(name, scene, width=76, height=12, ink=None, **options):
     """The title and note, then the lines."""
     plotting.load()
-    it = CATALOGUE[name].draw(scene, Pad(width, height, ink or ink_for(), **options))
+    it = CATALOGUE[name].draw(scene, Viewport(width, height, ink or palette_for(), **options))
     return [f"{it.title} | {texts([it.note])[0]}", *texts([*it.head, *it.lines, *it.foot])]
 
 
 def scene_of(*hosts, **more):
-    return Scene(NOW, hosts, hosts[0], **more)
+    return Snapshot(NOW, hosts, hosts[0], **more)
 
 
 def live(name="db1", facts=None, cores=None):
@@ -49,7 +49,7 @@ def live(name="db1", facts=None, cores=None):
 @pytest.fixture
 async def running(worker):
     with History() as history:
-        lab = Lab(history, experiment=worker.id)
+        lab = AppState(history, experiment=worker.id)
         lab.refresh()
         return lab.scene
 
@@ -108,7 +108,7 @@ def test_the_fleet_marks_what_differs_and_the_age_of_a_lost_host():
 
 def test_the_selected_host_stays_in_the_top_line_however_many_there_are():
     hosts = [HostView(f"server{number}") for number in range(32)]
-    (line,) = texts(top_lines(Scene(NOW, tuple(hosts), hosts[20]), "compact", 80, ink_for(), progress=True))
+    (line,) = texts(top_lines(Snapshot(NOW, tuple(hosts), hosts[20]), "compact", 80, palette_for(), progress=True))
     assert re.search(r"\[server20\].*\+2\d more +compact$", line)
 
 
@@ -118,7 +118,7 @@ async def test_the_chart_has_both_figures_the_baseline_and_the_warm_up(running):
     assert re.search(r"latency 4\d\d µs  p99 1\.\d+ ms", text)
     assert text.count("warm-up") == 2
     assert BRAILLE.search(text)
-    blocks = "\n".join(drawn("chart", running, 100, 20, ink_for(braille=False)))
+    blocks = "\n".join(drawn("chart", running, 100, 20, palette_for(braille=False)))
     assert not BRAILLE.search(blocks)
     assert re.search("[▀▄]", blocks)
 

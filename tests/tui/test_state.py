@@ -5,9 +5,9 @@ import pytest
 from labctl.errors import InputError
 from labctl.history.store import History
 from labctl.recipe.loading import load_recipe
-from labctl.tui.state.curves import POINTS, Curves
-from labctl.tui.state.draft import Draft
-from labctl.tui.state.lab import Lab, remember
+from labctl.tui.state.app_state import AppState, remember
+from labctl.tui.state.form import ExperimentForm
+from labctl.tui.state.sample_cache import POINTS, SampleCache
 from tests.tui.standins import Worker
 
 
@@ -18,7 +18,7 @@ def history():
 
 
 def test_a_curve_stays_small_and_whole_however_long_the_run(history):
-    worker, curves = Worker(history, cpus=2, run_s=9000), Curves(history)
+    worker, curves = Worker(history, cpus=2, run_s=9000), SampleCache(history)
     for seconds in range(250, 3001, 250):
         worker.advance(250)
         curve = curves.curve(history.runs(worker.id)[0])
@@ -29,7 +29,7 @@ def test_a_curve_stays_small_and_whole_however_long_the_run(history):
 
 
 async def test_a_measured_host_is_read_from_the_history_and_not_connected_to(history, worker):
-    lab = Lab(history, ["db1"])
+    lab = AppState(history, ["db1"])
     lab.on_screen = True
     lab.refresh()
     assert (lab.scene.host.link, len(lab.scene.host.cores.cpus)) == ("measured", 256)
@@ -41,7 +41,7 @@ async def test_a_measured_host_is_read_from_the_history_and_not_connected_to(his
 
 
 async def test_a_change_of_state_under_a_profile_is_logged(history, worker):
-    lab = Lab(history, ["db1"])
+    lab = AppState(history, ["db1"])
     lab.refresh()
     worker.advance(12)
     lab.refresh()
@@ -50,7 +50,7 @@ async def test_a_change_of_state_under_a_profile_is_logged(history, worker):
 
 async def test_a_past_run_shows_the_state_that_it_was_measured_in(history, worker):
     worker.end()
-    lab = Lab(history, experiment=worker.id)
+    lab = AppState(history, experiment=worker.id)
     for run, state in zip(history.runs(worker.id), ("mitigated", "vulnerable"), strict=False):
         lab.run = run.id
         lab.refresh()
@@ -60,7 +60,7 @@ async def test_a_past_run_shows_the_state_that_it_was_measured_in(history, worke
 
 async def test_an_experiment_deleted_elsewhere_is_let_go(history, worker):
     worker.end()
-    lab = Lab(history, ["db1"], worker.id)
+    lab = AppState(history, ["db1"], worker.id)
     lab.refresh()
     history.delete(worker.id)
     lab.refresh()
@@ -69,7 +69,7 @@ async def test_an_experiment_deleted_elsewhere_is_let_go(history, worker):
 
 
 def test_remembering_keeps_what_another_terminal_added(history):
-    lab = Lab(history)
+    lab = AppState(history)
     remember(history, add=["db1"])
     lab.add("db2")
     lab.forget("local")
@@ -79,7 +79,7 @@ def test_remembering_keeps_what_another_terminal_added(history):
 
 
 def test_a_draft_is_its_command_line():
-    draft = Draft(("db1",), "quick").with_value("clients", "[1, 4]").with_value("rounds", "4")
+    draft = ExperimentForm(("db1",), "quick").with_value("clients", "[1, 4]").with_value("rounds", "4")
     draft = draft.with_profiles(["pti=off pcid=off"])
     assert draft.request().command() == (
         "labctl run quick -H db1 -p as-is -p 'pti=off pcid=off' --set 'clients=[1, 4]' --rounds 4"
@@ -96,12 +96,12 @@ def test_a_draft_is_its_command_line():
 )
 def test_a_bad_value_is_refused_with_its_cause(key, value, complaint):
     with pytest.raises(InputError, match=complaint):
-        Draft(("local",)).with_value(key, value)
+        ExperimentForm(("local",)).with_value(key, value)
 
 
 @pytest.mark.parametrize("recipe", ["quick", "cost", "syscall"])
 def test_each_listed_parameter_can_be_set_to_what_it_shows(recipe):
-    draft = Draft(("local",), recipe)
+    draft = ExperimentForm(("local",), recipe)
     cases = [it.params for it in draft.request().load().cases]
     for it in draft.parameters():
         if it.value:
@@ -109,7 +109,9 @@ def test_each_listed_parameter_can_be_set_to_what_it_shows(recipe):
 
 
 def test_a_saved_recipe_means_the_same_and_replaces_nothing():
-    draft = Draft(("local",)).with_value("duration", "9s").with_value("rounds", "4").with_profiles(["thp=never"])
+    draft = (
+        ExperimentForm(("local",)).with_value("duration", "9s").with_value("rounds", "4").with_profiles(["thp=never"])
+    )
     draft.save("mine")
     saved, wanted = load_recipe("mine"), draft.request().load()
     assert (saved.cases, saved.profiles, saved.rounds) == (wanted.cases, wanted.profiles, 4)

@@ -8,12 +8,12 @@ import pytest
 
 from labctl import paths
 from labctl.errors import HostError
-from labctl.hosts.facts import read_facts
+from labctl.hosts.facts.read import read_facts
 from labctl.hosts.host import Host
 from labctl.hosts.login import Login
-from labctl.mitigations.by_hand import apply_toggles, plan_application
-from labctl.mitigations.restoring import restore_host
-from labctl.mitigations.survey import survey
+from labctl.operations.apply import apply_toggles, plan_apply
+from labctl.toggles.preflight import run_preflight
+from labctl.toggles.restore.restore import restore_host
 from tests.support.experiments import kill_worker, runs_of, worker_pid
 from tests.support.guest_checks import (
     IS_RESTORED,
@@ -44,9 +44,9 @@ def test_a_sudo_password_is_asked_for_once_and_shows_nowhere(guest):
 
     async def work():
         async with Host("guest-asked", Login(typist), commands.append) as host:
-            await survey(host, await read_facts(host), None)
+            await run_preflight(host, await read_facts(host), None)
             assert typist.questions == []
-            await apply_toggles(host, await plan_application(host, {"thp": "never", "hugepages": "8MB"}), print)
+            await apply_toggles(host, await plan_apply(host, {"thp": "never", "hugepages": "8MB"}), print)
             assert await host.output(f"cat {THP} /proc/sys/vm/nr_hugepages") == "always madvise [never]\n4"
             everywhere = "cat /proc/[0-9]*/cmdline /var/lib/labctl-change/* /etc/labctl*; journalctl -o cat"
             commands.append(await host.output(everywhere, root=True))

@@ -10,12 +10,12 @@ from pydantic import ValidationError
 
 from labctl import paths
 from labctl.errors import CommandFailed, RunFailed
-from labctl.hosts.facts import Facts
-from labctl.results import Metric
+from labctl.hosts.facts.read import Facts
+from labctl.model.results import Metric
+from labctl.servers.spec import ServerSpec
 from labctl.workloads.command.output import OutputReader, parse_number
 from labctl.workloads.command.params import CommandParams
 from labctl.workloads.command.workload import CommandWorkload
-from labctl.workloads.server import ServerSpec
 from tests.support.bench import RecordingTrial, make_bench
 from tests.support.processes import processes_with, wait_until
 

@@ -12,7 +12,7 @@ import pytest
 
 from labctl.errors import HostError, RunFailed, Unreachable
 from labctl.workloads.kv import driver
-from labctl.workloads.kv.generator.wire import Client, Refusal, Target
+from labctl.workloads.kv.generator.protocol import Client, Refusal, Target
 from tests.support.bench import RecordingTrial, make_bench
 from tests.support.processes import processes_with, wait_until
 from tests.support.valkey import prepared, valkey_programs
@@ -71,7 +71,7 @@ async def test_a_share_of_the_peak_is_calibrated_once_and_held(local):
     await quarter.calibrate(RecordingTrial())
     assert not half.calibrates
     assert (await prepared(bench, rate="50%", value_size=200)).calibrates
-    resumed = await prepared(replace(bench, kept=json.loads(json.dumps(bench.kept))), rate="50%")
+    resumed = await prepared(replace(bench, saved_state=json.loads(json.dumps(bench.saved_state))), rate="50%")
     found = await resumed.run(RecordingTrial())
     assert found.derived["rate_per_s"] == round(found.derived["peak_per_s"] / 2)
     assert f"peak is {found.derived['peak_per_s']:,}" in " ".join(bench.say)
@@ -141,7 +141,7 @@ async def test_a_load_host_comes_in_over_tcp_with_a_password_that_shows_nowhere(
     found = await (await prepared(bench, duration=3)).run(trial)
     assert found.derived["transport"] == "tcp"
     assert len(passwords[0]) >= 32
-    assert passwords[0] not in repr([logged, trial.command, trial.output, found, bench.kept, bench.say])
+    assert passwords[0] not in repr([logged, trial.command, trial.output, found, bench.saved_state, bench.say])
     assert_nothing_left(remote_dir, trial)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from labctl.errors import HostError, RunFailed
 from labctl.workloads.kv.generator import keys
-from labctl.workloads.kv.generator.wire import Client, Target
+from labctl.workloads.kv.generator.protocol import Client, Target
 from tests.support.bench import RecordingTrial, make_bench
 from tests.support.processes import processes_with, wait_until
 from tests.support.sshd import free_port

@@ -10,13 +10,13 @@ import pytest
 from pydantic import ValidationError
 
 from labctl.errors import RunFailed
-from labctl.hosts.facts import Facts
+from labctl.hosts.facts.read import Facts
+from labctl.servers.spec import ServerSpec
 from labctl.workloads.kv.driver import archive
-from labctl.workloads.kv.findings import metrics_of, warnings_of
 from labctl.workloads.kv.generator.histogram import Histogram
+from labctl.workloads.kv.metrics import metrics_of, warnings_of
 from labctl.workloads.kv.params import KvParams
 from labctl.workloads.kv.workload import KvWorkload
-from labctl.workloads.server import ServerSpec
 
 CALM = {
     "answered": 50_000,

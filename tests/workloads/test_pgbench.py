@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from labctl.errors import HostError, RunFailed
-from labctl.workloads.service import unprivileged
+from labctl.servers.process import unprivileged
 from tests.support.bench import RecordingTrial
 from tests.support.postgres import ask, is_gone, prepared, status_of
 from tests.support.processes import processes_with
@@ -25,7 +25,7 @@ async def test_a_run(host):
         (cluster,) = re.findall(r"-D\0([^\0]+)/cluster", Path(f"/proc/{pid}/cmdline").read_text())
         seen["modes"] = {Path(it).stat().st_mode & 0o777 for it in (sockets, cluster)}
 
-    as_server = unprivileged(workload.bench.facts, [])
+    as_server = unprivileged(workload.context.facts, [])
     trial = RecordingTrial(prefix=["env", "WRAPPED=yes"], on_begin=look)
     result = await workload.run(trial)
 
@@ -83,7 +83,7 @@ async def test_a_load_host_comes_in_by_tcp_with_a_password_that_is_shown_nowhere
     assert result.derived["transport"] == "tcp"
     assert await remote.directory() in trial.command
     assert len(secret[0]) > 30
-    assert secret[0] not in repr((commands, trial.command, trial.output, result, workload.bench.kept))
+    assert secret[0] not in repr((commands, trial.command, trial.output, result, workload.context.saved_state))
 
 
 async def test_a_share_of_the_peak_is_calibrated_once(local):

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from labctl.errors import RunFailed
-from labctl.workloads.pgbench.figures import measurement
 from labctl.workloads.pgbench.latencies import REDUCE, Latencies, sampling_for
-from labctl.workloads.pgbench_output import Progress, Totals, parse_output
+from labctl.workloads.pgbench.metrics import measurement
+from labctl.workloads.pgbench.output import Progress, Totals, parse_output
 
 CAPTURES = Path(__file__).parent / "pgbench-output"
 

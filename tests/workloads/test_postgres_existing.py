@@ -6,7 +6,7 @@ import pytest
 
 from labctl.errors import HostError
 from labctl.hosts.host import Host
-from labctl.workloads.postgres.passwords import look_up, password_file
+from labctl.servers.postgres.passwords import look_up, password_file
 from tests.support.bench import RecordingTrial
 from tests.support.postgres import PASSWORD, is_gone, prepared, users_server
 from tests.support.processes import labctl
@@ -40,7 +40,7 @@ async def test_it_is_restarted_and_measured_as_an_ordinary_user_through_ssh(loca
         )
         assert sorted(names) == ["labctl_pgbench_1_changing", "postgres"]
         assert await value(owner, "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'") == 0
-        assert "cret" not in repr((commands, trial.command, trial.output, result, workload.bench.kept))
+        assert "cret" not in repr((commands, trial.command, trial.output, result, workload.context.saved_state))
 
 
 async def test_a_wrong_password_and_a_database_of_the_users_are_refused(local, monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 
 from labctl.errors import HostError, RunFailed, Unreachable
 from labctl.hosts.host import Host
-from labctl.workloads.service import unprivileged
+from labctl.servers.process import unprivileged
 from tests.support.bench import RecordingTrial
 from tests.support.postgres import ask, children_of, is_gone, kill_server, prepared, signal_all
 from tests.support.processes import wait_until
@@ -70,7 +70,7 @@ async def test_a_generator_that_dies_or_hangs(local, number, message):
 
 @pytest.mark.parametrize("kind", ["pgbench", "slob"])
 async def test_a_server_that_hangs(local, kind, monkeypatch):
-    monkeypatch.setattr("labctl.workloads.postgres.own._GRACE_S", 1)
+    monkeypatch.setattr("labctl.servers.postgres.managed._GRACE_S", 1)
     workload, backends = await prepared(local, kind, **PARAMS[kind]), []
 
     async def freeze(pid):
@@ -132,7 +132,7 @@ async def test_an_sshd_that_forwards_nothing(tmp_path, remote_dir, monkeypatch):
 async def test_a_pid_file_from_before_a_reboot_that_names_a_live_stranger(local, host_dir):
     workload = await prepared(local)
     (cluster,) = host_dir.glob("data/*-pgbench_1/cluster")
-    async with local.start(unprivileged(workload.bench.facts, ["sleep", "600"])) as stranger:
+    async with local.start(unprivileged(workload.context.facts, ["sleep", "600"])) as stranger:
         file = cluster / "postmaster.pid"
         file.write_text(f"{stranger.pid}\n{cluster}\n")
         os.chown(file, cluster.stat().st_uid, -1)
@@ -150,9 +150,9 @@ async def test_a_reload_that_was_cut_is_never_taken_for_whole(local, monkeypatch
     with pytest.raises(asyncio.CancelledError):
         await workload.run(RecordingTrial())
     again = await prepared(local, mode="rw")
-    assert any("loading" in it for it in again.bench.say)
+    assert any("loading" in it for it in again.context.say)
     assert await ask(again, "SELECT count(*) FROM pgbench_accounts") == 100_000
-    assert (await prepared(local, mode="rw")).bench.say == []
+    assert (await prepared(local, mode="rw")).context.say == []
 
 
 @pytest.mark.parametrize(
@@ -162,4 +162,4 @@ async def test_a_bad_setting_is_named_before_any_run_and_costs_no_data(local, se
     await prepared(local)
     with pytest.raises(HostError, match=f"did not start.*{message}"):
         await prepared(local, server={"settings": settings})
-    assert (await prepared(local)).bench.say == []
+    assert (await prepared(local)).context.say == []

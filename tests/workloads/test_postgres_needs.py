@@ -6,9 +6,9 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from labctl.hosts.facts import CPU, Facts
+from labctl.hosts.facts.read import CPU, Facts
+from labctl.servers.spec import ServerSpec
 from labctl.workloads.kinds import workload_class
-from labctl.workloads.server import ServerSpec
 
 GB = 1024**3
 FACTS = Facts(cpus=8, memory_bytes=64 * GB, files={f"{CPU}/online": "0-7"})

@@ -1,7 +1,7 @@
 import pytest
 
 from labctl.errors import HostError, RunFailed
-from labctl.workloads.slob.sql import Slice
+from labctl.workloads.slob.sql import ClientStats
 from labctl.workloads.slob.workload import judge
 from tests.support.bench import RecordingTrial
 from tests.support.postgres import ask, prepared
@@ -45,11 +45,11 @@ async def test_a_work_unit_larger_than_the_table(local):
 
 
 def test_each_clients_rate_goes_by_its_own_clock():
-    result = judge([Slice(1, 10, 1000, 0), Slice(2, 10, 1000, 0)], 90, 10, cached=True, writes=False)
+    result = judge([ClientStats(1, 10, 1000, 0), ClientStats(2, 10, 1000, 0)], 90, 10, cached=True, writes=False)
     assert result.metrics["logical_reads_per_s"].value == 1500
     assert [it.partition(":")[0] for it in result.warnings] == ["kernel time"]
 
 
 def test_a_server_that_counts_nothing_gives_no_figure():
     with pytest.raises(RunFailed, match="track_counts"):
-        judge([Slice(1, 10, 0, 0)], 100, 0, cached=True, writes=False)
+        judge([ClientStats(1, 10, 0, 0)], 100, 0, cached=True, writes=False)

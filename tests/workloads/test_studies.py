@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from labctl.recipe.loading import load_recipe
+from labctl.servers.spec import ServerSpec
 from labctl.workloads.kinds import workload_class
-from labctl.workloads.server import ServerSpec
 
 DOCS = Path(__file__).parents[2] / "docs"
 COMMANDS = re.findall(r"(?m)^labctl (?:run|plan) (.*)", (DOCS / "studies.md").read_text())

@@ -3,33 +3,33 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from labctl.results import Run, Sample
-from labctl.tui.lines import Drawing, Line, Pad, fit, flowed, span, wrapped
+from labctl.model.results import Run, Sample
 from labctl.tui.panels.host import absent
 from labctl.tui.panels.plotting import Point, Series, plot
-from labctl.tui.state.scene import LOAD_SECONDS, Scene, Standing
+from labctl.tui.state.snapshot import LOAD_SECONDS, ExperimentView, Snapshot
+from labctl.tui.text import Line, PanelContent, Viewport, fit, flowed, span, wrapped
 from labctl.units import format_number
 
-Chart = Callable[[Pad], list[Line]]
+Chart = Callable[[Viewport], list[Line]]
 
 _STACKED_HEIGHT = 14
 _SIDE_BY_SIDE_WIDTH = 100
 
 
-def draw(scene: Scene, pad: Pad) -> Drawing:
+def draw(scene: Snapshot, pad: Viewport) -> PanelContent:
     standing = scene.standing
     if not standing or (not standing.curve and scene.host.loads):
         return _host_load(scene, pad)
     run, ink = standing.run, pad.ink
     if not run or not standing.curve:
-        return Drawing("Throughput", wrapped("This run has no figures by the second.", pad.width, ink.faint))
+        return PanelContent("Throughput", wrapped("This run has no figures by the second.", pad.width, ink.faint))
     charts = [lambda pad: _throughput(standing, pad)]
     if any(it.latency_us is not None for it in standing.curve):
         charts.append(lambda pad: _latency(standing, pad))
     note = [span(run.profile, ink.key), span(f", round {run.round}" if run.round else "", ink.faint)]
     if run.status != "ok" and run.id != standing.progress.run and run.ended:
         note.append(span(f", {run.status}", ink.bad))
-    return Drawing(run.case, _arranged(charts[::-1] if pad.flipped else charts, pad), note)
+    return PanelContent(run.case, _arranged(charts[::-1] if pad.flipped else charts, pad), note)
 
 
 def format_latency(microseconds: float) -> str:
@@ -38,7 +38,7 @@ def format_latency(microseconds: float) -> str:
     return f"{format_number(microseconds / 1e3)} ms" if microseconds < 1e6 else f"{format_number(microseconds / 1e6)} s"
 
 
-def _arranged(charts: Sequence[Chart], pad: Pad) -> list[Line]:
+def _arranged(charts: Sequence[Chart], pad: Viewport) -> list[Line]:
     first, *second = charts
     if second and pad.height >= _STACKED_HEIGHT:
         lower = max(5, pad.height * 2 // 5)
@@ -53,7 +53,7 @@ def _arranged(charts: Sequence[Chart], pad: Pad) -> list[Line]:
     return first(replace(pad, height=pad.height - len(others))) + others
 
 
-def _throughput(standing: Standing, pad: Pad) -> list[Line]:
+def _throughput(standing: ExperimentView, pad: Viewport) -> list[Line]:
     ink, run = pad.ink, standing.run
     assert run
     figure = [span(f"{format_number(_figure(run, standing.curve, lambda it: it.rate) or 0)} {standing.unit}", ink.key)]
@@ -64,7 +64,7 @@ def _throughput(standing: Standing, pad: Pad) -> list[Line]:
     return _chart(standing, [figure, *_legend(standing, pad)], series, _short_number, pad)
 
 
-def _latency(standing: Standing, pad: Pad) -> list[Line]:
+def _latency(standing: ExperimentView, pad: Viewport) -> list[Line]:
     ink, run, curve = pad.ink, standing.run, standing.curve
     assert run
     mean, p99 = _figure(run, curve, lambda it: it.latency_us), curve[-1].p99_us
@@ -91,7 +91,7 @@ def _figure(run: Run, curve: Sequence[Sample], value: Callable[[Sample], float |
     return sum(values) / len(values) if values else None
 
 
-def _legend(standing: Standing, pad: Pad) -> list[Line]:
+def _legend(standing: ExperimentView, pad: Viewport) -> list[Line]:
     behind = standing.behind
     if not behind or not standing.behind_curve:
         return []
@@ -102,7 +102,11 @@ def _legend(standing: Standing, pad: Pad) -> list[Line]:
 
 
 def _chart(
-    standing: Standing, captions: Sequence[Line], series: list[Series], label: Callable[[float], str], pad: Pad
+    standing: ExperimentView,
+    captions: Sequence[Line],
+    series: list[Series],
+    label: Callable[[float], str],
+    pad: Viewport,
 ) -> list[Line]:
     run, curves = standing.run, [it for it in (standing.curve, standing.behind_curve) if it]
     assert run
@@ -125,14 +129,14 @@ def _short_number(value: float) -> str:
     return f"{value:.3g}"
 
 
-def _host_load(scene: Scene, pad: Pad) -> Drawing:
+def _host_load(scene: Snapshot, pad: Viewport) -> PanelContent:
     loads, ink = scene.host.loads, pad.ink
     if not loads:
-        return Drawing("Load", absent(scene.host, pad))
+        return PanelContent("Load", absent(scene.host, pad))
     xs = [LOAD_SECONDS - (loads[-1].time - it.time) for it in loads]
     ends = ("2m ago", "now")
 
-    def cpu(pad: Pad) -> list[Line]:
+    def cpu(pad: Viewport) -> list[Line]:
         caption = [
             span(f"busy {loads[-1].busy:.0f}%", ink.key),
             span(f"  in the kernel {loads[-1].kernel:.0f}%", ink.hot),
@@ -144,10 +148,10 @@ def _host_load(scene: Scene, pad: Pad) -> Drawing:
         room = replace(pad, height=pad.height - 1)
         return [caption, *plot(series, room, LOAD_SECONDS, lambda value: f"{value:.0f}%", top=100, ends=ends)]
 
-    def switches(pad: Pad) -> list[Line]:
+    def switches(pad: Viewport) -> list[Line]:
         caption = [span(f"{format_number(round(loads[-1].context_switches_per_s))} context switches/s", ink.other)]
         series = [Series(list(zip(xs, (it.context_switches_per_s for it in loads), strict=True)), ink.other)]
         return [caption, *plot(series, replace(pad, height=pad.height - 1), LOAD_SECONDS, _short_number, ends=ends)]
 
     charts = [switches, cpu] if pad.flipped else [cpu, switches]
-    return Drawing("Load", _arranged(charts, pad), [span(scene.host.name, ink.faint)])
+    return PanelContent("Load", _arranged(charts, pad), [span(scene.host.name, ink.faint)])

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from rich.segment import Segment
 from rich.style import Style
 
-from labctl.comparing import counted_runs
-from labctl.reports.wording import verdict_sentence
-from labctl.results import Comparison, Run
-from labctl.stats import FEWEST_ROUNDS
+from labctl.analysis.compare import counted_runs
+from labctl.analysis.stats import FEWEST_ROUNDS
+from labctl.analysis.wording import verdict_sentence
+from labctl.model.results import Comparison, Run
 from labctl.text import sparkline
-from labctl.tui.ink import Ink
-from labctl.tui.lines import Column, Drawing, Line, Pad, span, table, wrapped
-from labctl.tui.state.scene import Scene, Standing
+from labctl.tui.state.snapshot import ExperimentView, Snapshot
+from labctl.tui.text import Column, Line, PanelContent, Viewport, span, table, wrapped
+from labctl.tui.theme import Palette
 from labctl.units import format_number
 
 _MOST_CASES = 50
@@ -23,7 +23,7 @@ _HEADROOM = 1.15
 """Full blocks would run into the line above."""
 
 
-def draw(scene: Scene, pad: Pad) -> Drawing:
+def draw(scene: Snapshot, pad: Viewport) -> PanelContent:
     standing, ink = scene.standing, pad.ink
     if not standing:
         return _welcome(scene, pad)
@@ -57,7 +57,7 @@ def draw(scene: Scene, pad: Pad) -> Drawing:
     note = [span("provisional", ink.warn)] if standing.status != "done" else [span("final", ink.good)]
     if warned := sum(bool(run.warnings) for run in runs):
         note.append(span(f", warnings in {warned} of {len(runs)} runs", ink.faint))
-    return Drawing(f"Against {experiment.baseline}", lines, note)
+    return PanelContent(f"Against {experiment.baseline}", lines, note)
 
 
 def interval(it: Comparison, reach: float, width: int) -> str:
@@ -79,7 +79,7 @@ def interval(it: Comparison, reach: float, width: int) -> str:
     return "".join(marks)
 
 
-def _tables(standing: Standing, cases: Sequence[str], runs: Sequence[Run], pad: Pad) -> list[Line]:
+def _tables(standing: ExperimentView, cases: Sequence[str], runs: Sequence[Run], pad: Viewport) -> list[Line]:
     ink, experiment = pad.ink, standing.experiment
     found = {(it.case, it.profile): it for it in standing.comparisons}
     ratios = [ratio for it in found.values() for ratio in (it.relative, it.low, it.high) if ratio]
@@ -139,7 +139,7 @@ def _value(runs: Sequence[Run], found: dict[tuple[str, str], Comparison]) -> str
     return format_number(sum(values) / len(values)) if values else ""
 
 
-def _judged(it: Comparison | None, is_baseline: bool, reach: float, ruler: int, ink: Ink) -> list[Segment]:
+def _judged(it: Comparison | None, is_baseline: bool, reach: float, ruler: int, ink: Palette) -> list[Segment]:
     if not it or it.relative is None:
         word = "baseline" if is_baseline else it.verdict if it else ""
         return [span(""), span(""), span("│".center(ruler), ink.frame), span(word, ink.faint)]
@@ -150,7 +150,7 @@ def _judged(it: Comparison | None, is_baseline: bool, reach: float, ruler: int, 
     return [span(f"{it.relative:.1%}", ink.bold), span(ends, ink.faint), span(drawn, style), span(it.verdict, style)]
 
 
-def _by_round(standing: Standing, runs: Sequence[Run], pad: Pad) -> list[Line]:
+def _by_round(standing: ExperimentView, runs: Sequence[Run], pad: Viewport) -> list[Line]:
     values = {(it.profile, it.round): it.metrics[it.headline].value for it in runs if it.headline in it.metrics}
     rounds = sorted({it.round for it in runs if it.round})[-max(1, (pad.width - 20) // 10) :]
     rows = [
@@ -162,7 +162,7 @@ def _by_round(standing: Standing, runs: Sequence[Run], pad: Pad) -> list[Line]:
     return [head, *body] if rounds else []
 
 
-def _welcome(scene: Scene, pad: Pad) -> Drawing:
+def _welcome(scene: Snapshot, pad: Viewport) -> PanelContent:
     ink = pad.ink
     where = "" if scene.host.name == "local" else f" -H {scene.host.name}"
     steps = {
@@ -175,4 +175,4 @@ def _welcome(scene: Scene, pad: Pad) -> Drawing:
     lines = gap + wrapped(f"Nothing has been measured on {scene.host.name} yet.", pad.width, ink.bold)
     for key, text in steps.items():
         lines += gap + wrapped(text, min(pad.width, 100), lead=[span(f"{key}  ", ink.key)])
-    return Drawing("What do the mitigations cost?", lines)
+    return PanelContent("What do the mitigations cost?", lines)

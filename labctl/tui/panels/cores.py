@@ -6,12 +6,12 @@ import math
 from rich.segment import Segment
 from rich.style import Style
 
-from labctl.results import CoreSample
-from labctl.text import counted
-from labctl.tui.ink import Ink
-from labctl.tui.lines import Drawing, Line, Pad, cell, flowed, span
+from labctl.model.results import CoreSample
+from labctl.text import pluralise
 from labctl.tui.panels.host import absent
-from labctl.tui.state.scene import HostView, Scene
+from labctl.tui.state.snapshot import HostView, Snapshot
+from labctl.tui.text import Line, PanelContent, Viewport, cell, flowed, span
+from labctl.tui.theme import Palette
 from labctl.units import format_duration, format_number
 
 HOT_PERCENT = 80
@@ -20,10 +20,10 @@ _BAR_WIDTH = 17
 _HOT_MARK = "◆"
 
 
-def draw(scene: Scene, pad: Pad) -> Drawing:
+def draw(scene: Snapshot, pad: Viewport) -> PanelContent:
     host, sample, ink = scene.host, scene.host.cores, pad.ink
     if not sample:
-        return Drawing("Cores", absent(host, pad))
+        return PanelContent("Cores", absent(host, pad))
     # Time that the hypervisor took is as lost to the workload as time that the kernel did.
     heat = [min(100, busy + steal) for busy, steal in zip(sample.busy(), sample.steal, strict=True)]
     hottest = max(range(len(heat)), key=heat.__getitem__)
@@ -39,20 +39,20 @@ def draw(scene: Scene, pad: Pad) -> Drawing:
     if room - len(lines) >= 3 and len(host.loads) > 1:
         lines += _past(host, room - len(lines), pad)
     if (age := host.age(scene.now)) is not None:
-        return Drawing("Cores", lines, [span(f"{format_duration(age)} ago", ink.bad)], head, foot)
+        return PanelContent("Cores", lines, [span(f"{format_duration(age)} ago", ink.bad)], head, foot)
     hot = sum(it >= HOT_PERCENT for it in heat)
-    notes = [host.cores_note, counted(len(heat), "CPU"), f"{each} to a cell" * (each > 1), f"{hot} hot" * (hot > 1)]
+    notes = [host.cores_note, pluralise(len(heat), "CPU"), f"{each} to a cell" * (each > 1), f"{hot} hot" * (hot > 1)]
     note = [span(", " * bool(at) + text, ink.faint) for at, text in enumerate(filter(None, notes))]
-    return Drawing("Cores", lines, note, head, foot)
+    return PanelContent("Cores", lines, note, head, foot)
 
 
-def _shares(sample: CoreSample, ink: Ink) -> list[tuple[str, bytes, str, Style]]:
+def _shares(sample: CoreSample, ink: Palette) -> list[tuple[str, bytes, str, Style]]:
     glyphs = "■■■■" if ink.colour else "█▓▒░"
     names, values = ("user", "system", "interrupts", "steal"), (sample.user, sample.system, sample.irq, sample.steal)
     return list(zip(names, values, glyphs, (ink.good, ink.hot, ink.other, ink.bad), strict=True))
 
 
-def _totals(sample: CoreSample, ink: Ink) -> list[Line]:
+def _totals(sample: CoreSample, ink: Palette) -> list[Line]:
     count = len(sample.cpus)
     items = [
         [span(glyph, style), span(f" {'irq' if name == 'interrupts' else name} {sum(values) / count:.0f}%")]
@@ -62,7 +62,7 @@ def _totals(sample: CoreSample, ink: Ink) -> list[Line]:
     return [*items, [span(f"iowait {sum(sample.iowait) / count:.0f}%")], [span(f"{switches} switches/s", ink.faint)]]
 
 
-def _hottest(sample: CoreSample, at: int, percent: int, pad: Pad) -> Line:
+def _hottest(sample: CoreSample, at: int, percent: int, pad: Viewport) -> Line:
     ink, hot = pad.ink, percent >= HOT_PERCENT
     lead = span(f"{_HOT_MARK} hot:" if hot else "busiest:", ink.bad if hot else ink.faint)
     text = f" cpu {sample.cpus[at]}"
@@ -73,7 +73,7 @@ def _hottest(sample: CoreSample, at: int, percent: int, pad: Pad) -> Line:
     return [lead, span(text, ink.bold), span(f", {', '.join(parts)}")]
 
 
-def _bars(sample: CoreSample, heat: list[int], room: int, pad: Pad) -> list[Line]:
+def _bars(sample: CoreSample, heat: list[int], room: int, pad: Viewport) -> list[Line]:
     ink = pad.ink
     across = math.ceil(len(heat) / room)
     down = math.ceil(len(heat) / across)
@@ -94,7 +94,7 @@ def _bars(sample: CoreSample, heat: list[int], room: int, pad: Pad) -> list[Line
     return lines
 
 
-def _map(cpus: tuple[int, ...], heat: list[int], hottest: int, room: int, pad: Pad) -> tuple[list[Line], int]:
+def _map(cpus: tuple[int, ...], heat: list[int], hottest: int, room: int, pad: Viewport) -> tuple[list[Line], int]:
     """Also gives how many CPUs share a cell, which then shows the hottest of them."""
     ink, margin = pad.ink, len(str(max(cpus))) + 1
     width = max(1, pad.width - margin)
@@ -126,7 +126,7 @@ def _cell(percent: int, size: int) -> str:
     return f"{percent:>3}{bar}".rjust(size) if size >= 5 else (bar * max(1, size - 1)).ljust(size)
 
 
-def _past(host: HostView, height: int, pad: Pad) -> list[Line]:
+def _past(host: HostView, height: int, pad: Viewport) -> list[Line]:
     """The whole host's load, newest at the right."""
     loads = host.loads[-pad.width :]
     caption = f"all CPUs, 0 to 100%, over the last {format_duration(loads[-1].time - loads[0].time)}"

@@ -6,12 +6,12 @@ from functools import lru_cache
 
 from rich.segment import Segment
 
-from labctl.hosts.facts import Facts
-from labctl.text import counted, sparkline
-from labctl.tui.ink import Ink
-from labctl.tui.lines import Column, Drawing, Pad, matches, span, table
+from labctl.hosts.facts.read import Facts
+from labctl.text import pluralise, sparkline
 from labctl.tui.panels.host import short_model
-from labctl.tui.state.scene import HostView, Scene
+from labctl.tui.state.snapshot import HostView, Snapshot
+from labctl.tui.text import Column, PanelContent, Viewport, matches, span, table
+from labctl.tui.theme import Palette
 from labctl.units import format_duration
 
 _COLUMNS = (
@@ -27,7 +27,7 @@ _COLUMNS = (
 _SPARK = 10
 
 
-def draw(scene: Scene, pad: Pad) -> Drawing:
+def draw(scene: Snapshot, pad: Viewport) -> PanelContent:
     ink = pad.ink
     known = [it.facts for it in scene.hosts if it.facts]
     usual = [Counter(map(trait, known)).most_common(1)[0][0] if known else None for trait in _TRAITS]
@@ -39,11 +39,11 @@ def draw(scene: Scene, pad: Pad) -> Drawing:
             rows[host.name] = row
     head, lines = table(_COLUMNS, list(rows.values()), pad.width - 2, ink.faint)
     down = sum(it.link == "down" for it in scene.hosts)
-    note = [span(counted(len(scene.hosts), "host"), ink.faint)]
+    note = [span(pluralise(len(scene.hosts), "host"), ink.faint)]
     note += [span(f", {down} unreachable", ink.bad)] if down else []
     if any(it.text.startswith("≠") for row in rows.values() for it in row):
         note.append(span("  ≠ differs from the others", ink.warn))
-    return Drawing("Hosts", lines, note, head=[head], rows=list(rows))
+    return PanelContent("Hosts", lines, note, head=[head], rows=list(rows))
 
 
 _TRAITS: tuple[Callable[[Facts], object], ...] = (
@@ -55,7 +55,7 @@ _TRAITS: tuple[Callable[[Facts], object], ...] = (
 )
 
 
-def _traits(facts: Facts | None, usual: list[object], ink: Ink) -> list[Segment]:
+def _traits(facts: Facts | None, usual: list[object], ink: Palette) -> list[Segment]:
     if not facts:
         return [span("")] * len(_TRAITS)
     texts = (short_model(facts), str(facts.cpus or ""), facts.kernel or "", facts.microcode or "")
@@ -67,7 +67,7 @@ def _traits(facts: Facts | None, usual: list[object], ink: Ink) -> list[Segment]
 
 
 @lru_cache(maxsize=64)
-def _exposure(states: tuple[str, ...], ink: Ink) -> Segment:
+def _exposure(states: tuple[str, ...], ink: Palette) -> Segment:
     counts = Counter(states)
     words = ", ".join(f"{counts[state]} {state}" for state in ("vulnerable", "partial", "unknown") if counts[state])
     if not words:
@@ -75,7 +75,7 @@ def _exposure(states: tuple[str, ...], ink: Ink) -> Segment:
     return span(words, ink.bad if counts["vulnerable"] else ink.warn)
 
 
-def _load(host: HostView, now: float, pad: Pad) -> Segment:
+def _load(host: HostView, now: float, pad: Viewport) -> Segment:
     if not host.loads or host.link == "recorded" or host.age(now) is not None:
         return span("-", pad.ink.faint)
     busy = host.loads[-1].busy
@@ -83,7 +83,7 @@ def _load(host: HostView, now: float, pad: Pad) -> Segment:
     return span(f"{spark}{busy:3.0f}%", pad.ink.heat(max(5, busy)))
 
 
-def _doing(host: HostView, now: float, ink: Ink) -> Segment:
+def _doing(host: HostView, now: float, ink: Palette) -> Segment:
     age = host.age(now)
     old = "" if age is None else f" ({format_duration(age)} ago)"
     if host.link == "down":

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from rich.segment import Segment
 
-from labctl.hosts.advice import FLAG_MEANINGS, host_warnings
-from labctl.hosts.facts import Facts
-from labctl.hosts.vulnerabilities import WORST_FIRST
-from labctl.mitigations.catalogue import family, toggle_for
-from labctl.text import counted
-from labctl.tui.lines import Column, Drawing, Line, Pad, cell, flowed, matches, span, table, wrapped
-from labctl.tui.state.scene import HostView, Scene
+from labctl.hosts.facts.read import Facts
+from labctl.hosts.facts.vulnerabilities import WORST_FIRST
+from labctl.hosts.facts.warnings import FLAG_MEANINGS, host_warnings
+from labctl.text import pluralise
+from labctl.toggles.catalogue.lookup import family, toggle_for
+from labctl.tui.state.snapshot import HostView, Snapshot
+from labctl.tui.text import Column, Line, PanelContent, Viewport, cell, flowed, matches, span, table, wrapped
 from labctl.units import format_duration, format_size
 
 _TRADE_MARKS = re.compile(r"\((R|TM)\)|\b(CPU|Processor)\b|\d+-Core|@.*")
@@ -22,7 +22,7 @@ def short_model(facts: Facts) -> str:
     return " ".join(_TRADE_MARKS.sub("", facts.model or facts.arch or "unknown").split())
 
 
-def absent(host: HostView, pad: Pad) -> list[Line]:
+def absent(host: HostView, pad: Viewport) -> list[Line]:
     """In place of data. Why a host is down stands at the top of the screen."""
     texts = {"recorded": "Nothing was recorded.", "down": "No data. R tries the host again."}
     if host.link == "down" and host.doing == "retrying":
@@ -30,15 +30,15 @@ def absent(host: HostView, pad: Pad) -> list[Line]:
     return wrapped(texts.get(host.link, "Waiting for the host…"), pad.width, pad.ink.faint)
 
 
-def draw_host(scene: Scene, pad: Pad) -> Drawing:
+def draw_host(scene: Snapshot, pad: Viewport) -> PanelContent:
     host, facts, ink = scene.host, scene.host.facts, pad.ink
     if not facts:
-        return Drawing(host.name, absent(host, pad))
+        return PanelContent(host.name, absent(host, pad))
     shape = ((facts.cpus, "CPU"), (facts.cores, "core"), (facts.sockets, "socket"))
     turbo = None if facts.turbo is None else "on" if facts.turbo else "off"
     settings = {"smt": facts.smt, "thp": facts.thp, "governor": facts.governor, "turbo": turbo}
     rows: dict[str, Sequence[object]] = {
-        "CPU": [short_model(facts), *(counted(number, noun) for number, noun in shape if number)],
+        "CPU": [short_model(facts), *(pluralise(number, noun) for number, noun in shape if number)],
         "kernel": [facts.kernel, facts.os, facts.arch],
         "machine": [
             facts.memory_bytes and format_size(facts.memory_bytes),
@@ -57,16 +57,16 @@ def draw_host(scene: Scene, pad: Pad) -> Drawing:
     lines += [line for title, parts in rows.items() for line in row(title, ", ".join(str(it) for it in parts if it))]
     lines += [line for text in warnings for line in wrapped(text, pad.width, ink.warn, lead=[span("! ", ink.warn)])]
     lines += row("firmware", facts.firmware or "") + row("cmdline", facts.cmdline or "")
-    note = [span(counted(len(warnings), "warning"), ink.warn)] if warnings else []
+    note = [span(pluralise(len(warnings), "warning"), ink.warn)] if warnings else []
     if (age := host.age(scene.now)) is not None:
         note = [span(f"as of {format_duration(age)} ago", ink.bad)]
-    return Drawing(host.name, lines, note)
+    return PanelContent(host.name, lines, note)
 
 
-def draw_flags(scene: Scene, pad: Pad) -> Drawing:
+def draw_flags(scene: Snapshot, pad: Viewport) -> PanelContent:
     facts, ink = scene.host.facts, pad.ink
     if not facts:
-        return Drawing("CPU flags", absent(scene.host, pad))
+        return PanelContent("CPU flags", absent(scene.host, pad))
     meanings = FLAG_MEANINGS if facts.flags and family(facts) == "x86" else {}
     marks = {
         flag: span(f"✓ {flag}", ink.good) if flag in facts.flags else span(f"✗ {flag}", ink.faint)
@@ -85,22 +85,22 @@ def draw_flags(scene: Scene, pad: Pad) -> Drawing:
     lines = [line for part in parts for line in ([], *part)][1:]
     nothing = f"No flag matches {pad.filter!r}." if facts.flags else "This architecture reports no flags."
     found = " as found" if scene.host.link == "recorded" else ""
-    note = [span(counted(len(facts.flags), "flag") + found, ink.faint)]
-    return Drawing("CPU flags", lines or wrapped(nothing, pad.width, ink.faint), note)
+    note = [span(pluralise(len(facts.flags), "flag") + found, ink.faint)]
+    return PanelContent("CPU flags", lines or wrapped(nothing, pad.width, ink.faint), note)
 
 
-def opened(scene: Scene) -> tuple[str, ...]:
+def opened(scene: Snapshot) -> tuple[str, ...]:
     """The vulnerabilities that are open because of the profile that the host is in."""
     return scene.standing.exposes.get(scene.host.profile, ()) if scene.standing else ()
 
 
-def draw_vulnerabilities(scene: Scene, pad: Pad) -> Drawing:
+def draw_vulnerabilities(scene: Snapshot, pad: Viewport) -> PanelContent:
     host, ink = scene.host, pad.ink
     if not host.facts:
-        return Drawing("Vulnerabilities", absent(host, pad))
+        return PanelContent("Vulnerabilities", absent(host, pad))
     if not host.facts.vulnerabilities:
         text = "The kernel reports none, which means that it predates them, not that it is safe."
-        return Drawing("Vulnerabilities", wrapped(text, pad.width, ink.warn))
+        return PanelContent("Vulnerabilities", wrapped(text, pad.width, ink.warn))
     styles = dict(zip(WORST_FIRST, (ink.bad, ink.warn, ink.other, ink.good, ink.faint), strict=True))
     rows, unaffected = [], []
     for name, it in host.facts.vulnerabilities.items():
@@ -132,10 +132,10 @@ def draw_vulnerabilities(scene: Scene, pad: Pad) -> Drawing:
         note = span("as last seen", ink.bad)
     title = f"Vulnerabilities under {host.profile}" if host.profile and pad.width > 60 else "Vulnerabilities"
     nothing = wrapped(f"None matches {pad.filter!r}.", pad.width, ink.faint)
-    return Drawing(title, lines + tail or nothing, [note], head)
+    return PanelContent(title, lines + tail or nothing, [note], head)
 
 
-def _in_full(rows: list[list[Segment]], pad: Pad) -> list[Line]:
+def _in_full(rows: list[list[Segment]], pad: Viewport) -> list[Line]:
     lines = []
     widest = max((len(row[0].text) for row in rows), default=0)
     for name, state, toggle, text in rows:

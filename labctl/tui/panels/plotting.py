@@ -11,7 +11,7 @@ from functools import lru_cache
 from rich.segment import Segment
 from rich.style import Style
 
-from labctl.tui.lines import Line, Pad, cell, span
+from labctl.tui.text import Line, Viewport, cell, span
 from labctl.units import format_duration
 
 Point = tuple[float, float | None]
@@ -46,7 +46,7 @@ def loaded() -> bool:
 
 def plot(
     series: Sequence[Series],
-    pad: Pad,
+    pad: Viewport,
     length_s: float,
     label: Callable[[float], str],
     *,
@@ -139,7 +139,7 @@ def _reduced(points: Iterable[Point], length_s: float, width: int) -> tuple[Poin
     return tuple(reduced)
 
 
-def _time_axis(width: int, edge: int, ends: tuple[str, str], pad: Pad) -> Line:
+def _time_axis(width: int, edge: int, ends: tuple[str, str], pad: Viewport) -> Line:
     start, end = (f" {it} " if it else "" for it in ends)
     if edge:
         start = (" warm-up ".center(edge, "─") + "┴") if edge >= 9 else "─" * edge + "┴ ← warm-up "

@@ -4,16 +4,16 @@ import time
 
 from rich.segment import Segment
 
-from labctl.reports.wording import listed
-from labctl.tui.ink import Ink
-from labctl.tui.lines import Line, cell, fit, length, span, wrapped
-from labctl.tui.state.scene import HostView, Scene, Standing
+from labctl.analysis.wording import join_names
+from labctl.tui.state.snapshot import ExperimentView, HostView, Snapshot
+from labctl.tui.text import Line, cell, fit, length, span, wrapped
+from labctl.tui.theme import Palette
 from labctl.units import format_duration
 
 _MOST_BANNER_LINES = 2
 
 
-def top_lines(scene: Scene, place: str, width: int, ink: Ink, *, progress: bool) -> list[Line]:
+def top_lines(scene: Snapshot, place: str, width: int, ink: Palette, *, progress: bool) -> list[Line]:
     """`place` says where in the TUI the user is."""
     right = [span(f" {place} ", ink.faint)]
     left = [span(" labctl ", ink.key)]
@@ -30,15 +30,15 @@ def top_lines(scene: Scene, place: str, width: int, ink: Ink, *, progress: bool)
     return lines
 
 
-def _changed(scene: Scene) -> str:
+def _changed(scene: Snapshot) -> str:
     if not scene.changed:
         return ""
     name = scene.host.name if scene.host.name in scene.changed else next(iter(scene.changed))
     others = [it for it in scene.changed if it != name]
-    return scene.changed[name] + (f". Also changed: {listed(others, 4)}" if others else "")
+    return scene.changed[name] + (f". Also changed: {join_names(others, 4)}" if others else "")
 
 
-def _hosts(scene: Scene, width: int, ink: Ink) -> Line:
+def _hosts(scene: Snapshot, width: int, ink: Palette) -> Line:
     """As many as fit, the selected one always."""
     tags = [_tag(it, it.name == scene.host.name, scene.now, ink) for it in scene.hosts]
     at = next((at for at, it in enumerate(scene.hosts) if it.name == scene.host.name), 0)
@@ -53,7 +53,7 @@ def _hosts(scene: Scene, width: int, ink: Ink) -> Line:
     return [*(part for tag in tags[first:last] for part in tag), span(f"  +{len(tags) - last + first} more", ink.faint)]
 
 
-def _tag(host: HostView, selected: bool, now: float, ink: Ink) -> Line:
+def _tag(host: HostView, selected: bool, now: float, ink: Palette) -> Line:
     age = host.age(now)
     marks = {"live": span("●", ink.good), "measured": span("▶", ink.accent), "recorded": span("■", ink.faint)}
     mark = marks.get(host.link) or (span("○ down", ink.bad) if host.link == "down" else span("○", ink.faint))
@@ -62,7 +62,7 @@ def _tag(host: HostView, selected: bool, now: float, ink: Ink) -> Line:
     return [span(f" [{host.name}] ", ink.bold) if selected else span(f"  {host.name} ", ink.faint), mark]
 
 
-def _progress(standing: Standing, now: float, width: int, ink: Ink) -> Line:
+def _progress(standing: ExperimentView, now: float, width: int, ink: Palette) -> Line:
     experiment, progress, status = standing.experiment, standing.progress, standing.status
     left = [span(f" #{experiment.id} {experiment.name}", ink.bold)]
     if status != "running":

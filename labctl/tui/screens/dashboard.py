@@ -9,18 +9,18 @@ from textual.binding import Binding, BindingType
 from labctl import paths
 from labctl.errors import InputError
 from labctl.tui.layouts import PANELS, Layout, grid, load_layout, read_layout
-from labctl.tui.lines import Drawing, Pad
-from labctl.tui.panels.catalogue import CATALOGUE
-from labctl.tui.screens.page import FILTER, Page
-from labctl.tui.state.scene import Scene
-from labctl.tui.widgets.pane import Pane
+from labctl.tui.panels.registry import CATALOGUE
+from labctl.tui.screens.base import FILTER, BaseScreen
+from labctl.tui.state.snapshot import Snapshot
+from labctl.tui.text import PanelContent, Viewport
+from labctl.tui.widgets.panel import PanelView
 
 INTERVALS_S = (0.25, 0.5, 1.0, 2.0, 5.0, 10.0)
 _OVERVIEW_SIZE = (110, 34)
 _BAR_LINES = 4
 
 
-class Dashboard(Page[None]):
+class Dashboard(BaseScreen[None]):
     """The other screens and the deeds are imported when they are asked for, to keep the start quick."""
 
     SHOWS_PROGRESS = True
@@ -53,7 +53,7 @@ class Dashboard(Page[None]):
     def __init__(self, layout: str | None) -> None:
         super().__init__(
             *(
-                Pane(name, partial(self._draw, name), number=number, filters=CATALOGUE[name].filters)
+                PanelView(name, partial(self._draw, name), number=number, filters=CATALOGUE[name].filters)
                 for number, name in enumerate(PANELS, 1)
             )
         )
@@ -64,11 +64,11 @@ class Dashboard(Page[None]):
             name: read_layout(paths.shipped("layouts") / f"{name}.toml") for name in ("overview", "compact")
         }
         self._zoomed = False
-        self._paused: Scene | None = None
+        self._paused: Snapshot | None = None
         self._inputs: dict[str, object] = {}
 
     @property
-    def scene(self) -> Scene:
+    def scene(self) -> Snapshot:
         return self._paused or super().scene
 
     def on_mount(self) -> None:
@@ -115,7 +115,7 @@ class Dashboard(Page[None]):
             "back": lambda: lab.pinned or lab.run or self._zoomed or any(it.filter for it in self.panes.values()),
         }
 
-    def on_pane_moved(self, event: Pane.Moved) -> None:
+    def on_pane_moved(self, event: PanelView.Moved) -> None:
         if event.pane.row and event.pane.row != self.scene.host.name:
             self._select(event.pane.row)
 
@@ -192,7 +192,7 @@ class Dashboard(Page[None]):
         self.labctl.tick()
 
     def action_new(self) -> None:
-        from labctl.tui.screens.new import NewExperiment
+        from labctl.tui.screens.new_experiment import NewExperiment
 
         self.app.push_screen(NewExperiment(self.labctl.lab))
 
@@ -208,32 +208,32 @@ class Dashboard(Page[None]):
             open_report(self.labctl, self.scene.standing.experiment.id)
 
     def action_stop(self) -> None:
-        from labctl.tui.deeds.experiments import stop
+        from labctl.tui.actions.experiments import stop
 
         if self.scene.standing:
             self.labctl.attempt("stopping", partial(stop, self.labctl, self.scene.standing.experiment))
 
     def action_toggles(self) -> None:
-        from labctl.tui.deeds.hosts import apply
+        from labctl.tui.actions.hosts import apply
 
         self.labctl.attempt(f"toggles on {self.scene.host.name}", partial(apply, self.labctl, self.scene.host.name))
 
     def action_restore(self) -> None:
-        from labctl.tui.deeds.hosts import restore
+        from labctl.tui.actions.hosts import restore
 
         self.labctl.attempt(f"restoring {self.scene.host.name}", partial(restore, self.labctl, self.scene.host.name))
 
     def action_add_host(self) -> None:
-        from labctl.tui.deeds.hosts import add_host
+        from labctl.tui.actions.hosts import add_host
 
         self.labctl.attempt("adding a host", partial(add_host, self.labctl))
 
     def action_forget_host(self) -> None:
-        from labctl.tui.deeds.hosts import forget_host
+        from labctl.tui.actions.hosts import forget_host
 
         self.labctl.attempt("dropping a host", partial(forget_host, self.labctl, self.scene.host))
 
-    def _draw(self, name: str, pad: Pad) -> Drawing:
+    def _draw(self, name: str, pad: Viewport) -> PanelContent:
         return CATALOGUE[name].draw(self.scene, pad)
 
     def _select(self, name: str) -> None:

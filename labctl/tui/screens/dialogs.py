@@ -15,7 +15,7 @@ from textual.widgets import Button, Input, OptionList, Static
 
 from labctl.errors import LabError
 from labctl.text import printable
-from labctl.tui.lines import matches, wrapped
+from labctl.tui.text import matches, wrapped
 
 _WIDTH = 96
 
@@ -62,7 +62,7 @@ class Dialog(ModalScreen[str | None]):
         yield box
 
 
-class Question(Dialog):
+class ConfirmDialog(Dialog):
     """Gives the answer that was chosen. Agreeing takes two keys, so that it never happens by a slip."""
 
     AUTO_FOCUS = "#cancel"
@@ -94,7 +94,7 @@ class Question(Dialog):
             self.dismiss(event.button.name)
 
 
-class Choose(Dialog):
+class ChoiceDialog(Dialog):
     """Gives the key of the option that was chosen."""
 
     HINT = "enter chooses; esc cancels"
@@ -111,7 +111,7 @@ class Choose(Dialog):
             self.dismiss(list(self._options)[event.option_index])
 
 
-class Ask(Dialog):
+class InputDialog(Dialog):
     """Gives a line of text that `check` has let through; its LabError is shown, and the text is kept."""
 
     AUTO_FOCUS = "Input"

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 from textual.binding import Binding, BindingType
 
 from labctl.tui.layouts import Layout, grid
-from labctl.tui.lines import Drawing, Pad, cell, matches, span, wrapped
-from labctl.tui.screens.page import BACK, FILTER, Page
+from labctl.tui.screens.base import BACK, FILTER, BaseScreen
+from labctl.tui.text import PanelContent, Viewport, cell, matches, span, wrapped
 from labctl.tui.widgets.bars import key_name
-from labctl.tui.widgets.pane import Pane
+from labctl.tui.widgets.panel import PanelView
 
 _MARKS = "● sampled by this TUI   ▶ being measured, and read from the history   ■ a record   ○ no fresh data"
 
@@ -23,11 +23,11 @@ def keys_of(owner: type) -> dict[str, str]:
     return {" ".join(keys) if len(keys) < 5 else f"{keys[0]} to {keys[-1]}": text for text, keys in found.items()}
 
 
-class Help(Page[None]):
+class Help(BaseScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [FILTER, BACK]
 
-    def __init__(self, page: Page[Any]) -> None:
-        super().__init__(Pane("help", self._draw, filters=True))
+    def __init__(self, page: BaseScreen[Any]) -> None:
+        super().__init__(PanelView("help", self._draw, filters=True))
         self._page = page
 
     def place(self) -> str:
@@ -36,11 +36,11 @@ class Help(Page[None]):
     def arrangement(self) -> tuple[Layout, Mapping[str, int]]:
         return grid("help"), {}
 
-    def _draw(self, pad: Pad) -> Drawing:
-        own = [it for it in type(self._page).__mro__ if issubclass(it, Page) and it is not Page]
+    def _draw(self, pad: Viewport) -> PanelContent:
+        own = [it for it in type(self._page).__mro__ if issubclass(it, BaseScreen) and it is not BaseScreen]
         parts = {
             "On this screen, with the equal commands": {key: text for it in own for key, text in keys_of(it).items()},
-            "Moving": keys_of(Page) | keys_of(Pane),
+            "Moving": keys_of(BaseScreen) | keys_of(PanelView),
             "Everywhere": keys_of(type(self.app)),
         }
         lines = []
@@ -50,6 +50,6 @@ class Help(Page[None]):
                 if matches(pad.filter, key, text):
                     lines += wrapped(text, pad.width, lead=[cell(f"  {key}", 19, pad.ink.key)])
             lines.append([])
-        return Drawing(
+        return PanelContent(
             "Keys", [*lines, [span("Hosts in the top line", pad.ink.bold)], *wrapped(f"  {_MARKS}", pad.width)]
         )

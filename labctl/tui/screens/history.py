@@ -7,18 +7,18 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
+from labctl.analysis.summary import load_summary
+from labctl.analysis.wording import join_names
 from labctl.errors import LabError
-from labctl.history.records import Experiment
-from labctl.reports.summary import load_summary
-from labctl.reports.text import report_text
-from labctl.reports.wording import listed
-from labctl.text import counted
+from labctl.model.experiment import Experiment
+from labctl.reports.render.text import report_text
+from labctl.text import pluralise
 from labctl.tui.layouts import Layout, grid
-from labctl.tui.lines import Column, Drawing, Pad, matches, span, table, wrapped
-from labctl.tui.screens.page import BACK, FILTER
-from labctl.tui.screens.past import ExperimentPage
+from labctl.tui.screens.base import BACK, FILTER
+from labctl.tui.screens.experiment_base import ExperimentPage
 from labctl.tui.screens.report import open_report, report_lines
-from labctl.tui.widgets.pane import Pane
+from labctl.tui.text import Column, PanelContent, Viewport, matches, span, table, wrapped
+from labctl.tui.widgets.panel import PanelView
 from labctl.units import format_duration
 
 _COLUMNS = (
@@ -46,7 +46,9 @@ class HistoryPage(ExperimentPage):
     ]
 
     def __init__(self) -> None:
-        super().__init__(Pane("experiments", self._draw_list, filters=True), Pane("answer", self._draw_answer))
+        super().__init__(
+            PanelView("experiments", self._draw_list, filters=True), PanelView("answer", self._draw_answer)
+        )
         self._experiments: dict[int, Experiment] = {}
         self._answered: Experiment | None = None
         self._read_at = 0.0
@@ -89,7 +91,7 @@ class HistoryPage(ExperimentPage):
             self._answered = self.experiment()
             self.panes["answer"].rewind()
 
-    def _draw_list(self, pad: Pad) -> Drawing:
+    def _draw_list(self, pad: Viewport) -> PanelContent:
         ink, rows = pad.ink, {}
         styles = {"done": ink.good, "running": ink.accent, "stopped": ink.warn}
         for it in self._experiments.values():
@@ -103,7 +105,7 @@ class HistoryPage(ExperimentPage):
             if matches(pad.filter, f"#{it.id}", started, it.name, *hosts, *it.profile_names, status, it.note):
                 took = format_duration(it.ended - it.started) if it.ended and not it.imported else ""
                 row = [span(str(it.id), ink.bold), span(started, ink.faint), span(took, ink.faint), span(it.name)]
-                row += [span(listed(hosts, 3)), span(", ".join(it.profile_names), ink.faint)]
+                row += [span(join_names(hosts, 3)), span(", ".join(it.profile_names), ink.faint)]
                 rows[str(it.id)] = [
                     *row,
                     span(status, styles.get(status, None if it.imported else ink.bad)),
@@ -112,17 +114,17 @@ class HistoryPage(ExperimentPage):
             if len(rows) == _MOST_ROWS:
                 break
         head, lines = table(_COLUMNS, list(rows.values()), pad.width - 2, ink.faint)
-        total = counted(len(self._experiments), "experiment")
+        total = pluralise(len(self._experiments), "experiment")
         note = total if len(rows) == len(self._experiments) else f"{len(rows):,} of {total}; / filters"
-        return Drawing("History", lines, [span(note, ink.faint)], [head] if rows else [], rows=list(rows))
+        return PanelContent("History", lines, [span(note, ink.faint)], [head] if rows else [], rows=list(rows))
 
-    def _draw_answer(self, pad: Pad) -> Drawing:
+    def _draw_answer(self, pad: Viewport) -> PanelContent:
         it = self._answered
         if not it:
             text = "" if self._experiments else "There is no experiment yet. Go back with esc; n then starts one."
-            return Drawing("Answer", wrapped(text, pad.width, pad.ink.faint))
+            return PanelContent("Answer", wrapped(text, pad.width, pad.ink.faint))
         try:
             text = report_text([load_summary(self.labctl.lab.history, it.id)], pad.width, brief=pad.height < 35)
         except LabError as error:
-            return Drawing(f"#{it.id}", wrapped(str(error), pad.width, pad.ink.bad))
-        return Drawing(f"#{it.id} {it.name}", report_lines(text, pad))
+            return PanelContent(f"#{it.id}", wrapped(str(error), pad.width, pad.ink.bad))
+        return PanelContent(f"#{it.id} {it.name}", report_lines(text, pad))

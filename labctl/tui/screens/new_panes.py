@@ -7,11 +7,11 @@ from dataclasses import replace
 from labctl import paths
 from labctl.errors import InputError
 from labctl.files import fold_keys, read_toml
-from labctl.tui.lines import Column, Drawing, Line, Pad, matches, span, table, wrapped
 from labctl.tui.panels.host import short_model
 from labctl.tui.screens.toggles import written
-from labctl.tui.state.draft import EACH, Draft, Parameter
-from labctl.tui.state.scene import HostView
+from labctl.tui.state.form import EACH, ExperimentForm, Parameter
+from labctl.tui.state.snapshot import HostView
+from labctl.tui.text import Column, Line, PanelContent, Viewport, matches, span, table, wrapped
 
 MORE = "+"
 """The row that adds what its list lacks."""
@@ -36,7 +36,7 @@ def recipe_descriptions() -> dict[str, str]:
     return dict(sorted(found.items(), key=lambda it: it[0] != "quick"))
 
 
-def draw_hosts(hosts: Sequence[HostView], draft: Draft, pad: Pad) -> Drawing:
+def draw_hosts(hosts: Sequence[HostView], draft: ExperimentForm, pad: Viewport) -> PanelContent:
     rows = {}
     for it in hosts:
         about = short_model(it.facts) if it.facts and it.link == "live" else it.error or it.doing
@@ -44,7 +44,9 @@ def draw_hosts(hosts: Sequence[HostView], draft: Draft, pad: Pad) -> Drawing:
     return _listed("Hosts", ", ".join(draft.hosts) or "none", rows, pad)
 
 
-def draw_recipes(descriptions: Mapping[str, str], draft: Draft, cursor: str | None, pad: Pad) -> Drawing:
+def draw_recipes(
+    descriptions: Mapping[str, str], draft: ExperimentForm, cursor: str | None, pad: Viewport
+) -> PanelContent:
     """Where descriptions are cut, the one at the cursor is given whole below."""
     rows = {
         name: _row(name == draft.recipe, name, text if pad.width >= _ROOMY else "", pad, "(•)", "( )")
@@ -58,7 +60,7 @@ def draw_recipes(descriptions: Mapping[str, str], draft: Draft, cursor: str | No
     return replace(drawing, foot=[[span("─" * pad.width, pad.ink.frame)], *whole[:height]])
 
 
-def draw_parameters(parameters: Sequence[Parameter], draft: Draft, pad: Pad) -> Drawing:
+def draw_parameters(parameters: Sequence[Parameter], draft: ExperimentForm, pad: Viewport) -> PanelContent:
     ink = pad.ink
     rows = {
         it.key: [
@@ -71,7 +73,9 @@ def draw_parameters(parameters: Sequence[Parameter], draft: Draft, pad: Pad) -> 
     return _listed("Parameters", summary, rows | {MORE: _more("another key…", pad)}, pad)
 
 
-def draw_profiles(known: Mapping[str, Mapping[str, str]], chosen: Sequence[str], draft: Draft, pad: Pad) -> Drawing:
+def draw_profiles(
+    known: Mapping[str, Mapping[str, str]], chosen: Sequence[str], draft: ExperimentForm, pad: Viewport
+) -> PanelContent:
     rows = {}
     for name in dict.fromkeys([*known, *chosen]):
         about = (_BUILT_IN.get(name) or written(known.get(name, {}))) if pad.width >= _ROOMY else ""
@@ -81,18 +85,18 @@ def draw_profiles(known: Mapping[str, Mapping[str, str]], chosen: Sequence[str],
     return _listed("Profiles", summary, rows | {MORE: _more("pick toggles…", pad)}, pad)
 
 
-def _row(chosen: bool, name: str, about: str, pad: Pad, yes: str = "[x]", no: str = "[ ]") -> Line:
+def _row(chosen: bool, name: str, about: str, pad: Viewport, yes: str = "[x]", no: str = "[ ]") -> Line:
     return [span(f"{yes if chosen else no} {name}", pad.ink.key if chosen else None), span(about, pad.ink.faint)]
 
 
-def _more(text: str, pad: Pad) -> Line:
+def _more(text: str, pad: Viewport) -> Line:
     return [span(f" +  {text}", pad.ink.accent), span("")]
 
 
-def _listed(title: str, summary: str, rows: Mapping[str, Line], pad: Pad) -> Drawing:
+def _listed(title: str, summary: str, rows: Mapping[str, Line], pad: Viewport) -> PanelContent:
     """With room for one line, that is the summary."""
     if pad.height <= 1:
-        return Drawing(title, [[span(summary, pad.ink.accent)]])
+        return PanelContent(title, [[span(summary, pad.ink.accent)]])
     shown = {key: row for key, row in rows.items() if matches(pad.filter, *(it.text for it in row))}
     _, lines = table((Column("", least=24), Column("", least=6)), list(shown.values()), pad.width - 2, pad.ink.faint)
-    return Drawing(title, lines, rows=list(shown))
+    return PanelContent(title, lines, rows=list(shown))

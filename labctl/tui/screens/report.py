@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, ClassVar
 
 from textual.binding import Binding, BindingType
 
+from labctl.analysis.summary import Summary, load_summary
 from labctl.errors import LabError
-from labctl.history.records import Experiment
-from labctl.reports.summary import Summary, load_summary
-from labctl.reports.text import report_text
-from labctl.text import counted
+from labctl.model.experiment import Experiment
+from labctl.reports.render.text import report_text
+from labctl.text import pluralise
 from labctl.tui.layouts import Layout, grid
-from labctl.tui.lines import Column, Drawing, Line, Pad, matches, span, table
-from labctl.tui.screens.dialogs import Choose
-from labctl.tui.screens.page import BACK, FILTER, WIDE
-from labctl.tui.screens.past import ExperimentPage
+from labctl.tui.screens.base import BACK, FILTER, WIDE
+from labctl.tui.screens.dialogs import ChoiceDialog
+from labctl.tui.screens.experiment_base import ExperimentPage
 from labctl.tui.screens.run import RunPage
-from labctl.tui.widgets.pane import Pane
+from labctl.tui.text import Column, Line, PanelContent, Viewport, matches, span, table
+from labctl.tui.widgets.panel import PanelView
 from labctl.units import format_number
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def open_report(app: "LabApp", id: int) -> None:
     app.attempt("opening the report", opened)
 
 
-def report_lines(text: str, pad: Pad) -> list[Line]:
+def report_lines(text: str, pad: Viewport) -> list[Line]:
     """A plain-text report, with its headings and verdicts picked out."""
     ink, texts = pad.ink, text.split("\n")
     styles = {"slower": ink.bad, "faster": ink.good, "negligible": ink.accent, "NOT restored": ink.bad}
@@ -68,7 +68,7 @@ class ReportPage(ExperimentPage):
 
     def __init__(self, summary: Summary) -> None:
         super().__init__(
-            Pane("report", self._draw_report, number=1), Pane("runs", self._draw_runs, number=2, filters=True)
+            PanelView("report", self._draw_report, number=1), PanelView("runs", self._draw_runs, number=2, filters=True)
         )
         self._summary = summary
         self._seen: object = None
@@ -109,7 +109,7 @@ class ReportPage(ExperimentPage):
 
         names = self.experiment().profile_names
         text = "For this report only; the experiment keeps its own."
-        self.app.push_screen(Choose("Compare against", {it: it for it in names}, text), chosen)
+        self.app.push_screen(ChoiceDialog("Compare against", {it: it for it in names}, text), chosen)
 
     def action_open_run(self) -> None:
         if self.current.id != "runs":
@@ -122,23 +122,23 @@ class ReportPage(ExperimentPage):
 
             app.attempt("opening the run", opened)
 
-    def _draw_report(self, pad: Pad) -> Drawing:
+    def _draw_report(self, pad: Viewport) -> PanelContent:
         it = self.experiment()
         text = report_text([self._summary], pad.width, charts=pad.ink.braille)
-        return Drawing(f"#{it.id} {it.name}", report_lines(text, pad), [span(f"against {self._summary.baseline}")])
+        return PanelContent(f"#{it.id} {it.name}", report_lines(text, pad), [span(f"against {self._summary.baseline}")])
 
-    def _draw_runs(self, pad: Pad) -> Drawing:
+    def _draw_runs(self, pad: Viewport) -> PanelContent:
         ink, runs = pad.ink, self._summary.runs
         if pad.height <= 1:
-            return Drawing("Runs", [[span(f"{counted(len(runs), 'run')}; enter lists them", ink.faint)]])
+            return PanelContent("Runs", [[span(f"{pluralise(len(runs), 'run')}; enter lists them", ink.faint)]])
         hosts, cases = len({it.host for it in runs}) > 1, len({it.case for it in runs}) > 1
         rows = {}
         for run in runs:
-            status = f"{run.status}, {counted(len(run.warnings), 'warning')}" if run.warnings else run.status
+            status = f"{run.status}, {pluralise(len(run.warnings), 'warning')}" if run.warnings else run.status
             style = ink.bad if run.status == "failed" else ink.good if status == "ok" else ink.warn
             figure = format_number(run.metrics[run.headline].value) if run.headline in run.metrics else "-"
             row = [span(str(run.round or "-")), span(run.host * hosts), span(run.profile), span(run.case * cases)]
             if matches(pad.filter, run.host, run.profile, run.case, status):
                 rows[str(run.id)] = [*row, span(figure), span(status, style)]
         head, lines = table(_COLUMNS, list(rows.values()), pad.width - 2, ink.faint)
-        return Drawing("Runs", lines, [span(counted(len(rows), "run"), ink.faint)], [head], rows=list(rows))
+        return PanelContent("Runs", lines, [span(pluralise(len(rows), "run"), ink.faint)], [head], rows=list(rows))

@@ -8,21 +8,21 @@ from textual.binding import Binding, BindingType
 
 from labctl.errors import LabError
 from labctl.history.store import History
-from labctl.hosts.vulnerabilities import classify
-from labctl.results import Run
+from labctl.hosts.facts.vulnerabilities import classify
+from labctl.model.results import Run
 from labctl.tui.layouts import Layout, grid
-from labctl.tui.lines import Drawing, Line, Pad, cell, matches, span, wrapped
 from labctl.tui.panels import chart, cores
-from labctl.tui.screens.page import BACK, FILTER, WIDE, Page
-from labctl.tui.state.scene import Scene
-from labctl.tui.state.watch import Watch
-from labctl.tui.widgets.pane import Pane
+from labctl.tui.screens.base import BACK, FILTER, WIDE, BaseScreen
+from labctl.tui.state.experiment_reader import ExperimentReader
+from labctl.tui.state.snapshot import Snapshot
+from labctl.tui.text import Line, PanelContent, Viewport, cell, matches, span, wrapped
+from labctl.tui.widgets.panel import PanelView
 from labctl.units import format_duration, format_number
 
 _MOST_OUTPUT_LINES = 5000
 
 
-class RunPage(Page[None]):
+class RunPage(BaseScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("comma", "step(-1)", "run", tooltip="Show the run before"),
         Binding("full_stop", "step(1)", "run", tooltip="Show the next run"),
@@ -34,12 +34,14 @@ class RunPage(Page[None]):
 
     def __init__(self, history: History, experiment: int, runs: Sequence[Run], shown: int) -> None:
         super().__init__(
-            Pane("chart", lambda pad: chart.draw(self._past, pad), number=1),
-            Pane("cores", lambda pad: cores.draw(self._past, pad), number=2),
-            Pane("output", self._draw_output, number=3, filters=True),
-            Pane("state", lambda pad: Drawing("Figures and state", _state(self._runs[self._at], pad)), number=4),
+            PanelView("chart", lambda pad: chart.draw(self._past, pad), number=1),
+            PanelView("cores", lambda pad: cores.draw(self._past, pad), number=2),
+            PanelView("output", self._draw_output, number=3, filters=True),
+            PanelView(
+                "state", lambda pad: PanelContent("Figures and state", _state(self._runs[self._at], pad)), number=4
+            ),
         )
-        self._history, self._watch, self._runs = history, Watch(history, experiment), runs
+        self._history, self._watch, self._runs = history, ExperimentReader(history, experiment), runs
         self._zoomed = False
         self._watch.refresh("")
         self._load([it.id for it in runs].index(shown))
@@ -80,10 +82,10 @@ class RunPage(Page[None]):
     def _load(self, at: int) -> None:
         run = self._runs[at]
         view = self._watch.view_during(run.host, run)
-        self._past = Scene(time.time(), (view,), view, self._watch.standing(run.host, run.id))
+        self._past = Snapshot(time.time(), (view,), view, self._watch.standing(run.host, run.id))
         self._at, self._output = at, self._history.output(run.id)
 
-    def _draw_output(self, pad: Pad) -> Drawing:
+    def _draw_output(self, pad: Viewport) -> PanelContent:
         command, ink = self._runs[self._at].command, pad.ink
         texts = [it for it in self._output.splitlines() if matches(pad.filter, it)]
         half = _MOST_OUTPUT_LINES // 2
@@ -93,10 +95,10 @@ class RunPage(Page[None]):
             wrapped(command, pad.width, ink.accent, lead=[span("$ ", ink.faint)]) if command and not pad.filter else []
         )
         lines += [line for it in texts for line in wrapped(it, pad.width)]
-        return Drawing("Raw output", lines or wrapped("There is none.", pad.width, ink.faint))
+        return PanelContent("Raw output", lines or wrapped("There is none.", pad.width, ink.faint))
 
 
-def _state(run: Run, pad: Pad) -> list[Line]:
+def _state(run: Run, pad: Viewport) -> list[Line]:
     ink, width, state = pad.ink, pad.width, run.state
     took = f", {format_duration(run.ended - run.started)}" if run.started and run.ended else ""
     where = f"round {run.round}, attempt {run.attempt}" if run.round else "not in a round"

@@ -8,14 +8,14 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from labctl.errors import LabError
-from labctl.mitigations.catalogue import TOGGLES
-from labctl.mitigations.plans import Offer
-from labctl.mitigations.profiles import toggles_from
+from labctl.toggles.catalogue.lookup import TOGGLES
+from labctl.toggles.planning.records import ToggleOption
+from labctl.toggles.profiles import toggles_from
 from labctl.tui.layouts import Layout, grid
-from labctl.tui.lines import Column, Drawing, Line, Pad, matches, span, table, wrapped
-from labctl.tui.screens.dialogs import Ask
-from labctl.tui.screens.page import BACK, FILTER, WIDE, Page
-from labctl.tui.widgets.pane import Pane
+from labctl.tui.screens.base import BACK, FILTER, WIDE, BaseScreen
+from labctl.tui.screens.dialogs import InputDialog
+from labctl.tui.text import Column, Line, PanelContent, Viewport, matches, span, table, wrapped
+from labctl.tui.widgets.panel import PanelView
 
 _COLUMNS = (
     Column("toggle", least=16),
@@ -35,7 +35,7 @@ class Preview:
     refusals: Sequence[str] = ()
     command: str = ""
 
-    def drawing(self, pad: Pad) -> Drawing:
+    def drawing(self, pad: Viewport) -> PanelContent:
         ink, width = pad.ink, pad.width
         lines = [line for it in self.refusals for line in wrapped(it, width, ink.bad, lead=[span("✗ ", ink.bad)])]
         for text in self.text.split("\n"):
@@ -45,7 +45,7 @@ class Preview:
         foot = wrapped(self.command, width, ink.accent, lead=[span("$ ", ink.faint)]) if self.command else []
         if len(foot) > max(1, pad.height // 3):
             lines, foot = lines + foot, []
-        return Drawing("Plan", lines, [span("refused", ink.bad)] if self.refusals else [], foot=foot)
+        return PanelContent("Plan", lines, [span("refused", ink.bad)] if self.refusals else [], foot=foot)
 
 
 def written(toggles: Mapping[str, str]) -> str:
@@ -53,7 +53,7 @@ def written(toggles: Mapping[str, str]) -> str:
     return " ".join(f"{name}={shlex.quote(value)}" for name, value in toggles.items())
 
 
-class TogglePicker(Page[dict[str, str] | None]):
+class TogglePicker(BaseScreen[dict[str, str] | None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space,right,l", "step(1)", "choose", tooltip="Step to the toggle's next value"),
         Binding("left,h", "step(-1)", "Step to the value before", show=False),
@@ -67,13 +67,13 @@ class TogglePicker(Page[dict[str, str] | None]):
     def __init__(
         self,
         title: str,
-        offers: Sequence[Offer],
+        offers: Sequence[ToggleOption],
         chosen: Mapping[str, str],
         preview: Callable[[Mapping[str, str]], Preview],
         *,
         by_hand: bool = False,
     ) -> None:
-        super().__init__(Pane("toggles", self._draw_toggles, filters=True), Pane("plan", self._draw_plan))
+        super().__init__(PanelView("toggles", self._draw_toggles, filters=True), PanelView("plan", self._draw_plan))
         if by_hand:
             reason = "it holds only for a server that labctl starts, so use it in an experiment"
             offers = [replace(it, supported=False, reason=reason) if it.via == "process" else it for it in offers]
@@ -130,13 +130,13 @@ class TogglePicker(Page[dict[str, str] | None]):
                 self._set(offer.name, checked(value))
 
         text = "\n".join(filter(None, [offer.summary, TOGGLES[offer.name].free_form]))
-        ask = Ask(offer.name, text, self._chosen.get(offer.name, ""), check=checked, suggestions=offer.values)
+        ask = InputDialog(offer.name, text, self._chosen.get(offer.name, ""), check=checked, suggestions=offer.values)
         self.app.push_screen(ask, typed)
 
     def action_accept(self) -> None:
         self.dismiss(self._chosen)
 
-    def _offer(self) -> Offer | None:
+    def _offer(self) -> ToggleOption | None:
         return self._offers.get(self.panes["toggles"].row or "")
 
     def _set(self, name: str, value: str | None) -> None:
@@ -147,7 +147,7 @@ class TogglePicker(Page[dict[str, str] | None]):
         self.panes["plan"].redraw()
         self.update()
 
-    def _draw_toggles(self, pad: Pad) -> Drawing:
+    def _draw_toggles(self, pad: Viewport) -> PanelContent:
         ink = pad.ink
         shown = [it for it in self._offers.values() if matches(pad.filter, it.name, it.via, it.summary)]
         rows = []
@@ -164,19 +164,19 @@ class TogglePicker(Page[dict[str, str] | None]):
         head, lines = table(_COLUMNS, rows, pad.width - 2, ink.faint)
         offer = self._offer() if self._offer() in shown else next(iter(shown), None)
         note = span(f"{sum(it.supported for it in self._offers.values())} can be switched here", ink.faint)
-        return Drawing(self._title, lines, [note], [head], _details(offer, pad), [it.name for it in shown])
+        return PanelContent(self._title, lines, [note], [head], _details(offer, pad), [it.name for it in shown])
 
-    def _draw_plan(self, pad: Pad) -> Drawing:
+    def _draw_plan(self, pad: Viewport) -> PanelContent:
         if not self._chosen:
             hint = "Space chooses a value. What it would do shows here; nothing is changed before you confirm."
-            return Drawing("Plan", wrapped(hint, pad.width, pad.ink.faint))
+            return PanelContent("Plan", wrapped(hint, pad.width, pad.ink.faint))
         try:
             return self._preview(self._chosen).drawing(pad)
         except LabError as error:
             return Preview("", refusals=[str(error)]).drawing(pad)
 
 
-def _details(offer: Offer | None, pad: Pad) -> list[Line]:
+def _details(offer: ToggleOption | None, pad: Viewport) -> list[Line]:
     """Always as high, so that the list doesn't jump."""
     height = 3 if pad.height < 20 else 5
     lines: list[Line] = [[span("─" * pad.width, pad.ink.frame)]]

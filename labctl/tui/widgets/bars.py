@@ -12,8 +12,8 @@ from textual.screen import Screen
 from textual.strip import Strip
 from textual.widget import Widget
 
-from labctl.tui.ink import Ink
-from labctl.tui.lines import Line, fit, flowed, span
+from labctl.tui.text import Line, fit, flowed, span
+from labctl.tui.theme import Palette
 from labctl.tui.widgets.access import lab_app
 
 _KEY_NAMES = {"escape": "esc", "question_mark": "?", "slash": "/", "colon": ":", "comma": ",", "full_stop": "."}
@@ -62,7 +62,7 @@ def active_bindings(screen: Screen[Any]) -> list[Binding]:
 
 
 @lru_cache(maxsize=16)
-def key_lines(bindings: tuple[Binding, ...], width: int, ink: Ink) -> list[Line]:
+def key_lines(bindings: tuple[Binding, ...], width: int, ink: Palette) -> list[Line]:
     """At most two lines. What doesn't fit is left to the help, whose key always does."""
     labels: dict[str, list[Binding]] = {}
     for binding in bindings:

@@ -5,7 +5,7 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
-from labctl.tui.widgets.pane import Pane
+from labctl.tui.widgets.panel import PanelView
 
 
 class FilterLine(Input):
@@ -16,7 +16,7 @@ class FilterLine(Input):
         Binding("down", "move(1)", "Down", show=False),
     ]
 
-    def __init__(self, pane: Pane) -> None:
+    def __init__(self, pane: PanelView) -> None:
         super().__init__(pane.filter, placeholder=f"words to look for in {pane.id}", compact=True)
         self._pane = pane
         self.cursor_blink = False

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from labctl.errors import RunFailed
-from labctl.results import Metric, Sample
+from labctl.model.results import Metric, Sample
 from labctl.workloads.command.params import CommandParams, MetricPattern
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")

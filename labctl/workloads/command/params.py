@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from labctl.results import Better
+from labctl.model.results import Better
+from labctl.servers.spec import CpuList
 from labctl.text import suggestion
 from labctl.workloads.base import Duration, Keyword, Params
-from labctl.workloads.server import CpuList
 
 SAMPLE_GROUPS = ("rate", "latency_us", "latency_ms", "p99_us", "p99_ms")
 

@@ -7,17 +7,17 @@ import time
 from collections.abc import AsyncIterator, Callable
 
 from labctl.errors import CommandFailed, RunFailed
-from labctl.hosts.facts import Facts
+from labctl.hosts.facts.read import Facts
 from labctl.hosts.job import Job
 from labctl.hosts.shell import quote
-from labctl.results import Metric
+from labctl.model.results import Metric
+from labctl.servers.process import pinned
+from labctl.servers.spec import ServerSpec, pinning_refusals
 from labctl.text import last_lines
 from labctl.units import format_duration
-from labctl.workloads.base import Measurement, Needs, Trial, Workload
+from labctl.workloads.base import Measurement, Requirements, RunHooks, Workload
 from labctl.workloads.command.output import OutputReader
 from labctl.workloads.command.params import CommandParams
-from labctl.workloads.server import ServerSpec, pinning_refusals
-from labctl.workloads.service import pinned
 
 _MARK = "--labctl-command--"
 _BASH = ("bash", "-e", "-o", "pipefail", "-c")
@@ -70,7 +70,7 @@ class CommandWorkload(Workload[CommandParams]):
     @classmethod
     def needs(
         cls, params: CommandParams, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
-    ) -> Needs:
+    ) -> Requirements:
         refusals = list(pinning_refusals("server.cpus", server.cpus, facts))
         if not load_host:
             refusals += pinning_refusals("generator_cpus", params.generator_cpus, facts)
@@ -81,16 +81,16 @@ class CommandWorkload(Workload[CommandParams]):
             )
         if params.warmup and not params.metrics:
             refusals.append("a command without `metrics` is timed whole, so it has no warm-up; set `warmup = 0`")
-        return Needs(params.warmup + params.duration, refusals=tuple(refusals))
+        return Requirements(params.warmup + params.duration, refusals=tuple(refusals))
 
     async def prepare(self) -> None:
         if self.params.prepare:
-            self.bench.say(f"{self.case}: running `prepare`")
-            await self.bench.host.complete(
+            self.context.say(f"{self.case}: running `prepare`")
+            await self.context.host.complete(
                 self._argv(*_BASH, self.params.prepare, "prepare"), label=self.params.prepare
             )
 
-    async def run(self, trial: Trial) -> Measurement:
+    async def run(self, trial: RunHooks) -> Measurement:
         jobs: dict[str, Job] = {}
         try:
             async with self._surrounded(trial, jobs):
@@ -102,7 +102,7 @@ class CommandWorkload(Workload[CommandParams]):
 
     @property
     def _apart(self) -> bool:
-        return self.bench.load_host is not self.bench.host
+        return self.context.load_host is not self.context.host
 
     def _variables(self) -> dict[str, object]:
         params = self.params
@@ -112,7 +112,7 @@ class CommandWorkload(Workload[CommandParams]):
             "LABCTL_SECONDS": math.ceil(params.warmup) + math.ceil(params.duration),
             "LABCTL_CLIENTS": params.clients,
             "LABCTL_VARIANT": params.variant,
-            "LABCTL_SEED": self.bench.seed,
+            "LABCTL_SEED": self.context.seed,
             **params.env,
         }
 
@@ -131,13 +131,15 @@ class CommandWorkload(Workload[CommandParams]):
             raise RunFailed(f"{what} had not ended after {limit}; if it needs longer, raise `timeout`") from None
 
     @contextlib.asynccontextmanager
-    async def _surrounded(self, trial: Trial, jobs: dict[str, Job]) -> AsyncIterator[None]:
+    async def _surrounded(self, trial: RunHooks, jobs: dict[str, Job]) -> AsyncIterator[None]:
         params = self.params
         if not (params.setup or params.teardown or self._apart):
             yield
             return
-        argv = self._argv("bash", "-c", _SURROUND, "labctl", params.setup, params.teardown, cpus=self.bench.server.cpus)
-        async with self.bench.host.start(
+        argv = self._argv(
+            "bash", "-c", _SURROUND, "labctl", params.setup, params.teardown, cpus=self.context.server.cpus
+        )
+        async with self.context.host.start(
             trial.wrap(argv),
             signal=_END,
             grace_s=math.ceil(params.limit_s),
@@ -154,7 +156,7 @@ class CommandWorkload(Workload[CommandParams]):
 
     async def _server_pid(self) -> int:
         try:
-            found = await self.bench.host.output(
+            found = await self.context.host.output(
                 self._argv(*_BASH, self.params.server_pid), label=self.params.server_pid
             )
         except CommandFailed as error:
@@ -163,8 +165,8 @@ class CommandWorkload(Workload[CommandParams]):
             raise RunFailed(f"`server_pid` must print one process id, but printed: {last_lines(found)}")
         return int(found)
 
-    async def _measure(self, trial: Trial, jobs: dict[str, Job]) -> Measurement:
-        params, load_host = self.params, self.bench.load_host
+    async def _measure(self, trial: RunHooks, jobs: dict[str, Job]) -> Measurement:
+        params, load_host = self.params, self.context.load_host
         server = await self._server_pid() if params.server_pid else None
         argv = self._argv("bash", "-c", _RUN, "labctl", params.run, cpus=params.generator_cpus)
         async with load_host.start(argv if self._apart else trial.wrap(argv), keep=_is_output, label=params.run) as job:
@@ -182,14 +184,14 @@ class CommandWorkload(Workload[CommandParams]):
 
     async def _lives(self, pid: int) -> bool:
         alive = f"grep -qs '^State:.[^ZX]' /proc/{pid}/status"
-        return not (await self.bench.host.run(alive, check=False)).status
+        return not (await self.context.host.run(alive, check=False)).status
 
-    async def _follow(self, job: Job, trial: Trial, worker: int | None) -> Measurement:
+    async def _follow(self, job: Job, trial: RunHooks, worker: int | None) -> Measurement:
         """Let the command go, and read it to its end."""
         params, reader = self.params, OutputReader(self.params)
         if not params.warmup:
             await trial.begin(worker)
-        await self.bench.load_host.run(f"kill -USR1 {job.pid}", label="start the command")
+        await self.context.load_host.run(f"kill -USR1 {job.pid}", label="start the command")
         start = time.monotonic()
 
         def read(line: str) -> None:

@@ -14,11 +14,11 @@ from typing import Any
 from labctl.errors import HostError, RunFailed
 from labctl.hosts.job import Job
 from labctl.hosts.shell import quote
+from labctl.servers.process import pinned, unprivileged
+from labctl.servers.programs import Package, find_programs
 from labctl.text import last_lines
 from labctl.units import format_duration
-from labctl.workloads.base import Bench
-from labctl.workloads.programs import Package, find_programs
-from labctl.workloads.service import pinned, unprivileged
+from labctl.workloads.base import WorkloadContext
 
 PYTHON = Package("python", ("python3",), oldest="3.6")
 
@@ -44,13 +44,13 @@ def archive() -> bytes:
 
 @dataclass(frozen=True)
 class Generator:
-    bench: Bench
+    context: WorkloadContext
     argv: tuple[str, ...]
     build: str
     """The Python and the source, either of which can move a latency."""
 
     @classmethod
-    async def install(cls, bench: Bench, python: str | None) -> "Generator":
+    async def install(cls, bench: WorkloadContext, python: str | None) -> "Generator":
         host = bench.load_host
         python = python or (await find_programs(bench, PYTHON, load_host=True)).path("python3")
         data = archive()
@@ -77,8 +77,8 @@ class Generator:
 
     @contextlib.asynccontextmanager
     async def start(self, command: list[str], grace_s: int = 1) -> AsyncIterator[Job]:
-        argv = unprivileged(self.bench.load_facts, command)
-        async with self.bench.load_host.start(argv, grace_s=grace_s, label=quote(*command)) as job:
+        argv = unprivileged(self.context.load_facts, command)
+        async with self.context.load_host.start(argv, grace_s=grace_s, label=quote(*command)) as job:
             yield job
 
     async def next_event(self, job: Job, timeout_s: float) -> dict[str, Any]:
@@ -91,7 +91,7 @@ class Generator:
                             raise RunFailed(event["error"])
                         return event
         except TimeoutError:
-            await self.bench.load_host.run("true")  # raises Unreachable if the link is the cause
+            await self.context.load_host.run("true")  # raises Unreachable if the link is the cause
             raise RunFailed(
                 f"the generator said nothing for {format_duration(timeout_s + SPARE_S)}; it hangs"
             ) from None

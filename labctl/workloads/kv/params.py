@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from labctl.servers.spec import CpuList
 from labctl.units import parse_size
 from labctl.workloads.base import Duration, Keyword, Params
-from labctl.workloads.server import CpuList
 
 RATE_PER_PROCESS = 15_000
 """At which a process is busy for about half its time, so that few answers wait to be read."""

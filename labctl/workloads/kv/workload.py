@@ -8,18 +8,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from labctl.errors import HostError, RunFailed
-from labctl.hosts.facts import Facts, parse_cpu_list
+from labctl.hosts.facts.read import Facts, parse_cpu_list
 from labctl.hosts.shell import quote
-from labctl.results import Sample
+from labctl.model.results import Sample
+from labctl.servers import valkey
+from labctl.servers.programs import Programs, find_programs
+from labctl.servers.spec import ServerSpec, pinning_refusals
 from labctl.units import format_size
-from labctl.workloads import valkey
-from labctl.workloads.base import Measurement, Needs, Trial, Workload
+from labctl.workloads.base import Measurement, Requirements, RunHooks, Workload
 from labctl.workloads.kv.driver import Generator
-from labctl.workloads.kv.findings import metrics_of, warnings_of
 from labctl.workloads.kv.generator.keys import PREFIX, memory_needed
+from labctl.workloads.kv.metrics import metrics_of, warnings_of
 from labctl.workloads.kv.params import KvParams
-from labctl.workloads.programs import Programs, find_programs
-from labctl.workloads.server import ServerSpec, pinning_refusals
 
 _CALIBRATION = {"warmup": 2, "duration": 10}
 """Seconds, at most."""
@@ -53,7 +53,7 @@ class KvWorkload(Workload[KvParams]):
     @classmethod
     def needs(
         cls, params: KvParams, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
-    ) -> Needs:
+    ) -> Requirements:
         refusals = valkey.refusals(server, facts, process_toggles=process_toggles, load_host=load_host)
         if not load_host:
             refusals += pinning_refusals("generator_cpus", params.generator_cpus, facts)
@@ -69,7 +69,7 @@ class KvWorkload(Workload[KvParams]):
             )
         start_s = 0.5 + _loading_s(params)
         calibration_s = start_s + sum(min(getattr(params, key), most) for key, most in _CALIBRATION.items())
-        return Needs(
+        return Requirements(
             seconds=start_s + params.warmup + params.duration,
             setup_seconds=1,
             calibration_seconds=calibration_s if params.share else 0,
@@ -78,7 +78,7 @@ class KvWorkload(Workload[KvParams]):
 
     async def prepare(self) -> None:
         """Tries the server and the way to it, so that a bad setting or a firewall shows before the host is changed."""
-        bench, server = self.bench, self.bench.server
+        bench, server = self.context, self.context.server
         for refusal in pinning_refusals("generator_cpus", self.params.generator_cpus, bench.load_facts):
             raise HostError(f"{bench.load_host.name}: {refusal}")
         self._generator = await Generator.install(bench, self.params.python)
@@ -92,25 +92,25 @@ class KvWorkload(Workload[KvParams]):
 
     @property
     def calibrates(self) -> bool:
-        return self.params.share is not None and self._peak_key not in self.bench.kept
+        return self.params.share is not None and self._peak_key not in self.context.saved_state
 
-    async def calibrate(self, trial: Trial) -> None:
+    async def calibrate(self, trial: RunHooks) -> None:
         if not self.calibrates:
             return
         shorter = {key: min(getattr(self.params, key), most) for key, most in _CALIBRATION.items()}
         found = await self._run(trial, self.params.model_copy(update=shorter), None)
-        self.bench.kept[self._peak_key] = peak = round(found.metrics["ops_per_s"].value)
-        self.bench.say(f"{self.case}: the baseline's peak is {peak:,} requests a second")
+        self.context.saved_state[self._peak_key] = peak = round(found.metrics["ops_per_s"].value)
+        self.context.say(f"{self.case}: the baseline's peak is {peak:,} requests a second")
         for warning in found.warnings:
-            self.bench.say(f"{self.case}: while calibrating, {warning}")
+            self.context.say(f"{self.case}: while calibrating, {warning}")
 
-    async def run(self, trial: Trial) -> Measurement:
+    async def run(self, trial: RunHooks) -> Measurement:
         params = self.params
         if params.share is None:
             return await self._run(trial, params, params.rate if isinstance(params.rate, int) else None)
         if self.calibrates:
             raise RunFailed(f"the rate of {params.rate} has not been calibrated under the baseline")
-        peak = self.bench.kept[self._peak_key]
+        peak = self.context.saved_state[self._peak_key]
         found = await self._run(trial, params, max(1, round(peak * params.share)))
         return replace(found, derived={**found.derived, "peak_per_s": peak})
 
@@ -118,23 +118,25 @@ class KvWorkload(Workload[KvParams]):
     def _peak_key(self) -> str:
         """Cases that differ only in what leaves the peak alone share one, so that 50% is twice 25%."""
         shape = self.params.model_dump_json(exclude={"rate", "arrivals", "warmup", "duration", "timeout"})
-        return "kv peak " + hashlib.sha256((shape + self.bench.server.model_dump_json()).encode()).hexdigest()[:12]
+        return "kv peak " + hashlib.sha256((shape + self.context.server.model_dump_json()).encode()).hexdigest()[:12]
 
     @property
     def _apart(self) -> bool:
-        return self.bench.load_host is not self.bench.host
+        return self.context.load_host is not self.context.host
 
     @property
     def _usable_cpus(self) -> int:
         """From the facts as found, so that every profile gets as many processes."""
         if self.params.generator_cpus:
             return len(set(parse_cpu_list(self.params.generator_cpus)))
-        return max(1, (self.bench.load_facts.cpus or 1) - (0 if self._apart else 1))
+        return max(1, (self.context.load_facts.cpus or 1) - (0 if self._apart else 1))
 
-    def _server(self, trial: Trial | None) -> AbstractAsyncContextManager[valkey.Endpoint]:
-        if self.bench.server.address:
-            return valkey.existing_server(self.bench, restart=trial is not None)
-        return valkey.own_server(self.bench, self._programs, trial, tcp=self._apart or self.params.transport == "tcp")
+    def _server(self, trial: RunHooks | None) -> AbstractAsyncContextManager[valkey.Endpoint]:
+        if self.context.server.address:
+            return valkey.existing_server(self.context, restart=trial is not None)
+        return valkey.managed_server(
+            self.context, self._programs, trial, tcp=self._apart or self.params.transport == "tcp"
+        )
 
     def _options(self, endpoint: valkey.Endpoint) -> dict[str, object]:
         reach = {"address": endpoint.address, "user": endpoint.user, "password_file": endpoint.password_file}
@@ -151,7 +153,7 @@ class KvWorkload(Workload[KvParams]):
             while (event := await self._generator.next_event(job, self.params.timeout))["event"] != "server":
                 if event["event"] == "loading" and event["percent"] >= told + 20:
                     told = event["percent"]
-                    self.bench.say(f"{self.case}: loading the keys: {told}%")
+                    self.context.say(f"{self.case}: loading the keys: {told}%")
             loaded = _Loaded(endpoint, event["info"], event["settings"])
             yield loaded
         if borrowed and (job.running or await job.wait()):
@@ -160,25 +162,25 @@ class KvWorkload(Workload[KvParams]):
                 "the next run removes them"
             )
 
-    async def _run(self, trial: Trial, params: KvParams, rate: int | None) -> Measurement:
+    async def _run(self, trial: RunHooks, params: KvParams, rate: int | None) -> Measurement:
         """`rate` is None for the peak."""
         processes = params.processes_for(rate, self._usable_cpus)
-        options = {"rate": rate, "processes": processes, "seed": self.bench.seed}
+        options = {"rate": rate, "processes": processes, "seed": self.context.seed}
         options |= params.model_dump(include={"arrivals", "read_percent", "clients", "warmup", "duration"})
         async with self._server(trial) as endpoint, self._loaded(endpoint, "load") as loaded:
-            pid = endpoint.job.pid if endpoint.job else await valkey.find_process(self.bench, loaded.info)
+            pid = endpoint.job.pid if endpoint.job else await valkey.find_process(self.context, loaded.info)
             if pid:
                 await trial.verify(pid)
             else:
                 loaded.warnings.append(
-                    f"the server's process was not found on {self.bench.host.name}, so its CPU time is unknown; "
+                    f"the server's process was not found on {self.context.host.name}, so its CPU time is unknown; "
                     "unless it is in a container there, server.address names a machine that the profiles don't touch"
                 )
             command = self._generator.command("run", self._options(endpoint) | options, params.generator_cpus)
             result = await self._follow(trial, command, endpoint, pid, params.warmup)
         metrics = metrics_of(result, params.duration, peak=rate is None)
         product = valkey.product(loaded.info)
-        settings = loaded.settings | (valkey.settings_of(self.bench.server) if endpoint.job else {})
+        settings = loaded.settings | (valkey.settings_of(self.context.server) if endpoint.job else {})
         return Measurement(
             metrics,
             metrics["ops_per_s"].value,
@@ -197,7 +199,7 @@ class KvWorkload(Workload[KvParams]):
         )
 
     async def _follow(
-        self, trial: Trial, command: list[str], endpoint: valkey.Endpoint, pid: int | None, warmup_s: float
+        self, trial: RunHooks, command: list[str], endpoint: valkey.Endpoint, pid: int | None, warmup_s: float
     ) -> dict[str, Any]:
         """Run the generator, and give its result."""
         async with self._generator.start(command) as job:

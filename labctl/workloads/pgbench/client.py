@@ -5,14 +5,14 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
-from labctl.hosts.facts import Facts
+from labctl.hosts.facts.read import Facts
 from labctl.hosts.host import Host
 from labctl.hosts.job import Job
 from labctl.hosts.shell import quote
-from labctl.workloads import service
-from labctl.workloads.postgres.endpoint import PLAIN_START, Address, Endpoint, host_and_port
-from labctl.workloads.postgres.passwords import password_file
-from labctl.workloads.programs import Programs
+from labctl.servers import process
+from labctl.servers.postgres.endpoint import PLAIN_START, Address, Endpoint, host_and_port
+from labctl.servers.postgres.passwords import password_file
+from labctl.servers.programs import Programs
 
 
 @dataclass(frozen=True)
@@ -25,26 +25,30 @@ class Client:
     own_server: bool
 
     @contextlib.asynccontextmanager
-    async def aimed_at(self, endpoint: Endpoint, address: Address, database: str) -> AsyncIterator["Aimed"]:
-        async with service.scratch(self.host, self.facts, for_login=not self.own_server) as folder:
+    async def for_database(
+        self, endpoint: Endpoint, address: Address, database: str
+    ) -> AsyncIterator["PgbenchCommand"]:
+        async with process.temp_dir(self.host, self.facts, for_login=not self.own_server) as folder:
             environment = {}
             if password := endpoint.password(database):
                 environment["PGPASSFILE"] = await folder.write("pgpass", password_file(password))
             name, port = host_and_port(address)
-            yield Aimed(self, folder, ("-h", name, "-p", str(port), "-U", endpoint.user, database), environment)
+            yield PgbenchCommand(
+                self, folder, ("-h", name, "-p", str(port), "-U", endpoint.user, database), environment
+            )
 
 
 @dataclass(frozen=True)
-class Aimed:
+class PgbenchCommand:
     client: Client
-    folder: service.Scratch
+    folder: process.TempDir
     """pgbench's working directory."""
     target: Sequence[str]
     environment: Mapping[str, str]
 
     def command(self, options: Sequence[str], cpus: str | None = None, **environment: str) -> list[str]:
         variables = [f"{name}={value}" for name, value in {**self.environment, **environment}.items()]
-        argv = service.pinned(cpus, [self.client.programs.path("pgbench"), *options, *self.target])
+        argv = process.pinned(cpus, [self.client.programs.path("pgbench"), *options, *self.target])
         return ["env", *variables, *argv] if variables else argv
 
     def start(self, command: Sequence[str]) -> AbstractAsyncContextManager[Job]:

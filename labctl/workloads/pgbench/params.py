@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
+from labctl.servers.spec import CpuList
 from labctl.workloads.base import Keyword
 from labctl.workloads.postgres.params import SizedParams, read_sql, recipe_path
-from labctl.workloads.server import CpuList
 
 
 class Script(BaseModel):

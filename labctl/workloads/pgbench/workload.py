@@ -9,24 +9,24 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from labctl.errors import HostError, RunFailed
-from labctl.hosts.facts import Facts, parse_cpu_list
+from labctl.hosts.facts.read import Facts, parse_cpu_list
 from labctl.hosts.shell import quote
+from labctl.servers.postgres.endpoint import Endpoint
+from labctl.servers.postgres.existing import address_of
+from labctl.servers.postgres.settings import MB, memory_of
+from labctl.servers.process import wait_for_end
+from labctl.servers.programs import find_programs
+from labctl.servers.spec import ServerSpec, pinning_refusals
 from labctl.text import last_lines
-from labctl.workloads.base import Measurement, Needs, Trial
+from labctl.workloads.base import Measurement, Requirements, RunHooks
 from labctl.workloads.pgbench import latencies
-from labctl.workloads.pgbench.client import Aimed, Client
-from labctl.workloads.pgbench.figures import measurement
-from labctl.workloads.pgbench.following import SPARE_S, finish, follow
+from labctl.workloads.pgbench.client import Client, PgbenchCommand
+from labctl.workloads.pgbench.metrics import measurement
+from labctl.workloads.pgbench.output import Totals
 from labctl.workloads.pgbench.params import PgbenchParams
-from labctl.workloads.pgbench_output import Totals
+from labctl.workloads.pgbench.progress import SPARE_S, finish, follow
 from labctl.workloads.postgres.dataset import Dataset
-from labctl.workloads.postgres.endpoint import Endpoint
-from labctl.workloads.postgres.existing import address_of
-from labctl.workloads.postgres.settings import MB, memory_of
-from labctl.workloads.postgres.workload import PostgresWorkload, Ready
-from labctl.workloads.programs import find_programs
-from labctl.workloads.server import ServerSpec, pinning_refusals
-from labctl.workloads.service import wait_for_end
+from labctl.workloads.postgres.workload import PostgresWorkload, WarmServer
 
 _UNIT_BYTES = 15 * MB
 _BUILT_IN = {"read": ["-S"], "write": ["-N"], "rw": []}
@@ -55,7 +55,7 @@ class Pgbench(PostgresWorkload[PgbenchParams]):
     @classmethod
     def needs(
         cls, params: PgbenchParams, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
-    ) -> Needs:
+    ) -> Requirements:
         needs = super().needs(params, server, facts, process_toggles=process_toggles, load_host=load_host)
         refusals = [] if load_host else [*pinning_refusals("generator_cpus", params.generator_cpus, facts)]
         if load_host and params.transport == "socket":
@@ -75,17 +75,17 @@ class Pgbench(PostgresWorkload[PgbenchParams]):
 
     @property
     def clients(self) -> int:
-        return self.params.clients_on(self.bench.facts)
+        return self.params.clients_on(self.context.facts)
 
     @property
     def wants_tcp(self) -> bool:
-        return self.params.transport == "tcp" or self.bench.load_host is not self.bench.host
+        return self.params.transport == "tcp" or self.context.load_host is not self.context.host
 
     def server_defaults(self) -> dict[str, str]:
         return {"max_connections": str(max(100, self.clients + 20))}
 
     async def choose_tools(self) -> None:
-        bench, package, own = self.bench, self.package("pgbench"), self.server.own
+        bench, package, own = self.context, self.package("pgbench"), self.server.own
         version = bench.server.version
         programs = self.programs or await find_programs(bench, package, folder=bench.server.programs, version=version)
         self._loader = self._generator = Client(bench.host, bench.facts, programs, own)
@@ -100,7 +100,7 @@ class Pgbench(PostgresWorkload[PgbenchParams]):
     async def load(self, endpoint: Endpoint, progress: Callable[[float], None]) -> None:
         database, deadline_s = self.dataset.database, self.dataset.deadline_s(self.params.timeout)
         async with (
-            self._loader.aimed_at(endpoint, endpoint.address, database) as pgbench,
+            self._loader.for_database(endpoint, endpoint.address, database) as pgbench,
             pgbench.start(pgbench.command(["-i", "-q", "-s", f"{self.scale:.0f}"])) as job,
         ):
             with contextlib.suppress(TimeoutError):
@@ -120,7 +120,7 @@ class Pgbench(PostgresWorkload[PgbenchParams]):
     def calibrates(self) -> bool:
         return isinstance(self.params.rate, str) and self._rate is None
 
-    async def calibrate(self, trial: Trial) -> None:
+    async def calibrate(self, trial: RunHooks) -> None:
         params = self.params
         self.params = params.model_copy(update={"duration": min(params.duration, _CALIBRATION_S), "rate": None})
         try:
@@ -128,14 +128,14 @@ class Pgbench(PostgresWorkload[PgbenchParams]):
         finally:
             self.params = params
         rate = max(1, round(peak * float(str(params.rate).removesuffix("%")) / 100))
-        self.bench.kept[f"pgbench rate {self.case}"] = rate
-        self.bench.say(f"{self.case}: the peak is {peak:,.0f} tps, so {params.rate} is {rate:,} tps")
+        self.context.saved_state[f"pgbench rate {self.case}"] = rate
+        self.context.say(f"{self.case}: the peak is {peak:,.0f} tps, so {params.rate} is {rate:,} tps")
 
-    async def measure(self, ready: Ready, trial: Trial) -> Measurement:
+    async def measure(self, ready: WarmServer, trial: RunHooks) -> Measurement:
         params, endpoint = self.params, ready.endpoint
         if self.calibrates:
             raise RunFailed(f"rate = {params.rate!r} has not been calibrated")
-        async with self._generator.aimed_at(endpoint, endpoint.load_address, self.dataset.database) as pgbench:
+        async with self._generator.for_database(endpoint, endpoint.load_address, self.dataset.database) as pgbench:
             options = self._options()
             for number, script in enumerate(params.scripts, 1):
                 await pgbench.folder.write(f"script{number}.sql", script.text)
@@ -160,7 +160,9 @@ class Pgbench(PostgresWorkload[PgbenchParams]):
             identity={"pgbench": self._generator.programs.build.partition("(PostgreSQL) ")[2]},
         )
 
-    async def _drive(self, pgbench: Aimed, command: list[str], ready: Ready, trial: Trial) -> tuple[Totals, int, int]:
+    async def _drive(
+        self, pgbench: PgbenchCommand, command: list[str], ready: WarmServer, trial: RunHooks
+    ) -> tuple[Totals, int, int]:
         """Also gives the blocks that were found in shared buffers meanwhile, and those that were not."""
         blocks = []
 
@@ -186,7 +188,7 @@ class Pgbench(PostgresWorkload[PgbenchParams]):
         options += ["-T", str(sum(self._seconds) + SPARE_S), "-P", "1", "-l", f"--sampling-rate={self._sampling}"]
         options += ["-R", str(self._rate)] if self._rate else []
         if self._generator.programs.version >= (11,):
-            options.append(f"--random-seed={self.bench.seed % 2**31}")
+            options.append(f"--random-seed={self.context.seed % 2**31}")
         return options
 
     @property
@@ -196,16 +198,16 @@ class Pgbench(PostgresWorkload[PgbenchParams]):
     @property
     def _rate(self) -> float | None:
         rate = self.params.rate
-        return self.bench.kept.get(f"pgbench rate {self.case}") if isinstance(rate, str) else rate
+        return self.context.saved_state.get(f"pgbench rate {self.case}") if isinstance(rate, str) else rate
 
     @property
     def _threads(self) -> int:
         if self.params.threads:
             return self.params.threads
-        cpus = self.bench.load_facts.cpus or 1
+        cpus = self.context.load_facts.cpus or 1
         if self.params.generator_cpus:
             cpus = len(parse_cpu_list(self.params.generator_cpus))
-        elif self.bench.load_host is self.bench.host:
+        elif self.context.load_host is self.context.host:
             cpus = max(1, cpus // 2)
         most = min(self.clients, cpus)
         if self._generator.programs.version < (9, 6):  # it wants the clients shared out evenly
@@ -217,7 +219,7 @@ class Pgbench(PostgresWorkload[PgbenchParams]):
         """From a guess at the throughput and never from a run, so that it is the same for every profile."""
         params = self.params
         each = 2000 if params.writes or params.scripts or params.size == "disk" else 15_000
-        expected = self._rate or each * min(self.clients, self.bench.facts.cpus or 1)
+        expected = self._rate or each * min(self.clients, self.context.facts.cpus or 1)
         return params.sampling or latencies.sampling_for(expected, sum(self._seconds))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from labctl.errors import HostError
-from labctl.workloads.postgres.endpoint import MAINTENANCE, Connection, Endpoint, database_errors
+from labctl.servers.postgres.endpoint import MAINTENANCE, Connection, Endpoint, database_errors
 
 _MINE = "Made by labctl: "
 _LOADING, _WHOLE = f"{_MINE}not whole", f"{_MINE}whole"
@@ -39,7 +39,7 @@ class Dataset:
         """For a step that goes through all of the data."""
         return 5 * timeout_s + self.size_bytes / _SLOWEST
 
-    async def is_whole(self, connection: Connection) -> bool:
+    async def is_loaded(self, connection: Connection) -> bool:
         return await self._comment(connection) == _WHOLE
 
     async def drop(self, endpoint: Endpoint, connection: Connection, *, own_server: bool) -> None:

@@ -7,17 +7,18 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
 from labctl.errors import HostError, RunFailed
-from labctl.hosts.facts import Facts
+from labctl.hosts.facts.read import Facts
+from labctl.servers.postgres import existing, settings
+from labctl.servers.postgres import identity as evidence
+from labctl.servers.postgres.endpoint import MAINTENANCE, Connection, Endpoint, Server
+from labctl.servers.postgres.managed import ManagedServer
+from labctl.servers.postgres.settings import MB
+from labctl.servers.programs import Package, Programs, find_programs, parse_version
+from labctl.servers.spec import ServerSpec, pinning_refusals
 from labctl.units import format_size
-from labctl.workloads.base import Measurement, Needs, Trial, Workload
-from labctl.workloads.postgres import evidence, existing, settings
+from labctl.workloads.base import Measurement, Requirements, RunHooks, Workload
 from labctl.workloads.postgres.dataset import Dataset
-from labctl.workloads.postgres.endpoint import MAINTENANCE, Connection, Endpoint, Server
-from labctl.workloads.postgres.own import OwnServer
 from labctl.workloads.postgres.params import PostgresParams
-from labctl.workloads.postgres.settings import MB
-from labctl.workloads.programs import Package, Programs, find_programs, parse_version
-from labctl.workloads.server import ServerSpec, pinning_refusals
 
 FOLDERS = ("/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/usr/lib/postgresql[0-9]*/bin", "/usr/local/pgsql/bin")
 """Debian's, Red Hat's, SUSE's and a build from source."""
@@ -29,7 +30,7 @@ _DROP_CACHES = "sync && echo 3 >/proc/sys/vm/drop_caches"
 
 
 @dataclass(frozen=True)
-class Ready:
+class WarmServer:
     """A server that is reset, verified and warm."""
 
     endpoint: Endpoint
@@ -67,7 +68,7 @@ class PostgresWorkload(Workload[P]):
         """Fill the data set's empty database. `progress` takes the share that is done."""
 
     @abstractmethod
-    async def measure(self, ready: Ready, trial: Trial) -> Measurement: ...
+    async def measure(self, ready: WarmServer, trial: RunHooks) -> Measurement: ...
 
     async def choose_tools(self) -> None:
         """Find whatever `load` and `measure` need beside the server."""
@@ -81,7 +82,9 @@ class PostgresWorkload(Workload[P]):
         return False
 
     @classmethod
-    def needs(cls, params: P, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool) -> Needs:
+    def needs(
+        cls, params: P, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
+    ) -> Requirements:
         refusals, warnings = [*pinning_refusals("server.cpus", server.cpus, facts)], []
         if server.address:
             apart = load_host and cls.has_generator
@@ -102,10 +105,10 @@ class PostgresWorkload(Workload[P]):
             dataset = cls._dataset(params, facts, cls.scale_for(params, facts, buffers))
             disk_bytes = _disk_bytes(params, server, dataset)
         except ValueError as error:
-            return Needs(params.warmup + params.duration, refusals=(*refusals, str(error)))
+            return Requirements(params.warmup + params.duration, refusals=(*refusals, str(error)))
         reset_s = {"none": 0, "vacuum": 0.2, "vacuum_full": 1, "reload": 1}[params.reset_with] * dataset.load_s
         prewarm_s = params.prewarm * min(dataset.size_bytes, settings.memory_of(facts)) / (800 * MB)
-        return Needs(
+        return Requirements(
             seconds=params.warmup + params.duration + reset_s + prewarm_s + 0.4,
             setup_seconds=dataset.load_s + 2,
             disk_bytes=0 if server.address else disk_bytes,
@@ -119,16 +122,16 @@ class PostgresWorkload(Workload[P]):
         try:
             await self._choose_server()
             await self.choose_tools()
-            async with self.server.preparing() as endpoint, endpoint.connect(MAINTENANCE) as connection:
-                if not await self.dataset.is_whole(connection):
+            async with self.server.start_for_setup() as endpoint, endpoint.connect(MAINTENANCE) as connection:
+                if not await self.dataset.is_loaded(connection):
                     await self._load_anew(endpoint, connection, first=True)
                     await self.dataset.checkpoint(endpoint)
                 storage = await self.server.storage(connection)
                 self._where = {f"data_{name}": value for name, value in vars(storage).items()} if storage else {}
         except RunFailed as error:
-            raise HostError(f"{self.bench.host.name}: can't prepare {self.case}: {error}") from error
+            raise HostError(f"{self.context.host.name}: can't prepare {self.case}: {error}") from error
 
-    async def run(self, trial: Trial) -> Measurement:
+    async def run(self, trial: RunHooks) -> Measurement:
         warnings = await self._reset()
         async with self._ready(trial) as (ready, backend, identity):
             measured = await self.measure(ready, trial)
@@ -159,10 +162,10 @@ class PostgresWorkload(Workload[P]):
         return replace(dataset, name=f"{dataset.name}_changing") if _changes(params) else dataset
 
     async def _choose_server(self) -> None:
-        bench, spec, params = self.bench, self.bench.server, self.params
+        bench, spec, params = self.context, self.context.server, self.params
         if spec.address:
             self.server = existing.ExistingServer(bench, params.timeout)
-            async with self.server.preparing() as endpoint, endpoint.connect(MAINTENANCE) as connection:
+            async with self.server.start_for_setup() as endpoint, endpoint.connect(MAINTENANCE) as connection:
                 version = await connection.fetchval("SHOW server_version")
                 if parse_version(version) < parse_version(self.oldest):
                     raise RunFailed(f"{self.kind} needs PostgreSQL {self.oldest} or later, but the server is {version}")
@@ -170,39 +173,39 @@ class PostgresWorkload(Workload[P]):
             return
         package = self.package("postgres", "initdb", *(["pgbench"] if self.has_generator else []))
         self.programs = await find_programs(bench, package, folder=spec.programs, version=spec.version)
-        default = bench.kept.setdefault("postgres shared_buffers", settings.default_buffers(bench.facts))
+        default = bench.saved_state.setdefault("postgres shared_buffers", settings.default_buffers(bench.facts))
         self._settle_size(settings.size_setting(spec, "shared_buffers", default))
         defaults = {"shared_buffers": f"{default // 1024}kB", **self.server_defaults()}
         if not _changes(params):
             defaults["autovacuum"] = "off"  # it would take the load for news, and go over the tables in mid-run
         start_s = self.dataset.deadline_s(params.timeout)
-        self.server = OwnServer(bench, self.programs, self.dataset.name, defaults, params.timeout, start_s)
+        self.server = ManagedServer(bench, self.programs, self.dataset.name, defaults, params.timeout, start_s)
 
     def _settle_size(self, buffers: int) -> None:
-        kept, key = self.bench.kept, f"postgres scale {self.case}"
+        kept, key = self.context.saved_state, f"postgres scale {self.case}"
         if key not in kept:
             try:
-                kept[key] = self.scale_for(self.params, self.bench.facts, buffers)
+                kept[key] = self.scale_for(self.params, self.context.facts, buffers)
             except ValueError as error:
                 raise RunFailed(str(error)) from error
         self.scale, self._buffers = kept[key], buffers
-        self.dataset = self._dataset(self.params, self.bench.facts, self.scale)
+        self.dataset = self._dataset(self.params, self.context.facts, self.scale)
 
     async def _load_anew(self, endpoint: Endpoint, connection: Connection, *, first: bool) -> None:
         what = f"{self.kind}'s data ({format_size(self.dataset.size_bytes)})"
         await self.dataset.drop(endpoint, connection, own_server=self.server.own)
         if storage := await self.server.storage(connection):
             # A reload finds the WAL's share already taken.
-            size = _disk_bytes(self.params, self.bench.server, self.dataset, wal=first)
-            storage.require(self.bench.host.name, size, f"{self.kind} at scale {self.scale:.10g}")
-        self.bench.say(f"loading {what}" + (f" into {storage.path}" if storage else ""))
+            size = _disk_bytes(self.params, self.context.server, self.dataset, wal=first)
+            storage.require(self.context.host.name, size, f"{self.kind} at scale {self.scale:.10g}")
+        self.context.say(f"loading {what}" + (f" into {storage.path}" if storage else ""))
         told = 0
 
         def progress(share: float) -> None:
             nonlocal told
             if (percent := int(share * 10) * 10) > told and self.dataset.load_s > 5:
                 told = percent
-                self.bench.say(f"loading {what}: {percent}%")
+                self.context.say(f"loading {what}: {percent}%")
 
         await self.dataset.create(endpoint, connection, lambda: self.load(endpoint, progress))
 
@@ -211,8 +214,8 @@ class PostgresWorkload(Workload[P]):
         reset, deadline_s = self.params.reset_with, self.dataset.deadline_s(self.params.timeout)
         warnings = []
         if reset != "none":
-            async with self.server.maintaining() as endpoint, endpoint.connect(MAINTENANCE) as connection:
-                if reset == "reload" or not await self.dataset.is_whole(connection):
+            async with self.server.start_for_maintenance() as endpoint, endpoint.connect(MAINTENANCE) as connection:
+                if reset == "reload" or not await self.dataset.is_loaded(connection):
                     await self._load_anew(endpoint, connection, first=False)
                 if reset != "reload":
                     async with endpoint.connect(self.dataset.database) as inside:
@@ -220,25 +223,25 @@ class PostgresWorkload(Workload[P]):
                 if not await self.dataset.checkpoint(endpoint):
                     warnings.append(f"no checkpoint was made before the run; grant pg_checkpoint to {endpoint.user}")
         if self.params.drop_caches:
-            await self.bench.host.run(_DROP_CACHES, root=True, timeout=deadline_s, label="drop the page cache")
+            await self.context.host.run(_DROP_CACHES, root=True, timeout=deadline_s, label="drop the page cache")
         return warnings
 
     @contextlib.asynccontextmanager
-    async def _ready(self, trial: Trial) -> AsyncIterator[tuple[Ready, evidence.Backend, dict[str, str]]]:
+    async def _ready(self, trial: RunHooks) -> AsyncIterator[tuple[WarmServer, evidence.Backend, dict[str, str]]]:
         dataset = self.dataset
         async with (
-            self.server.serving(trial, tcp=self.wants_tcp) as endpoint,
+            self.server.start_for_run(trial, tcp=self.wants_tcp) as endpoint,
             endpoint.connect(dataset.database) as connection,
         ):
-            if not await dataset.is_whole(connection):
+            if not await dataset.is_loaded(connection):
                 raise RunFailed(f"the database {dataset.database} is not whole; resume the experiment to load it again")
-            backend = await evidence.backend_of(self.bench.host, connection, dataset.database)
+            backend = await evidence.backend_of(self.context.host, connection, dataset.database)
             if pid := (connection.get_server_pid() if self.server.own else backend.pid):
                 await trial.verify(pid)
             identity = await evidence.identity(connection)
             if self.params.prewarm:
                 identity["prewarmed"] = await dataset.prewarm(endpoint, self._buffers, backend.memory_bytes)
-            yield Ready(endpoint, connection, backend.postmaster, dataset.fits(self._buffers)), backend, identity
+            yield WarmServer(endpoint, connection, backend.postmaster, dataset.fits(self._buffers)), backend, identity
 
 
 def _changes(params: PostgresParams) -> bool:

@@ -74,7 +74,7 @@ def call(blocks: int, work_unit: int, update_percent: float, slices: int) -> str
 
 
 @dataclass(frozen=True)
-class Slice:
+class ClientStats:
     """About a second of one client, or the sum of several."""
 
     seconds: float = 0
@@ -83,12 +83,14 @@ class Slice:
     physical: int = 0
     """Not found in shared buffers."""
 
-    def __add__(self, other: "Slice") -> "Slice":
-        return Slice(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+    def __add__(self, other: "ClientStats") -> "ClientStats":
+        return ClientStats(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
 
-def parse_slice(message: str) -> Slice | None:
+def parse_client_stats(message: str) -> ClientStats | None:
     match message.split():
         case [mark, seconds, passes, fetched, hit] if mark == _MARK:
-            return Slice(float(seconds), int(passes), int(fetched), int(fetched) - int(hit))
+            return ClientStats(float(seconds), int(passes), int(fetched), int(fetched) - int(hit))
     return None

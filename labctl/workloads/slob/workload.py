@@ -11,17 +11,17 @@ from typing import Any
 from pydantic import Field
 
 from labctl.errors import RunFailed
-from labctl.hosts.facts import Facts
-from labctl.results import Metric, Sample
+from labctl.hosts.facts.read import Facts
+from labctl.model.results import Metric, Sample
+from labctl.servers.postgres.endpoint import Connection, Endpoint
+from labctl.servers.postgres.settings import BLOCK_BYTES, MB, memory_of
 from labctl.units import format_duration
-from labctl.workloads.base import Measurement, Trial
+from labctl.workloads.base import Measurement, RunHooks
 from labctl.workloads.postgres.dataset import Dataset
-from labctl.workloads.postgres.endpoint import Connection, Endpoint
 from labctl.workloads.postgres.params import SizedParams
-from labctl.workloads.postgres.settings import BLOCK_BYTES, MB, memory_of
-from labctl.workloads.postgres.workload import PostgresWorkload, Ready
+from labctl.workloads.postgres.workload import PostgresWorkload, WarmServer
 from labctl.workloads.slob import sql
-from labctl.workloads.slob.sql import Slice
+from labctl.workloads.slob.sql import ClientStats
 
 _BLOCKS_PER_MB = MB // BLOCK_BYTES
 _KERNEL_PERCENT = 5
@@ -61,7 +61,7 @@ class Slob(PostgresWorkload[SlobParams]):
 
     @property
     def clients(self) -> int:
-        return self.params.clients_on(self.bench.facts)
+        return self.params.clients_on(self.context.facts)
 
     @property
     def _blocks(self) -> int:
@@ -79,8 +79,8 @@ class Slob(PostgresWorkload[SlobParams]):
                 await connection.execute(f"VACUUM (FREEZE, ANALYZE) {sql.schema(client)}.blocks", timeout=deadline_s)
                 progress((client + 1) / self.clients)
 
-    async def measure(self, ready: Ready, trial: Trial) -> Measurement:
-        params, seeds = self.params, random.Random(self.bench.seed)
+    async def measure(self, ready: WarmServer, trial: RunHooks) -> Measurement:
+        params, seeds = self.params, random.Random(self.context.seed)
         warmup, duration = math.ceil(params.warmup), math.ceil(params.duration)
         call = sql.call(self._blocks, params.work_unit, params.update_percent, warmup + duration)
         async with contextlib.AsyncExitStack() as stack:
@@ -97,13 +97,13 @@ class Slob(PostgresWorkload[SlobParams]):
             for client in clients:
                 client.start(call, (warmup + duration) * (params.timeout + 1))
 
-            totals, elapsed_s = [Slice()] * len(clients), 0.0
+            totals, elapsed_s = [ClientStats()] * len(clients), 0.0
             for second in range(warmup + duration):
                 if second == warmup:
                     await trial.begin(ready.server_pid)
                     before = await self._cpu_ticks(pids)
                 slices = await self._next_slices(clients)
-                every = sum(slices, Slice())
+                every = sum(slices, ClientStats())
                 elapsed_s += every.seconds / len(clients)
                 trial.sample(Sample(elapsed_s, second < warmup, _rate(slices), 1e6 * every.seconds / every.passes))
                 lines.append(f"{elapsed_s:.3f} {every.seconds:.6f} {every.passes} {every.logical} {every.physical}")
@@ -115,7 +115,7 @@ class Slob(PostgresWorkload[SlobParams]):
         result = judge(totals, user, system, cached=ready.cached, writes=params.writes)
         return replace(result, derived={"clients": self.clients})
 
-    async def _next_slices(self, clients: Sequence["_Client"]) -> list[Slice]:
+    async def _next_slices(self, clients: Sequence["_Client"]) -> list[ClientStats]:
         try:
             async with asyncio.timeout(self.params.timeout + 1):
                 return [await it.next_slice() for it in clients]
@@ -130,7 +130,7 @@ class Slob(PostgresWorkload[SlobParams]):
         if not pids:
             return 0, 0
         command = ["cat", *(f"/proc/{pid}/stat" for pid in pids)]
-        result = await self.bench.host.run(command, check=False, label="read the backends' CPU time")
+        result = await self.context.host.run(command, check=False, label="read the backends' CPU time")
         rows = [line.rpartition(")")[2].split() for line in result.stdout.splitlines()]
         return sum(int(row[11]) for row in rows), sum(int(row[12]) for row in rows)
 
@@ -141,11 +141,11 @@ class _Client:
     def __init__(self, connection: Connection) -> None:
         self.pid: int = connection.get_server_pid()
         self._connection = connection
-        self._slices: asyncio.Queue[Slice | None] = asyncio.Queue()
+        self._slices: asyncio.Queue[ClientStats | None] = asyncio.Queue()
 
     def start(self, call: str, timeout_s: float) -> None:
         def heard(_: Connection, message: Any) -> None:
-            if found := sql.parse_slice(message.message):
+            if found := sql.parse_client_stats(message.message):
                 self._slices.put_nowait(found)
 
         self._connection.add_log_listener(heard)
@@ -158,7 +158,7 @@ class _Client:
             self.task.cancel()
             self._connection.terminate()
 
-    async def next_slice(self) -> Slice:
+    async def next_slice(self) -> ClientStats:
         if (found := await self._slices.get()) is None:
             self.task.result()
             raise RunFailed("a slob client's loop ended early")
@@ -171,14 +171,14 @@ async def _stop(clients: Sequence[_Client]) -> None:
     await asyncio.gather(*(it.task for it in clients), return_exceptions=True)
 
 
-def _rate(slices: Sequence[Slice]) -> float:
+def _rate(slices: Sequence[ClientStats]) -> float:
     """Each client's reads go by its own clock."""
     return sum(it.logical / it.seconds for it in slices)
 
 
-def judge(totals: Sequence[Slice], user: int, system: int, *, cached: bool, writes: bool) -> Measurement:
+def judge(totals: Sequence[ClientStats], user: int, system: int, *, cached: bool, writes: bool) -> Measurement:
     """From each client's measured time, and all of their CPU ticks."""
-    every = sum(totals, Slice())
+    every = sum(totals, ClientStats())
     if every.logical < every.passes or every.physical < 0:
         raise RunFailed("the server did not count its block reads; set track_counts = on")
     metrics = {

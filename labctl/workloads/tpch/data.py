@@ -8,8 +8,8 @@ import sysconfig
 from collections.abc import AsyncIterator, Callable
 
 from labctl.errors import RunFailed
+from labctl.servers.postgres.endpoint import Connection
 from labctl.text import last_lines
-from labctl.workloads.postgres.endpoint import Connection
 
 _MONEY = "numeric(15, 2)"
 _TABLES = {

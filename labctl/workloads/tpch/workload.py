@@ -10,17 +10,17 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from labctl.errors import RunFailed
-from labctl.hosts.facts import Facts
-from labctl.results import Metric
-from labctl.workloads.base import Duration, Measurement, Needs, Trial
+from labctl.hosts.facts.read import Facts
+from labctl.model.results import Metric
+from labctl.servers.postgres.endpoint import Endpoint
+from labctl.servers.postgres.settings import MB
+from labctl.servers.spec import ServerSpec
+from labctl.workloads.base import Duration, Measurement, Requirements, RunHooks
 from labctl.workloads.postgres.dataset import Dataset
-from labctl.workloads.postgres.endpoint import Endpoint
 from labctl.workloads.postgres.params import PostgresParams, read_sql, recipe_path
-from labctl.workloads.postgres.settings import MB
-from labctl.workloads.postgres.workload import PostgresWorkload, Ready
-from labctl.workloads.server import ServerSpec
+from labctl.workloads.postgres.workload import PostgresWorkload, WarmServer
 from labctl.workloads.tpch import data, queries
-from labctl.workloads.tpch.passes import Passes
+from labctl.workloads.tpch.runner import QueryRunner
 
 _UNIT_BYTES = 1650 * MB
 _QUERY_S = 1.2  # a guess for each query and unit of scale, on one core
@@ -86,7 +86,7 @@ class Tpch(PostgresWorkload[TpchParams]):
     @classmethod
     def needs(
         cls, params: TpchParams, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
-    ) -> Needs:
+    ) -> Requirements:
         needs = super().needs(params, server, facts, process_toggles=process_toggles, load_host=load_host)
         count = len(params.query_dir.texts) if params.query_dir else len(set(params.queries)) or 22
         pass_s = count * params.scale * _QUERY_S
@@ -110,7 +110,7 @@ class Tpch(PostgresWorkload[TpchParams]):
             await data.load(connection, self.scale, self.dataset.deadline_s(self.params.timeout), progress)
             await connection.execute(queries.TIMER)
 
-    async def measure(self, ready: Ready, trial: Trial) -> Measurement:
+    async def measure(self, ready: WarmServer, trial: RunHooks) -> Measurement:
         params = self.params
         session = {
             "jit": "off",
@@ -120,7 +120,7 @@ class Tpch(PostgresWorkload[TpchParams]):
         }
         async with ready.endpoint.connect(self.dataset.database, session) as connection:
             await connection.execute(f"SET statement_timeout = {params.timeout * 1000:.0f}")
-            passes = Passes(connection, self._queries, params.timeout, trial)
+            passes = QueryRunner(connection, self._queries, params.timeout, trial)
             ticker = asyncio.create_task(passes.tick())
             try:
                 plans = await passes.plans()

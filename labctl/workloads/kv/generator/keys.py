@@ -2,7 +2,7 @@
 
 from typing import Callable, Iterator
 
-from .wire import Client, Failure
+from .protocol import Client, Failure
 
 PREFIX = b"labctl:kv:"
 KEY = PREFIX + b"%010d"

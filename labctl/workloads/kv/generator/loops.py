@@ -12,7 +12,7 @@ from typing import Iterator, NamedTuple
 
 from .histogram import Histogram
 from .keys import KEY, value_of
-from .wire import Client, Failure, Target, bulk, encode, unexpected
+from .protocol import Client, Failure, Target, bulk, encode, unexpected
 
 # Waking from a timer takes 10 to 100 µs, so the loop asks to be woken that much early and polls for the rest.
 # The lead settles where two wake-ups in three are in time.
@@ -33,7 +33,7 @@ class Load(NamedTuple):
     seed: str
 
 
-class Tally:
+class IntervalStats:
     """What happened in one stretch of time."""
 
     def __init__(self) -> None:
@@ -48,7 +48,7 @@ class Tally:
         self.unsent = 0
         self.cpu_s = 0.0
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: "IntervalStats") -> None:
         self.latency.merge(other.latency)
         self.service.merge(other.service)
         self.lag.merge(other.lag)
@@ -105,20 +105,20 @@ class Loop:
     def start(self, at: float) -> None: ...
 
     @abstractmethod
-    def run(self, until: float, tally: Tally) -> None: ...
+    def run(self, until: float, tally: IntervalStats) -> None: ...
 
     def check_progress(self) -> None:
         if any(monotonic() - connection.sent > self.timeout_s for connection in self.busy.values()):
             raise Failure(f"the server left a request unanswered for {self.timeout_s:g} s; it seems to hang")
 
-    def finish(self, end: float, tally: Tally) -> None:
+    def finish(self, end: float, tally: IntervalStats) -> None:
         """Wait for the answers that are still out: a stall at the very end counts too."""
         while self.busy:
             self.check_progress()
             for fd in select.select(self.busy, (), (), 0.1)[0]:
                 self.collect(self.busy[fd], tally)
 
-    def collect(self, connection: Connection, tally: Tally) -> float:
+    def collect(self, connection: Connection, tally: IntervalStats) -> float:
         """Read from a connection. Gives the time if that completed its answer, else 0."""
         data = connection.receive(self.read_size)
         now = monotonic()
@@ -143,7 +143,7 @@ class FixedRate(Loop):
         """When a connection last came free while all were taken."""
         self.lead = 0.0
 
-    def run(self, until: float, tally: Tally) -> None:
+    def run(self, until: float, tally: IntervalStats) -> None:
         idle, busy, requests, gaps, wait_for = self.idle, self.busy, self.requests, self.gaps, select.select
         due, freed, lead = self.due, self.freed, self.lead
         request, answer = self.next
@@ -171,7 +171,7 @@ class FixedRate(Loop):
                 lead = min(lead + 2 * _LEAD_STEP_S, longest_lead) if now > due else max(lead - _LEAD_STEP_S, 0)
         self.due, self.freed, self.lead, self.next = due, freed, lead, (request, answer)
 
-    def finish(self, end: float, tally: Tally) -> None:
+    def finish(self, end: float, tally: IntervalStats) -> None:
         """Requests that were due and never sent count with the time that they had waited by now."""
         super().finish(end, tally)
         if self.due < end:
@@ -191,7 +191,7 @@ class Peak(Loop):
         for connection in self.idle:
             self.poller.register(connection.fd, select.EPOLLIN)
 
-    def run(self, until: float, tally: Tally) -> None:
+    def run(self, until: float, tally: IntervalStats) -> None:
         busy, requests, size, poll, record = (
             self.busy,
             self.requests,

@@ -8,9 +8,9 @@ import time
 from typing import Callable
 
 from . import keys
-from .crew import explain, generate
 from .loops import Load
-from .wire import Client, Failure, Refusal, Target, connect_when_ready
+from .processes import explain, generate
+from .protocol import Client, Failure, Refusal, Target, connect_when_ready
 
 # Those that change what a request costs. Never all of them: some hold passwords.
 _SETTINGS = (b"appendonly", b"appendfsync", b"save", b"io-threads", b"maxmemory", b"maxmemory-policy", b"hz")

@@ -1,0 +1,1 @@
+"""Pure functions from an experiment's runs to its comparisons, costs, warnings and status."""

@@ -1,0 +1,1 @@
+"""Working out what an experiment would do, and whether it can run."""

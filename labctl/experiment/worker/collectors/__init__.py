@@ -1,0 +1,1 @@
+"""Measurements of the host that are taken around each run."""

@@ -1,0 +1,1 @@
+"""Reading a host's CPU, kernel and vulnerability status."""

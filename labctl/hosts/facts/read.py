@@ -1,0 +1,233 @@
+"""What a host is: one command (or a copied tree) yields files, and a pure parser yields facts."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from labctl.errors import HostError, InputError
+from labctl.hosts.facts.cpuinfo import parse_cpuinfo
+from labctl.hosts.facts.vulnerabilities import WORST_FIRST, Vulnerability, classify
+
+if TYPE_CHECKING:
+    from labctl.hosts.host import Host
+
+CPU = "/sys/devices/system/cpu"
+VULNERABILITIES = f"{CPU}/vulnerabilities/"
+RECORD = "/var/lib/labctl-change/record"
+"""Readable by all, and there only while labctl has changed the host."""
+
+_BULKY = ("/proc/cpuinfo", "/proc/meminfo", "/proc/self/status", f"{CPU}/cpu[0-9]*/topology/thread_siblings_list")
+_KEPT = (
+    "/proc/cmdline",
+    "/proc/sys/kernel/osrelease",
+    "/proc/sys/kernel/hostname",
+    "/proc/sys/kernel/random/boot_id",
+    "/proc/sys/vm/nr_hugepages",
+    "/etc/machine-id",
+    "/etc/os-release",
+    f"{VULNERABILITIES}*",
+    f"{CPU}/online",
+    f"{CPU}/smt/control",
+    f"{CPU}/smt/active",
+    f"{CPU}/cpufreq/policy*/scaling_governor",
+    f"{CPU}/cpufreq/policy0/scaling_available_governors",
+    f"{CPU}/cpufreq/boost",
+    f"{CPU}/intel_pstate/no_turbo",
+    "/sys/kernel/mm/*transparent_hugepage/enabled",
+    "/sys/kernel/security/lockdown",
+    "/sys/kernel/debug/x86/*_enabled",
+    "/sys/class/dmi/id/bios_version",
+    "/sys/class/dmi/id/bios_date",
+    "/sys/class/dmi/id/sys_vendor",
+    "/sys/class/dmi/id/product_name",
+    RECORD,
+)
+# grep puts the file's name before each line, and passes over what is missing or unreadable. Names that start
+# with @ stand for the output of a command.
+_COMMAND = f"""
+echo "@system:$(uname -sm)"
+echo "@uid:$(id -u)"
+echo "@virtualisation:$(systemd-detect-virt --vm 2>/dev/null)"
+echo "@container:$(systemd-detect-virt --container 2>/dev/null)"
+for mark in /.dockerenv /run/.containerenv; do [ -e $mark ] && echo "@container:container"; done
+[ -e {RECORD} ] && echo {RECORD}:  # even an empty one counts
+grep -s '' /dev/null {" ".join(_BULKY + _KEPT)}
+exit 0
+"""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """None, or empty, means unknown."""
+
+    arch: str | None = None
+    vendor: str | None = None
+    model: str | None = None
+    cpus: int | None = None
+    """Online logical CPUs."""
+    sockets: int | None = None
+    cores: int | None = None
+    flags: tuple[str, ...] = ()
+    bugs: tuple[str, ...] = ()
+    microcode: str | None = None
+    firmware: str | None = None
+    os: str | None = None
+    kernel: str | None = None
+    cmdline: str | None = None
+    vulnerabilities: Mapping[str, Vulnerability] = field(default_factory=dict)
+    """Worst first."""
+    virtualisation: str | None = None
+    """The hypervisor's name, `guest` where it has none, or `none` on bare metal."""
+    container: str | None = None
+    """The kind of container, or `wsl`; None for neither."""
+    smt: str | None = None
+    governor: str | None = None
+    turbo: bool | None = None
+    thp: str | None = None
+    hugepages: int | None = None
+    hugepage_bytes: int | None = None
+    memory_bytes: int | None = None
+    speculation: Mapping[str, str] = field(default_factory=dict)
+    """The `Speculation...` lines of an ordinary process's status."""
+    hostname: str | None = None
+    machine_id: str | None = None
+    boot_id: str | None = None
+    uid: int | None = None
+    """Of the login. None for a copied tree."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The small files that were read, by path, for those who need more than the fields above."""
+
+    @property
+    def guest(self) -> bool:
+        return self.virtualisation not in (None, "none")
+
+    @property
+    def record(self) -> str | None:
+        """The text of labctl's record, if the host has been changed and is not restored."""
+        return self.files.get(RECORD)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Facts":
+        """The reverse of `dataclasses.asdict`."""
+        known = {key: value for key, value in data.items() if key in cls.__dataclass_fields__}
+        known["vulnerabilities"] = {name: Vulnerability(**it) for name, it in data.get("vulnerabilities", {}).items()}
+        known["flags"], known["bugs"] = tuple(data.get("flags", ())), tuple(data.get("bugs", ()))
+        return cls(**known)
+
+
+async def read_facts(host: "Host") -> Facts:
+    """Needs no root and leaves nothing on the host."""
+    files = split_files(await host.output(_COMMAND, label="read facts from /proc and /sys"))
+    system = files.get("@system", "").partition(" ")[0]
+    if system != "Linux":
+        raise HostError(f"{host.name} runs {system or 'an unknown system'}; name a Linux host to reach over SSH")
+    return parse_facts(files)
+
+
+def read_sysroot(root: Path) -> Facts:
+    """Facts from a copy of a machine's `/proc` and `/sys`."""
+    if not (root / "proc").is_dir() and not (root / "sys").is_dir():
+        raise InputError(f"{root} has neither proc/ nor sys/; --sysroot wants the folder that holds them")
+    files = {}
+    for pattern in _BULKY + _KEPT:
+        for path in root.glob(pattern.lstrip("/")):
+            try:
+                files[f"/{path.relative_to(root)}"] = path.read_text(errors="replace").strip("\0\n ")
+            except OSError:
+                continue
+    return parse_facts(files)
+
+
+def split_files(output: str) -> dict[str, str]:
+    """Each file's text, from lines of `path:text`."""
+    lines: dict[str, list[str]] = {}
+    for line in output.split("\n"):
+        path, colon, text = line.partition(":")
+        if colon:
+            lines.setdefault(path, []).append(text)
+    return {path: "\n".join(texts).strip() for path, texts in lines.items()}
+
+
+def parse_facts(files: Mapping[str, str]) -> Facts:
+    def matching(pattern: str) -> list[str]:
+        return [text for path, text in files.items() if re.search(pattern, path)]
+
+    cpu = parse_cpuinfo(files.get("/proc/cpuinfo", ""))
+    meminfo = {key: int(number) for key, number in re.findall(r"(?m)^(\w+):\s+(\d+)", files.get("/proc/meminfo", ""))}
+    kernel = files.get("/proc/sys/kernel/osrelease")
+    firmware = [files.get(f"/sys/class/dmi/id/{name}") for name in ("sys_vendor", "bios_version", "bios_date")]
+    bulky = re.compile(r"@|/proc/(cpuinfo|meminfo|self/)|.*/topology/")
+    return Facts(
+        arch=files.get("@system", "").partition(" ")[2] or cpu.arch,
+        vendor=cpu.vendor,
+        model=cpu.model,
+        cpus=cpu.cpus or len(parse_cpu_list(files.get(f"{CPU}/online", ""))) or None,
+        sockets=cpu.sockets,
+        cores=len(set(matching("/thread_siblings_list$"))) or cpu.cores,
+        flags=cpu.flags,
+        bugs=cpu.bugs,
+        microcode=cpu.microcode,
+        firmware=" ".join(filter(None, firmware)) or None,
+        os=_group(r'(?m)^PRETTY_NAME="?([^"\n]*)', files.get("/etc/os-release", "")),
+        kernel=kernel,
+        cmdline=files.get("/proc/cmdline"),
+        vulnerabilities=_vulnerabilities(files),
+        virtualisation=_virtualisation(files.get("@virtualisation"), cpu.flags, cpu.arch),
+        container=_container(files.get("@container", ""), kernel or ""),
+        smt=files.get(f"{CPU}/smt/control"),
+        governor=", ".join(sorted(set(matching("/scaling_governor$")))) or None,
+        turbo=_turbo(files),
+        thp=_group(r"\[(\w+)\]", "".join(matching("transparent_hugepage/enabled$"))),
+        hugepages=meminfo.get("HugePages_Total"),
+        hugepage_bytes=meminfo.get("Hugepagesize", 0) * 1024 or None,
+        memory_bytes=meminfo.get("MemTotal", 0) * 1024 or None,
+        speculation=dict(re.findall(r"(?m)^(Speculation\w+):\s*(.*)", files.get("/proc/self/status", ""))),
+        hostname=files.get("/proc/sys/kernel/hostname"),
+        machine_id=files.get("/etc/machine-id"),
+        boot_id=files.get("/proc/sys/kernel/random/boot_id"),
+        uid=int(files["@uid"]) if files.get("@uid", "").isdecimal() else None,
+        files={path: text for path, text in files.items() if not bulky.match(path)},
+    )
+
+
+def parse_cpu_list(text: str) -> list[int]:
+    """The numbers in a list such as `0-3,8`."""
+    spans = re.findall(r"(\d{1,5})(?:-(\d{1,5}))?", text)
+    return [cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1)]
+
+
+def _group(pattern: str, text: str) -> str | None:
+    match = re.search(pattern, text)
+    return match[1] if match else None
+
+
+def _vulnerabilities(files: Mapping[str, str]) -> dict[str, Vulnerability]:
+    found = {
+        path.removeprefix(VULNERABILITIES): Vulnerability(classify(text), text)
+        for path, text in files.items()
+        if path.startswith(VULNERABILITIES)
+    }
+    return dict(sorted(found.items(), key=lambda item: (WORST_FIRST.index(item[1].state), item[0])))
+
+
+def _virtualisation(detected: str | None, flags: tuple[str, ...], arch: str | None) -> str | None:
+    if detected and detected != "none":
+        return detected
+    if "hypervisor" in flags:
+        return "guest"
+    return "none" if detected or arch in ("x86_64", "i686") else None
+
+
+def _container(detected: str, kernel: str) -> str | None:
+    if "microsoft" in kernel.lower():
+        return "wsl"
+    return next((name for name in detected.split() if name != "none"), None)
+
+
+def _turbo(files: Mapping[str, str]) -> bool | None:
+    if no_turbo := files.get(f"{CPU}/intel_pstate/no_turbo"):
+        return no_turbo == "0"
+    boost = files.get(f"{CPU}/cpufreq/boost")
+    return boost == "1" if boost else None

@@ -1,0 +1,1 @@
+"""Connecting to a host over SSH."""

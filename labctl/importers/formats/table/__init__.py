@@ -1,0 +1,1 @@
+"""CSV and JSON tables, including labctl's own exports."""

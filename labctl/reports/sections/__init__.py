@@ -1,0 +1,1 @@
+"""The parts of a report, each built as a list of blocks."""

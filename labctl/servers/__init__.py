@@ -1,0 +1,1 @@
+"""Installing, starting and connecting to PostgreSQL and Valkey on a host."""

@@ -1,0 +1,1 @@
+"""PostgreSQL servers: those that labctl manages, and the user's existing ones."""

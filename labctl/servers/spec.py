@@ -1,0 +1,91 @@
+"""The `[server]` table of a recipe, as it applies to one case."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from labctl.hosts.facts.read import CPU, Facts, parse_cpu_list
+
+
+def _cpu_list(value: object) -> str:
+    text = str(value).replace(" ", "")
+    span = r"\d{1,5}(?:-\d{1,5})?"
+    if not re.fullmatch(rf"{span}(?:,{span})*", text) or not all(map(parse_cpu_list, text.split(","))):
+        raise ValueError(f'{value!r} is not a list of CPUs; write it like "0-3,8"')
+    return text
+
+
+def _version(value: object) -> str:
+    if not re.fullmatch(r"\d{1,4}(\.\d{1,4}){0,2}", str(value)):
+        raise ValueError(f'{value!r} is not a version; write it like "16" or "9.5"')
+    return str(value)
+
+
+def _absolute(path: str) -> str:
+    if not path.startswith("/") or not path.isprintable():
+        raise ValueError(f"{path!r} is not an absolute path on the host; start it with /")
+    return path.rstrip("/") or "/"
+
+
+def parse_server_address(text: str) -> str | tuple[str, int]:
+    """A socket's path, or a name and a port."""
+    if text.startswith("/"):
+        return _absolute(text)
+    match = re.fullmatch(r"(?:\[([\w:.%]+)\]|(\w[\w.-]*)):(\d{1,5})", text)
+    if not match or not 0 < int(match[3]) < 65536:
+        raise ValueError(f'{text!r} is not an address; write a socket\'s path, or a name and port like "db1:5432"')
+    return match[1] or match[2], int(match[3])
+
+
+def _address(text: str) -> str:
+    parse_server_address(text)
+    return text
+
+
+CpuList = Annotated[str, BeforeValidator(_cpu_list)]
+"""Such as `0-3,8`."""
+
+_Path = Annotated[str, AfterValidator(_absolute)]
+
+
+def pinning_refusals(key: str, cpus: str | None, facts: Facts) -> tuple[str, ...]:
+    """`taskset` passes silently over CPUs that the host lacks."""
+    online = facts.files.get(f"{CPU}/online")
+    if cpus and online and not set(parse_cpu_list(cpus)) <= set(parse_cpu_list(online)):
+        return (f"{key} = {cpus!r} names CPUs that are not online; choose from {online}",)
+    return ()
+
+
+class ServerSpec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    programs: _Path | None = None
+    """A directory on the host that holds the server's programs."""
+    version: Annotated[str, BeforeValidator(_version)] | None = None
+    data_dir: _Path | None = None
+    cpus: CpuList | None = None
+    """To pin the server to."""
+    settings: dict[str, str | int | float | bool] = {}
+    listen: str | None = Field(default=None, pattern=r"^[\w:][\w:.%-]*$")
+    """The host's address at which a load host reaches labctl's own server."""
+    port: int | None = Field(default=None, ge=1024, le=65535)
+    """For labctl's own server on TCP; by default a free one."""
+
+    address: Annotated[str, AfterValidator(_address)] | None = None
+    """Names an existing server in place of labctl's own: a socket's path or `name:port`, as the host sees it."""
+    user: str | None = Field(default=None, min_length=1)
+    restart: str | None = None
+    """The shell command that restarts the existing server."""
+
+    @model_validator(mode="after")
+    def _own_or_existing(self) -> Self:
+        if self.address:
+            for key in ("data_dir", "cpus", "settings", "listen", "port"):
+                if getattr(self, key):
+                    raise ValueError(f"{key} is for labctl's own server, but address names an existing one; drop one")
+        else:
+            for key in ("user", "restart"):
+                if getattr(self, key):
+                    raise ValueError(f"{key} is for an existing server; name that with address, or drop {key}")
+        return self

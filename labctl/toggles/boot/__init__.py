@@ -1,0 +1,1 @@
+"""Booting a host once with other kernel parameters."""

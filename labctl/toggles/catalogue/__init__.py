@@ -1,0 +1,1 @@
+"""The known mitigations and their kernel parameters, as data."""

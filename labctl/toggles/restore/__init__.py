@@ -1,0 +1,1 @@
+"""The record on a changed host, its undo script and its lease."""

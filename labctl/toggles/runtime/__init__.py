@@ -1,0 +1,1 @@
+"""Toggles that take effect without a reboot."""

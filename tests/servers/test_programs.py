@@ -1,0 +1,73 @@
+import dataclasses
+import platform
+import shutil
+from pathlib import Path
+
+import pytest
+
+from labctl.errors import HostError
+from labctl.servers.programs import Package, find_programs
+from tests.support.bench import RecordingTrial, make_bench
+from tests.support.postgres import prepared
+
+
+def make_tool(folder, version, names=("tool", "helper")):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        (folder / name).write_text(f"#!/bin/sh\necho 'tool (Tools) {version}'\n")
+        (folder / name).chmod(0o755)
+
+
+@pytest.fixture
+def package(fresh_host_dir):
+    for version in ("9.6", "12.1"):
+        make_tool(fresh_host_dir / version, version)
+    make_tool(fresh_host_dir / "13.0", "13.0", ["tool"])
+    return Package("tools", ("tool", "helper"), (f"{fresh_host_dir}/*",))
+
+
+async def test_the_newest_whole_set_unless_a_version_or_a_folder_is_named(host, package, fresh_host_dir):
+    bench = await make_bench(host)
+    make_tool(odd := fresh_host_dir.parent / "it's $a: *", "3.0")
+    assert (await find_programs(bench, package)).version == (12, 1)
+    assert (await find_programs(bench, package, version="9")).version == (9, 6)
+    assert (await find_programs(bench, package, folder=str(odd))).path("helper") == f"{odd}/helper"
+
+
+async def test_a_named_folder_that_will_not_do(local, package, fresh_host_dir):
+    bench = await make_bench(local)
+    with pytest.raises(HostError, match="can't run tool, helper from"):
+        await find_programs(bench, package, folder=f"{fresh_host_dir}/13.0")
+    with pytest.raises(HostError, match=r"holds tool \(Tools\) 9\.6, not 12"):
+        await find_programs(bench, package, folder=f"{fresh_host_dir}/9.6", version="12")
+
+
+async def test_an_experiment_keeps_its_build(local, package, fresh_host_dir):
+    bench = await make_bench(local)
+    first = await find_programs(bench, package)
+    make_tool(fresh_host_dir / "14.0", "14.0")
+    assert await find_programs(bench, package) == first
+    make_tool(fresh_host_dir / "12.1", "12.2")
+    with pytest.raises(HostError, match=r"began with .*12\.1, but .* now holds .*12\.2"):
+        await find_programs(bench, package)
+
+
+async def test_an_architecture_that_conda_forge_lacks(local, package):
+    bench = await make_bench(local)
+    bench = dataclasses.replace(bench, facts=dataclasses.replace(bench.facts, arch="s390x"))
+    with pytest.raises(HostError, match="no tools for s390x; install tools on local yourself"):
+        await find_programs(bench, package, version="99")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="conda-forge has PostgreSQL 9.5 only for x86-64")
+async def test_postgresql_9_5_is_uploaded_runs_and_comes_back_the_same(remote):
+    options = {"server": {"version": "9.5"}, "kept": {}, "clients": 3, "transport": "tcp"}
+    first = (await prepared(remote, **options)).programs
+    if not first.pins:
+        pytest.skip("this machine has a PostgreSQL 9.5 of its own")
+    shutil.rmtree(Path(first.folder).parent)
+    resumed = await prepared(remote, **options)
+    assert resumed.programs == first
+    result = await resumed.run(RecordingTrial())
+    assert result.identity["server"].startswith("PostgreSQL 9.5")
+    assert result.metrics["latency_p50_us"].value > 0

@@ -1,0 +1,185 @@
+"""A stand-in for hosts that can't be booted here. labctl's real scripts run, never as root, on a tree of files."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import uuid
+from dataclasses import replace
+from pathlib import Path
+
+from labctl.hosts.facts.read import VULNERABILITIES, read_facts
+from labctl.hosts.host import Host
+from labctl.hosts.shell import Shell, quote, with_prelude
+from labctl.hosts.transport import LocalTransport
+from labctl.toggles.planning.build import plan_changes
+from labctl.toggles.preflight import run_preflight
+from labctl.toggles.runtime.settings import DEBUGFS
+from labctl.toggles.switcher import ProfileSwitcher
+from tests.toggles.machines import BASE, SKYLAKE, files_of, profiles
+
+BOOT_ID = "/proc/sys/kernel/random/boot_id"
+_SYSTEM_PATH = re.compile(r"(?<![\w.}*/])(?=/(proc|sys|boot|etc|var/lib|run|lib/modules|no-kexec|\.dockerenv)\b)")
+_TOOLS = {
+    "systemd-detect-virt": "echo none",
+    "sync": ":",
+    "sudo": ":",
+    "who": "echo 'ann pts/0 today'",
+    "loginctl": ":",
+    "dracut": ":",
+    "systemctl": """case $* in
+      is-system-running) echo running ;;
+      'restart labctl-lease.service') setsid sh $root/etc/labctl-lease.sh >$root/lease.log 2>&1 </dev/null &
+        echo $! >$root/lease.pid ;;
+      *'start reboot.target') : >$root/rebooting ;;
+    esac""",
+    "grub2-probe": "case $1 in *=fs) echo xfs ;; *) cat $root/layers 2>/dev/null ;; esac",
+    "grub2-editenv": """case $2 in list) grep = "$1"; exit ;; esac
+    grep -v "^${3%%=*}=" "$1" >"$1.new"; [ $2 = set ] && echo "$3" >>"$1.new"; mv "$1.new" "$1" """,
+    "grubby": "if [ -e $root/default-moves ]; then ls $root/boot/loader/entries; else echo the default; fi",
+    # Knobs are written through tee, which therefore answers as the kernel would.
+    "tee": """read -r value; knobs=${1%/*}; echo "${1##*/}=$value" >>$root/writes
+    case ${1##*/}=$value in
+      enabled=*) value=$(echo always madvise never | sed "s/$value/[&]/") ;;
+      nr_hugepages=????*) value=999 ;;
+      ibpb_enabled=*) echo 'tee: Permission denied' >&2; exit 1 ;;
+      ibrs_enabled=[124]) echo 0 >$knobs/retp_enabled ;;
+      retp_enabled=1) echo 0 >$knobs/ibrs_enabled ;;
+      pti_enabled=0) echo Vulnerable >$root/sys/devices/system/cpu/vulnerabilities/meltdown ;;
+      pti_enabled=1) echo 'Mitigation: PTI' >$root/sys/devices/system/cpu/vulnerabilities/meltdown ;;
+      control=on) echo 1 >$knobs/active; echo 1 >$knobs/../cpu3/online ;;
+      control=off) echo 0 >$knobs/active ;;
+    esac
+    [ -e $root/stuck ] || echo "$value" >"$1" """,
+}
+RHEL7 = "3.10.0-1160.el7.x86_64"
+RHEL8 = "4.18.0-553.el8_10.x86_64"
+_GRUB_HEAD = 'if [ "${next_entry}" ]; then\n set default="${next_entry}"\nelse\n set default="${saved_entry}"\nfi\n'
+_RHEL7_FILES = {
+    **{f"{DEBUGFS}/{name}_enabled": "0" if name == "ibrs" else "1" for name in ("pti", "ibrs", "retp", "ibpb")},
+    "/boot/grub2/grubenv": "saved_entry=Red Hat",
+    "/boot/grub2/custom.cfg": "# the admin's own",
+    "/boot/grub2/grub.cfg": f"{_GRUB_HEAD}menuentry 'Red Hat' --unrestricted {{\n\tset root='hd0,msdos1'\n"
+    f"\tlinux16 /vmlinuz-{RHEL7} {BASE}\n\tinitrd16 /initramfs-{RHEL7}.img\n}}\nsource $prefix/custom.cfg",
+}
+
+
+def bls_entry(kernel):
+    return (
+        f"title Red Hat\nversion {kernel}\nlinux /vmlinuz-{kernel}\ninitrd /initramfs-{kernel}.img $tuned_initrd\n"
+        f"options $kernelopts $tuned_params\nid rhel-{kernel}\ngrub_arg --unrestricted"
+    )
+
+
+_RHEL8_FILES = {
+    "/boot/grub2/grubenv": f"saved_entry=abc-{RHEL8}\nkernelopts={BASE}",
+    "/boot/grub2/grub.cfg": f"{_GRUB_HEAD}insmod blscfg\nblscfg",
+    f"/boot/loader/entries/abc-{RHEL8}.conf": bls_entry(RHEL8),
+}
+
+
+class StandIn(Host):
+    """`mishaps` are functions that run, one at each connection, while a reboot is pending and before it happens."""
+
+    def __init__(self, folder, kernel):
+        super().__init__("rhel")
+        self.root, self.kernel = folder, kernel
+        self.mishaps, self.boots = [], []
+        self.failing_boots = 0
+        self._sudo = []
+        self._as_user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
+        for name, script in _TOOLS.items():
+            self.write({f"/bin/{name}": f"#!/bin/sh\nroot={folder}\n{script}"})
+            (folder / "bin" / name).chmod(0o755)
+        for name in ("run/systemd/system", "etc/systemd/system", "var/lib"):
+            (folder / name).mkdir(parents=True)
+        self.write({**(_RHEL7_FILES if kernel == RHEL7 else _RHEL8_FILES), "/proc/stat": "cpu 1 1 1 1 1 1 1"})
+        self._start(kernel, BASE)
+
+    def read(self, path):
+        return self.path(path).read_text().strip()
+
+    def path(self, path):
+        return self.root / path.lstrip("/")
+
+    def write(self, files):
+        for path, text in files.items():
+            self.path(path).parent.mkdir(parents=True, exist_ok=True)
+            self.path(path).write_text(text + "\n")
+        if self._as_user:
+            subprocess.run(["chown", "-R", "65534:65534", self.root], capture_output=True)
+
+    def tree(self):
+        """All that a restored host must have as before."""
+        tops = ("boot", "etc", "var", "run", "sys", "proc/cmdline", "proc/sys/vm")
+        paths = [path for top in tops for path in (self.root / top, *(self.root / top).rglob("*"))]
+        return {str(it): it.is_file() and it.read_text() for it in paths if not it.name.endswith(".wants")}
+
+    async def connect(self):
+        await self.close()
+        if self.path("rebooting").exists():
+            (self.mishaps.pop(0) if self.mishaps else self.boot)()
+        self._transport = LocalTransport()
+
+    async def shell(self, script, *, root=False):
+        script = _SYSTEM_PATH.sub(str(self.root), script).replace("sleep 2;", "sleep 0;")
+        script = script.replace("systemctl ", f"{self.root}/bin/systemctl ").replace("PATH=/usr", "PATH=$PATH:/usr")
+        search = f"PATH={self.root}/bin:/usr/bin:/bin"
+        command = quote(*self._as_user, "env", "-C", "/", search, "sh", "-c", with_prelude(script))
+        return Shell(await self._connected().open(), f"exec {command}")
+
+    async def run(self, command, **options):
+        result = await super().run(command, **options)
+        return replace(result, stdout=result.stdout.replace(str(self.root), ""))
+
+    def boot(self):
+        """As GRUB does it: the entry for one time if there is one, and then the default again."""
+        self.stop_lease()
+        self.path("rebooting").unlink(missing_ok=True)
+        environment = self.read("/boot/grub2/grubenv")
+        once = re.search("next_entry=(.+)", environment)
+        self.write({"/boot/grub2/grubenv": re.sub("next_entry=.*", "next_entry=", environment)})
+        if once and not self.failing_boots:
+            self._start(*self._entry(once[1]))
+        else:
+            self.failing_boots -= bool(once)
+            self._start(self.kernel, (re.findall("kernelopts=(.*)", environment) or [BASE])[0])
+        self.boots.append(self.read("/proc/cmdline"))
+
+    def stop_lease(self):
+        with contextlib.suppress(OSError):
+            pid = int(self.read("lease.pid"))
+            self.path("lease.pid").unlink()
+            if str(self.root) in Path(f"/proc/{pid}/cmdline").read_text():
+                os.killpg(pid, signal.SIGKILL)
+        fifo = self.path("/run/labctl-lease")
+        # Its `timeout` has a process group of its own, and waits on for a line.
+        with contextlib.suppress(FileNotFoundError), fifo.open("r+b", buffering=0) as waiting:
+            waiting.write(b"stop\n")
+        fifo.unlink(missing_ok=True)
+
+    def _entry(self, name):
+        if self.path("/boot/loader/entries").is_dir():
+            keys = dict(line.split(" ", 1) for line in self.read(f"/boot/loader/entries/{name}.conf").split("\n"))
+            return keys["linux"].removeprefix("/vmlinuz-"), keys["options"]
+        line = re.search(rf"(?s)--id {name} .*?linux16 /vmlinuz-([^\n]*)", self.read("/boot/grub2/custom.cfg"))[1]
+        kernel, *words = shlex.split(line)
+        return kernel, " ".join(words)
+
+    def _start(self, kernel, words):
+        shutil.rmtree(self.path(VULNERABILITIES), ignore_errors=True)
+        shown = {"meltdown": "Vulnerable"} if "nopti" in words else {}
+        flags = "lm ibrs ibpb ssbd" + " pcid" * ("nopcid" not in words) + " pti" * (kernel != RHEL7 and not shown)
+        files = files_of(SKYLAKE, cmdline=words, flags=flags, kernel=kernel, **shown)
+        self.write({**files, BOOT_ID: str(uuid.uuid4()), "/sys/devices/system/cpu/cpu3/online": "1"})
+
+
+async def custody_of(host, *texts, owner="ann", lease_s=None, said=None):
+    facts, wanted = await read_facts(host), profiles(*texts)
+    found = await run_preflight(host, facts, wanted)
+    changes = plan_changes(facts, found, wanted, skip_unsupported=False, lease_s=lease_s)
+    assert not changes.refusals
+    return ProfileSwitcher(host, facts, found, changes, owner=owner, say=(said if said is not None else []).append)

@@ -1,0 +1,97 @@
+"""The kernel's command line that a profile comes to."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from labctl.toggles.boot.cmdline import CommandLine, split_words
+from labctl.toggles.catalogue.lookup import parameters_for
+from labctl.toggles.catalogue.parameters import mode_by_words
+from tests.toggles.machines import BASE, SKYLAKE_OFF, changes, machine, plan, zen
+
+BUFFERS_OFF = "mds=off tsx_async_abort=off mmio_stale_data=off reg_file_data_sampling=off"
+
+
+@pytest.mark.parametrize(
+    ("found", "profile", "wanted"),
+    [
+        ("a console=1 console=2", "pti=off", "a console=1 console=2 nopti"),
+        ("a pti=on b", "pti=off", "a b nopti"),
+        ('a="x pti=on y" -- init-word', "pti=off", 'a="x pti=on y" nopti -- init-word'),
+        ("a -- spectre_v2=on b", "spectre_v2=off", "a spectre_v2=off -- b"),
+        ("spec-store-bypass-disable=on", "spec_store_bypass=off", "spec_store_bypass_disable=off"),
+        ("initrd=\\x\\y a", "pcid=off", "a nopcid"),
+        ("a", "mds=off", f"a {BUFFERS_OFF}"),
+        ("a", "spectre_v2=force", "a spectre_v2=on"),
+        ("a", "retbleed=stuff", "a retbleed=stuff spectre_v2=retpoline"),
+        ("a", "ibrs=off", "a spectre_v2=retpoline"),
+        ("a", "ibrs=off retpoline=off", "a spectre_v2=off"),
+        ("a", "ibpb=off", "a spectre_v2_user=off"),
+        ("nopcid mds=full nosmt a", "mitigations=off", "nopcid nosmt a mitigations=off"),
+        ("nopcid mds=full nosmt tsx=on a", "all-off", "a mitigations=off"),
+        ("nopcid mitigations=off nospectre_v1 a", "default", "a"),
+        ("nopcid mitigations=off a", "mitigations=on", "nopcid a mitigations=auto"),
+        ("a", "mitigations=auto,nosmt", "a mitigations=auto,nosmt"),
+        ("mem=2G quiet", "cmdline='mem=1G quiet'", "mem=2G quiet mem=1G"),
+        ("pti=on a", "cmdline=nopti", "a nopti"),
+    ],
+)
+def test_conflicting_words_go_and_the_rest_keep_their_order(found, profile, wanted):
+    assert plan(machine(cmdline=found), profile).cmdline == wanted
+
+
+def test_the_plan_lists_what_was_removed_and_added():
+    planned = plan(machine(cmdline="a pti=on"), "pti=off pcid=off")
+    assert (planned.removed, planned.added) == (("pti=on",), ("nopti", "nopcid"))
+
+
+@pytest.mark.parametrize(
+    ("facts", "profile"),
+    [
+        (machine(), "mitigations=off pti=on"),
+        (machine(SKYLAKE_OFF, cmdline=f"{BASE} mitigations=off"), "pti=on"),
+        (machine(SKYLAKE_OFF, cmdline=f"{BASE} mitigations=auto,no_user_kernel,no_guest_host"), "pti=on"),
+    ],
+)
+def test_all_off_but_one_is_spelt_out(facts, profile):
+    words = plan(facts, profile).cmdline.split()
+    assert {"nospectre_v1", "spectre_v2=off", "l1tf=off", "retbleed=off"} <= {*words}
+    assert not [word for word in words if word.startswith("mitigations") or word in ("nopti", "pti=off", "nopcid")]
+
+
+def test_spelling_out_keeps_what_the_one_needs():
+    off = machine(SKYLAKE_OFF, cmdline="mitigations=off")
+    assert not {*BUFFERS_OFF.split()} & {*plan(off, "mds=on").cmdline.split()}
+    assert not {"spectre_v2=off", "retbleed=off"} & {*plan(off, "spectre_v2=on").cmdline.split()}
+    assert "spectre_v2=off" not in plan(off, "spectre_v2_user=on").cmdline.split()
+    assert "retbleed=off" in plan(zen(), "mitigations=off spectre_v2=on").cmdline.split()
+
+
+def test_if_one_profile_reboots_all_do_and_otherwise_none():
+    assert [it.cmdline for it in changes(machine(), "as-is", "pti=off").profiles] == [BASE, f"{BASE} nopti"]
+    without = changes(zen(), "as-is", "pti=off", "thp=never")
+    assert (without.reboots, [it.cmdline for it in without.profiles]) == (False, [None] * 3)
+
+
+def test_labctls_own_words_are_no_part_of_a_command_line():
+    line = CommandLine.parse("BOOT_IMAGE=/x a labctl.boot=1 systemd.wants=y panic=10 -- b")
+    assert str(line) == "a -- b"
+
+
+_SWITCHES = parameters_for(machine())
+_WORDS = sorted({word for it in _SWITCHES.values() for mode in it.modes.values() for word in mode.words.split()})
+_STRANGERS = ["console=tty0", 'x="a nopti"', "ro", "mem=1G"]
+
+
+@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@given(
+    st.lists(st.sampled_from([*_WORDS, *_STRANGERS * 10, *["mitigations=off"] * 10]), max_size=8),
+    st.sampled_from(["pti", "spectre_v1", "spectre_v2", "spectre_v2_user", "mds", "l1tf", "retbleed"]),
+    st.sampled_from(["on", "off"]),
+)
+def test_whatever_was_found_the_new_line_asks_for_the_toggle_and_keeps_strangers(words, name, value):
+    facts = machine(cmdline=" ".join(words))
+    planned = changes(facts, "pcid=off", f"pcid=off {name}={value}").profiles[1]
+    switch, line = _SWITCHES[name], CommandLine.parse(planned.cmdline)
+    assert switch.modes[mode_by_words(switch, _SWITCHES, line)].words == switch.modes[value].words
+    assert [it for it in split_words(planned.cmdline) if it in _STRANGERS] == [it for it in words if it in _STRANGERS]
