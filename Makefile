@@ -27,6 +27,8 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	find labctl .ci -type f \( -name '*.sh' -o -name '*.bash' -o -name run \) -exec $(BIN)/shellcheck {} +
+	find labctl -name '*.pl' -print0 | xargs -0 -n 1 sh -c '[ -z "$$1" ] || perl -wc "$$1"' perl
 
 benchmarks: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
