@@ -1,15 +1,16 @@
-"""What a kind of workload implements, and what the runner gives it."""
+"""The interface between the worker and a workload: what a workload implements, and what it is given."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Generic, Literal, Protocol, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from labctl.hosts.facts.read import Facts
 from labctl.hosts.host import Host
 from labctl.model.results import Metric, Sample
+from labctl.model.workload_kinds import ServerKind
 from labctl.servers.spec import ServerSpec
 from labctl.units import parse_duration
 
@@ -17,21 +18,23 @@ Duration = Annotated[float, BeforeValidator(parse_duration)]
 """Seconds, written as `"90s"` or `"5m"`."""
 
 Keyword = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-"""For `Annotated[Literal[...], Keyword]`: any letter case will do."""
+"""Makes an `Annotated[Literal[...], Keyword]` accept any letter case."""
 
 
 class Params(BaseModel):
-    """One value for each parameter of a workload.
+    """One value for each parameter of a workload. The field names are the keys in a recipe.
 
-    A list in a recipe sweeps a field, unless the field is a tuple. `model_dump(mode="json")` is what the history
-    keeps and must validate again to the same, with no file at hand: a validator reads any file that the recipe
-    names, from the folder in its context's `"folder"`.
+    A list in a recipe sweeps a field, unless the field is a tuple.
+
+    The history stores `model_dump(mode="json")`, which must validate to the same values again when the recipe's
+    files are gone. So a validator reads any file that the recipe names, relative to `"folder"` in the validation
+    context, and the model holds the file's text.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     displaces: ClassVar[Mapping[str, str]] = {}
-    """Setting the key with `--set` drops the value's key from the recipe, as `scale` does with `size`."""
+    """For each key, the key that `--set` removes from the recipe when it sets that one: `scale` removes `size`."""
 
     warmup: Duration = 10
     duration: Duration = Field(60, ge=1)
@@ -39,52 +42,67 @@ class Params(BaseModel):
 
 @dataclass(frozen=True)
 class WorkloadContext:
-    """The surroundings of every workload of one experiment on one host."""
+    """The hosts, server settings and saved state that a workload runs with."""
 
     host: Host
     facts: Facts
-    """As found, before any profile, but with no more memory than all profiles leave it."""
+    """The host as found, before any profile. Its memory is the least that any profile leaves it."""
     load_host: Host
-    """Where the generator runs: `host` itself unless the recipe names another."""
+    """Where the load generator runs: `host` itself unless the recipe names another."""
     load_facts: Facts
     server: ServerSpec
     seed: int
     saved_state: MutableMapping[str, Any]
-    """JSON values that must not change when the experiment is resumed: scale, calibrated rate, server build."""
-    say: Callable[[str], None]
-    """Tells the user what is going on: `loading pgbench's tables: 40%`."""
+    """JSON values that must not change when the experiment is resumed: scale, calibrated rate, server build.
+
+    The history stores them, so the keys are a stored format.
+    """
+    report_progress: Callable[[str], None]
+    """Shows the user a line such as `loading pgbench's tables: 40%`."""
+
+    @property
+    def say(self) -> Callable[[str], None]:
+        """The same as `report_progress`."""
+        return self.report_progress
+
+    @property
+    def has_load_host(self) -> bool:
+        """Whether the load generator runs on another host than the server."""
+        return self.load_host is not self.host
 
 
 class RunHooks(Protocol):
-    """One run, as its workload sees it."""
+    """The calls that a workload makes to the worker during one run."""
 
     def wrap(self, argv: Sequence[str]) -> list[str]:
-        """The command that starts the server (or a `command` workload) under the profile's process toggles."""
+        """Return a command that runs `argv` (a server, or a `command` workload) with the profile's process toggles."""
 
     async def verify(self, pid: int) -> None:
-        """Check the process toggles in a process that does the work. Every run calls this before it measures."""
+        """Check the process toggles of a process that does the work. Every run calls this before it measures."""
 
     async def begin(self, server_pid: int | None) -> None:
-        """The warm-up is over. The server's CPU time is that of this process and its descendants."""
+        """Mark the end of the warm-up. The server's CPU time is that of `server_pid` and its descendants."""
 
     def sample(self, sample: Sample) -> None:
         """Record about a second of the run, warm-up included."""
 
     async def end(self) -> None:
-        """The measured time is over. The server must still be running."""
+        """Mark the end of the measured time. The server must still be running."""
 
     def keep(self, command: str, output: str) -> None:
-        """Store the exact command and its raw output. Called for failed runs too."""
+        """Store the exact command and its raw output. Failed runs call this too."""
 
 
 @dataclass(frozen=True)
 class Measurement:
+    """The result of one run."""
+
     metrics: Mapping[str, Metric]
-    """The first is the headline."""
+    """The first one is the headline."""
     operations_per_s: float | None = None
-    """What the server's CPU time is divided by."""
+    """The throughput, from which the server's CPU time per operation is worked out."""
     warnings: tuple[str, ...] = ()
-    """Each says what was seen and a remedy."""
+    """Each says what was seen and what to do about it."""
     derived: Mapping[str, Any] = field(default_factory=dict)
     """Parameters that were worked out on the host, such as the scale."""
     identity: Mapping[str, str] = field(default_factory=dict)
@@ -93,19 +111,20 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Requirements:
-    """What a case asks of a host, known before anything is touched."""
+    """What a case needs from a host, worked out before anything there is changed."""
 
     seconds: float
-    """About how long one run takes, with its reset and warm-up."""
+    """About how long one run takes, including its reset and warm-up."""
     setup_seconds: float = 0
     calibration_seconds: float = 0
-    """Above 0 if it calibrates, which takes one more turn under the baseline."""
+    """Above 0 if the case calibrates, which takes one more run under the baseline."""
     disk_bytes: int = 0
     dataset: str = ""
-    """Cases that give the same name share their disk space and set-up."""
+    """Cases that name the same data set share their disk space and set-up time."""
     host_wide: str | None = None
-    """What it does to the whole host, as root and with consent: `drops the page cache before each run`."""
+    """Any action on the whole host, which needs root and consent: `drops the page cache before each run`."""
     refusals: tuple[str, ...] = ()
+    """The reasons why the case can't run on this host."""
     warnings: tuple[str, ...] = ()
 
 
@@ -113,38 +132,47 @@ P = TypeVar("P", bound=Params)
 
 
 class Workload(ABC, Generic[P]):
-    """One case on one host. Between calls nothing of it runs there, since the host may be rebooted."""
+    """One case on one host.
+
+    It leaves nothing running on the host between calls, because the host may be rebooted.
+    """
 
     kind: ClassVar[str]
+    """Its name in `WORKLOAD_KINDS`."""
     params_type: ClassVar[type[Params]]
-    server_kind: ClassVar[Literal["postgresql", "valkey"] | None] = None
+    server_kind: ClassVar[ServerKind | None] = None
     unit: ClassVar[str]
-    """What `Sample.rate` counts, for screens: `tps`."""
 
-    def __init__(self, case: str, params: P, bench: WorkloadContext) -> None:
+    def __init__(self, case: str, params: P, context: WorkloadContext) -> None:
         self.case = case
         self.params = params
-        self.context = bench
+        self.context = context
 
     @classmethod
     @abstractmethod
     def needs(
         cls, params: P, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
     ) -> Requirements:
-        """Pure. The flags say whether any profile has process toggles and whether the recipe names a load host."""
+        """Return what the case needs from a host with these facts. Does no I/O on the host.
+
+        `process_toggles` says whether any profile has process toggles, and `load_host` whether the recipe names one.
+        """
 
     @abstractmethod
     async def prepare(self) -> None:
-        """Install programs and load data, before the host is changed. Quick where that is already done."""
+        """Install programs and load data, before the host is changed. It is quick if that is already done."""
 
     @property
     def calibrates(self) -> bool:
-        """Whether `calibrate` has something left to settle."""
+        """Whether `calibrate` still has to be called."""
         return False
 
-    async def calibrate(self, trial: RunHooks) -> None:
-        """Settle, under the baseline, whatever is then held for all profiles. What the trial records is dropped."""
+    async def calibrate(self, hooks: RunHooks) -> None:
+        """Measure, under the baseline, a value that all profiles then use, such as the peak rate.
+
+        The worker discards what `hooks` records.
+        """
 
     @abstractmethod
-    async def run(self, trial: RunHooks) -> Measurement:
-        """Start the server, reset and warm it, measure, and stop it. Raises RunFailed rather than guess."""
+    async def run(self, hooks: RunHooks) -> Measurement:
+        """Start the server, reset and warm it, measure, and stop it. Raise RunFailed if there is no sound result."""

@@ -1,13 +1,15 @@
-"""The kinds of workload. Each is the module of its name, whose `WORKLOAD` is its class."""
+"""Finding the class that implements a kind of workload."""
 
 import importlib
 from typing import Any
 
+from labctl.model.workload_kinds import WORKLOAD_KINDS
 from labctl.workloads.base import Workload
 
-KINDS = ("pgbench", "slob", "kv", "tpch", "command")
+KINDS = tuple(WORKLOAD_KINDS)
 
 
 def workload_class(kind: str) -> type[Workload[Any]]:
-    found: type[Workload[Any]] = importlib.import_module(f"labctl.workloads.{kind}").WORKLOAD
-    return found
+    """Return the class of a kind, which is `WORKLOAD` in the package of that name."""
+    workload: type[Workload[Any]] = importlib.import_module(f"labctl.workloads.{kind}").WORKLOAD
+    return workload

@@ -85,20 +85,20 @@ class CommandWorkload(Workload[CommandParams]):
 
     async def prepare(self) -> None:
         if self.params.prepare:
-            self.context.say(f"{self.case}: running `prepare`")
+            self.context.report_progress(f"{self.case}: running `prepare`")
             await self.context.host.complete(
                 self._argv(*_BASH, self.params.prepare, "prepare"), label=self.params.prepare
             )
 
-    async def run(self, trial: RunHooks) -> Measurement:
+    async def run(self, hooks: RunHooks) -> Measurement:
         jobs: dict[str, Job] = {}
         try:
-            async with self._surrounded(trial, jobs):
-                return await self._measure(trial, jobs)
+            async with self._surrounded(hooks, jobs):
+                return await self._measure(hooks, jobs)
         finally:
             outputs = [f"[{name}]\n{job.output}" if len(jobs) > 1 else job.output for name, job in jobs.items()]
             variables = [f"{name}={value}" for name, value in self._variables().items()]
-            trial.keep(quote("env", *variables, *_BASH, self.params.run), "\n".join(outputs))
+            hooks.keep(quote("env", *variables, *_BASH, self.params.run), "\n".join(outputs))
 
     @property
     def _apart(self) -> bool:
@@ -131,7 +131,7 @@ class CommandWorkload(Workload[CommandParams]):
             raise RunFailed(f"{what} had not ended after {limit}; if it needs longer, raise `timeout`") from None
 
     @contextlib.asynccontextmanager
-    async def _surrounded(self, trial: RunHooks, jobs: dict[str, Job]) -> AsyncIterator[None]:
+    async def _surrounded(self, hooks: RunHooks, jobs: dict[str, Job]) -> AsyncIterator[None]:
         params = self.params
         if not (params.setup or params.teardown or self._apart):
             yield
@@ -140,7 +140,7 @@ class CommandWorkload(Workload[CommandParams]):
             "bash", "-c", _SURROUND, "labctl", params.setup, params.teardown, cpus=self.context.server.cpus
         )
         async with self.context.host.start(
-            trial.wrap(argv),
+            hooks.wrap(argv),
             signal=_END,
             grace_s=math.ceil(params.limit_s),
             keep=_is_output,
@@ -165,32 +165,32 @@ class CommandWorkload(Workload[CommandParams]):
             raise RunFailed(f"`server_pid` must print one process id, but printed: {last_lines(found)}")
         return int(found)
 
-    async def _measure(self, trial: RunHooks, jobs: dict[str, Job]) -> Measurement:
+    async def _measure(self, hooks: RunHooks, jobs: dict[str, Job]) -> Measurement:
         params, load_host = self.params, self.context.load_host
         server = await self._server_pid() if params.server_pid else None
         argv = self._argv("bash", "-c", _RUN, "labctl", params.run, cpus=params.generator_cpus)
-        async with load_host.start(argv if self._apart else trial.wrap(argv), keep=_is_output, label=params.run) as job:
+        async with load_host.start(argv if self._apart else hooks.wrap(argv), keep=_is_output, label=params.run) as job:
             jobs["run"] = job
             async with self._watchdog("starting the command"):
                 await _next_mark(job, "the command")
-            await trial.verify(server or (jobs["setup and teardown"] if self._apart else job).pid)
+            await hooks.verify(server or (jobs["setup and teardown"] if self._apart else job).pid)
             # What `setup` started is no descendant of `run`, whose CPU time would then be the client's alone.
             worker = server or (None if self._apart or params.setup else job.pid)
-            measurement = await self._follow(job, trial, worker)
+            measurement = await self._follow(job, hooks, worker)
             if server and not await self._lives(server):
                 raise RunFailed(f"the server (process {server}) died during the run")
-            await trial.end()
+            await hooks.end()
             return measurement
 
     async def _lives(self, pid: int) -> bool:
         alive = f"grep -qs '^State:.[^ZX]' /proc/{pid}/status"
         return not (await self.context.host.run(alive, check=False)).status
 
-    async def _follow(self, job: Job, trial: RunHooks, worker: int | None) -> Measurement:
+    async def _follow(self, job: Job, hooks: RunHooks, worker: int | None) -> Measurement:
         """Let the command go, and read it to its end."""
         params, reader = self.params, OutputReader(self.params)
         if not params.warmup:
-            await trial.begin(worker)
+            await hooks.begin(worker)
         await self.context.load_host.run(f"kill -USR1 {job.pid}", label="start the command")
         start = time.monotonic()
 
@@ -199,14 +199,14 @@ class CommandWorkload(Workload[CommandParams]):
             # A line that tells of the warm-up's last second comes just after that second.
             warmup = bool(params.warmup) and elapsed < params.warmup + min(0.5, params.duration / 4)
             if sample := reader.read(line, elapsed, warmup=warmup):
-                trial.sample(sample)
+                hooks.sample(sample)
 
         reading = asyncio.create_task(_next_mark(job, "the command", read))
         try:
             async with self._watchdog("the command"):
                 early = bool(params.warmup and (await asyncio.wait([reading], timeout=params.warmup))[0])
                 if params.warmup and not early:
-                    await trial.begin(worker)
+                    await hooks.begin(worker)
                 seconds = await reading
                 status = await _next_mark(job, "the command")
         finally:
@@ -217,7 +217,7 @@ class CommandWorkload(Workload[CommandParams]):
         if early:
             raise RunFailed(f"the command ended after {seconds} s, within its warm-up; shorten `warmup`")
         if sample := reader.flush(time.monotonic() - start, warmup=False):
-            trial.sample(sample)
+            hooks.sample(sample)
         metrics = reader.metrics() or {"elapsed_s": Metric(float(seconds.replace(",", ".")), "lower")}
         held_back = params.sample and params.warmup >= 5 and not reader.sampled_in_warmup
         warning = (

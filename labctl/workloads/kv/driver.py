@@ -50,21 +50,21 @@ class Generator:
     """The Python and the source, either of which can move a latency."""
 
     @classmethod
-    async def install(cls, bench: WorkloadContext, python: str | None) -> "Generator":
-        host = bench.load_host
-        python = python or (await find_programs(bench, PYTHON, load_host=True)).path("python3")
+    async def install(cls, context: WorkloadContext, python: str | None) -> "Generator":
+        host = context.load_host
+        python = python or (await find_programs(context, PYTHON, load_host=True)).path("python3")
         data = archive()
         digest = hashlib.sha256(data).hexdigest()[:10]
         path = f"{await host.directory()}/programs/kv-generator-{digest}.pyz"
         await host.run(["sh", "-c", _UPLOAD, "sh", path], stdin=data, label=f"write {path}")
         argv = (python, "-I", "-S", "-B", path)
-        tried = await host.run(unprivileged(bench.load_facts, [*argv, "--version"]), check=False)
+        tried = await host.run(unprivileged(context.load_facts, [*argv, "--version"]), check=False)
         if tried.status:
             raise HostError(
                 f"{host.name}: {python} can't run the generator: {last_lines(tried.stderr)}; set `python` to a whole "
                 f"Python {PYTHON.oldest} or later, which all users can run if the login is root"
             )
-        return cls(bench, argv, f"{digest} on {tried.stdout.strip()}")
+        return cls(context, argv, f"{digest} on {tried.stdout.strip()}")
 
     def command(self, action: str, options: Mapping[str, object], cpus: str | None = None) -> list[str]:
         """An option that is None is left out, and one that is True takes no value."""

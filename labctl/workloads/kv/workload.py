@@ -78,40 +78,40 @@ class KvWorkload(Workload[KvParams]):
 
     async def prepare(self) -> None:
         """Tries the server and the way to it, so that a bad setting or a firewall shows before the host is changed."""
-        bench, server = self.context, self.context.server
-        for refusal in pinning_refusals("generator_cpus", self.params.generator_cpus, bench.load_facts):
-            raise HostError(f"{bench.load_host.name}: {refusal}")
-        self._generator = await Generator.install(bench, self.params.python)
+        context, server = self.context, self.context.server
+        for refusal in pinning_refusals("generator_cpus", self.params.generator_cpus, context.load_facts):
+            raise HostError(f"{context.load_host.name}: {refusal}")
+        self._generator = await Generator.install(context, self.params.python)
         if not server.address:
-            self._programs = await find_programs(bench, valkey.VALKEY, folder=server.programs, version=server.version)
+            self._programs = await find_programs(context, valkey.VALKEY, folder=server.programs, version=server.version)
         try:
             async with self._server(None) as endpoint, self._loaded(endpoint, "check"):
                 pass
         except RunFailed as error:
-            raise HostError(f"{bench.host.name}: {self.case}: {error}") from error
+            raise HostError(f"{context.host.name}: {self.case}: {error}") from error
 
     @property
     def calibrates(self) -> bool:
         return self.params.share is not None and self._peak_key not in self.context.saved_state
 
-    async def calibrate(self, trial: RunHooks) -> None:
+    async def calibrate(self, hooks: RunHooks) -> None:
         if not self.calibrates:
             return
         shorter = {key: min(getattr(self.params, key), most) for key, most in _CALIBRATION.items()}
-        found = await self._run(trial, self.params.model_copy(update=shorter), None)
+        found = await self._run(hooks, self.params.model_copy(update=shorter), None)
         self.context.saved_state[self._peak_key] = peak = round(found.metrics["ops_per_s"].value)
-        self.context.say(f"{self.case}: the baseline's peak is {peak:,} requests a second")
+        self.context.report_progress(f"{self.case}: the baseline's peak is {peak:,} requests a second")
         for warning in found.warnings:
-            self.context.say(f"{self.case}: while calibrating, {warning}")
+            self.context.report_progress(f"{self.case}: while calibrating, {warning}")
 
-    async def run(self, trial: RunHooks) -> Measurement:
+    async def run(self, hooks: RunHooks) -> Measurement:
         params = self.params
         if params.share is None:
-            return await self._run(trial, params, params.rate if isinstance(params.rate, int) else None)
+            return await self._run(hooks, params, params.rate if isinstance(params.rate, int) else None)
         if self.calibrates:
             raise RunFailed(f"the rate of {params.rate} has not been calibrated under the baseline")
         peak = self.context.saved_state[self._peak_key]
-        found = await self._run(trial, params, max(1, round(peak * params.share)))
+        found = await self._run(hooks, params, max(1, round(peak * params.share)))
         return replace(found, derived={**found.derived, "peak_per_s": peak})
 
     @property
@@ -131,11 +131,11 @@ class KvWorkload(Workload[KvParams]):
             return len(set(parse_cpu_list(self.params.generator_cpus)))
         return max(1, (self.context.load_facts.cpus or 1) - (0 if self._apart else 1))
 
-    def _server(self, trial: RunHooks | None) -> AbstractAsyncContextManager[valkey.Endpoint]:
+    def _server(self, hooks: RunHooks | None) -> AbstractAsyncContextManager[valkey.Endpoint]:
         if self.context.server.address:
-            return valkey.existing_server(self.context, restart=trial is not None)
+            return valkey.existing_server(self.context, restart=hooks is not None)
         return valkey.managed_server(
-            self.context, self._programs, trial, tcp=self._apart or self.params.transport == "tcp"
+            self.context, self._programs, hooks, tcp=self._apart or self.params.transport == "tcp"
         )
 
     def _options(self, endpoint: valkey.Endpoint) -> dict[str, object]:
@@ -153,7 +153,7 @@ class KvWorkload(Workload[KvParams]):
             while (event := await self._generator.next_event(job, self.params.timeout))["event"] != "server":
                 if event["event"] == "loading" and event["percent"] >= told + 20:
                     told = event["percent"]
-                    self.context.say(f"{self.case}: loading the keys: {told}%")
+                    self.context.report_progress(f"{self.case}: loading the keys: {told}%")
             loaded = _Loaded(endpoint, event["info"], event["settings"])
             yield loaded
         if borrowed and (job.running or await job.wait()):
@@ -162,22 +162,22 @@ class KvWorkload(Workload[KvParams]):
                 "the next run removes them"
             )
 
-    async def _run(self, trial: RunHooks, params: KvParams, rate: int | None) -> Measurement:
+    async def _run(self, hooks: RunHooks, params: KvParams, rate: int | None) -> Measurement:
         """`rate` is None for the peak."""
         processes = params.processes_for(rate, self._usable_cpus)
         options = {"rate": rate, "processes": processes, "seed": self.context.seed}
         options |= params.model_dump(include={"arrivals", "read_percent", "clients", "warmup", "duration"})
-        async with self._server(trial) as endpoint, self._loaded(endpoint, "load") as loaded:
+        async with self._server(hooks) as endpoint, self._loaded(endpoint, "load") as loaded:
             pid = endpoint.job.pid if endpoint.job else await valkey.find_process(self.context, loaded.info)
             if pid:
-                await trial.verify(pid)
+                await hooks.verify(pid)
             else:
                 loaded.warnings.append(
                     f"the server's process was not found on {self.context.host.name}, so its CPU time is unknown; "
                     "unless it is in a container there, server.address names a machine that the profiles don't touch"
                 )
             command = self._generator.command("run", self._options(endpoint) | options, params.generator_cpus)
-            result = await self._follow(trial, command, endpoint, pid, params.warmup)
+            result = await self._follow(hooks, command, endpoint, pid, params.warmup)
         metrics = metrics_of(result, params.duration, peak=rate is None)
         product = valkey.product(loaded.info)
         settings = loaded.settings | (valkey.settings_of(self.context.server) if endpoint.job else {})
@@ -199,7 +199,7 @@ class KvWorkload(Workload[KvParams]):
         )
 
     async def _follow(
-        self, trial: RunHooks, command: list[str], endpoint: valkey.Endpoint, pid: int | None, warmup_s: float
+        self, hooks: RunHooks, command: list[str], endpoint: valkey.Endpoint, pid: int | None, warmup_s: float
     ) -> dict[str, Any]:
         """Run the generator, and give its result."""
         async with self._generator.start(command) as job:
@@ -208,11 +208,11 @@ class KvWorkload(Workload[KvParams]):
                     if event["event"] == "second":
                         latency = event["latency_us"]
                         figures = (event["rate"], latency.get("mean"), latency.get("p99"))
-                        trial.sample(Sample(event["elapsed_s"], event["warmup"], *figures))
+                        hooks.sample(Sample(event["elapsed_s"], event["warmup"], *figures))
                     if event.get("elapsed_s", 0) == warmup_s:
-                        await trial.begin(pid)
-                await trial.end()
+                        await hooks.begin(pid)
+                await hooks.end()
                 return event
             finally:
                 log = f"\n[server]\n{endpoint.job.output}" if endpoint.job else ""
-                trial.keep(quote(*command), job.output + log)
+                hooks.keep(quote(*command), job.output + log)

@@ -85,15 +85,17 @@ class Pgbench(PostgresWorkload[PgbenchParams]):
         return {"max_connections": str(max(100, self.clients + 20))}
 
     async def choose_tools(self) -> None:
-        bench, package, own = self.context, self.package("pgbench"), self.server.own
-        version = bench.server.version
-        programs = self.programs or await find_programs(bench, package, folder=bench.server.programs, version=version)
-        self._loader = self._generator = Client(bench.host, bench.facts, programs, own)
-        if bench.load_host is not bench.host:
-            if refusals := pinning_refusals("generator_cpus", self.params.generator_cpus, bench.load_facts):
-                raise HostError(f"{bench.load_host.name}: {refusals[0]}")
-            programs = await find_programs(bench, package, version=version, load_host=True)
-            self._generator = Client(bench.load_host, bench.load_facts, programs, own)
+        context, package, own = self.context, self.package("pgbench"), self.server.own
+        version = context.server.version
+        programs = self.programs or await find_programs(
+            context, package, folder=context.server.programs, version=version
+        )
+        self._loader = self._generator = Client(context.host, context.facts, programs, own)
+        if context.load_host is not context.host:
+            if refusals := pinning_refusals("generator_cpus", self.params.generator_cpus, context.load_facts):
+                raise HostError(f"{context.load_host.name}: {refusals[0]}")
+            programs = await find_programs(context, package, version=version, load_host=True)
+            self._generator = Client(context.load_host, context.load_facts, programs, own)
         if programs.version < (9, 6) and any(script.weight != 1 for script in self.params.scripts):
             raise RunFailed("pgbench 9.5 has no weights for scripts; drop them, or raise server.version")
 
@@ -120,18 +122,18 @@ class Pgbench(PostgresWorkload[PgbenchParams]):
     def calibrates(self) -> bool:
         return isinstance(self.params.rate, str) and self._rate is None
 
-    async def calibrate(self, trial: RunHooks) -> None:
+    async def calibrate(self, hooks: RunHooks) -> None:
         params = self.params
         self.params = params.model_copy(update={"duration": min(params.duration, _CALIBRATION_S), "rate": None})
         try:
-            peak = (await self.run(trial)).metrics["tps"].value
+            peak = (await self.run(hooks)).metrics["tps"].value
         finally:
             self.params = params
         rate = max(1, round(peak * float(str(params.rate).removesuffix("%")) / 100))
         self.context.saved_state[f"pgbench rate {self.case}"] = rate
-        self.context.say(f"{self.case}: the peak is {peak:,.0f} tps, so {params.rate} is {rate:,} tps")
+        self.context.report_progress(f"{self.case}: the peak is {peak:,.0f} tps, so {params.rate} is {rate:,} tps")
 
-    async def measure(self, ready: WarmServer, trial: RunHooks) -> Measurement:
+    async def measure(self, ready: WarmServer, hooks: RunHooks) -> Measurement:
         params, endpoint = self.params, ready.endpoint
         if self.calibrates:
             raise RunFailed(f"rate = {params.rate!r} has not been calibrated")
@@ -143,7 +145,7 @@ class Pgbench(PostgresWorkload[PgbenchParams]):
             # Other cases share the data that a read-only case uses.
             guard = {"PGOPTIONS": "-c default_transaction_read_only=on"} if params.scripts and not params.writes else {}
             command = pgbench.command(options, params.generator_cpus, **guard)
-            totals, hits, reads = await self._drive(pgbench, command, ready, trial)
+            totals, hits, reads = await self._drive(pgbench, command, ready, hooks)
             reduce = ["perl", "-e", latencies.REDUCE, str(totals.until_s - totals.seconds), str(totals.until_s)]
             reduced = await self._generator.host.run(pgbench.script(reduce), timeout=900, label="read pgbench's log")
         result = measurement(
@@ -161,22 +163,22 @@ class Pgbench(PostgresWorkload[PgbenchParams]):
         )
 
     async def _drive(
-        self, pgbench: PgbenchCommand, command: list[str], ready: WarmServer, trial: RunHooks
+        self, pgbench: PgbenchCommand, command: list[str], ready: WarmServer, hooks: RunHooks
     ) -> tuple[Totals, int, int]:
         """Also gives the blocks that were found in shared buffers meanwhile, and those that were not."""
         blocks = []
 
         async def begin() -> None:
-            await trial.begin(ready.server_pid)
+            await hooks.begin(ready.server_pid)
             blocks.append(await ready.connection.fetchrow(_BLOCKS))
 
         async with pgbench.start(command) as job:
             try:
-                totals = await follow(job, *self._seconds, self.params.timeout, begin, trial.sample)
-                await trial.end()
+                totals = await follow(job, *self._seconds, self.params.timeout, begin, hooks.sample)
+                await hooks.end()
                 await finish(self._generator.host, job, self.params.timeout)
             finally:
-                trial.keep(quote(*command), job.output)
+                hooks.keep(quote(*command), job.output)
         hits, reads = await ready.connection.fetchrow(_BLOCKS)
         return totals, hits - blocks[0][0], reads - blocks[0][1]
 

@@ -68,7 +68,7 @@ class PostgresWorkload(Workload[P]):
         """Fill the data set's empty database. `progress` takes the share that is done."""
 
     @abstractmethod
-    async def measure(self, ready: WarmServer, trial: RunHooks) -> Measurement: ...
+    async def measure(self, ready: WarmServer, hooks: RunHooks) -> Measurement: ...
 
     async def choose_tools(self) -> None:
         """Find whatever `load` and `measure` need beside the server."""
@@ -131,10 +131,10 @@ class PostgresWorkload(Workload[P]):
         except RunFailed as error:
             raise HostError(f"{self.context.host.name}: can't prepare {self.case}: {error}") from error
 
-    async def run(self, trial: RunHooks) -> Measurement:
+    async def run(self, hooks: RunHooks) -> Measurement:
         warnings = await self._reset()
-        async with self._ready(trial) as (ready, backend, identity):
-            measured = await self.measure(ready, trial)
+        async with self._ready(hooks) as (ready, backend, identity):
+            measured = await self.measure(ready, hooks)
             # A server that has crashed meanwhile has lost this connection too.
             await ready.connection.execute("SELECT 1")
             if self.params.writes:
@@ -162,9 +162,9 @@ class PostgresWorkload(Workload[P]):
         return replace(dataset, name=f"{dataset.name}_changing") if _changes(params) else dataset
 
     async def _choose_server(self) -> None:
-        bench, spec, params = self.context, self.context.server, self.params
+        context, spec, params = self.context, self.context.server, self.params
         if spec.address:
-            self.server = existing.ExistingServer(bench, params.timeout)
+            self.server = existing.ExistingServer(context, params.timeout)
             async with self.server.start_for_setup() as endpoint, endpoint.connect(MAINTENANCE) as connection:
                 version = await connection.fetchval("SHOW server_version")
                 if parse_version(version) < parse_version(self.oldest):
@@ -172,14 +172,14 @@ class PostgresWorkload(Workload[P]):
                 self._settle_size(await evidence.shared_buffers(connection))
             return
         package = self.package("postgres", "initdb", *(["pgbench"] if self.has_generator else []))
-        self.programs = await find_programs(bench, package, folder=spec.programs, version=spec.version)
-        default = bench.saved_state.setdefault("postgres shared_buffers", settings.default_buffers(bench.facts))
+        self.programs = await find_programs(context, package, folder=spec.programs, version=spec.version)
+        default = context.saved_state.setdefault("postgres shared_buffers", settings.default_buffers(context.facts))
         self._settle_size(settings.size_setting(spec, "shared_buffers", default))
         defaults = {"shared_buffers": f"{default // 1024}kB", **self.server_defaults()}
         if not _changes(params):
             defaults["autovacuum"] = "off"  # it would take the load for news, and go over the tables in mid-run
         start_s = self.dataset.deadline_s(params.timeout)
-        self.server = ManagedServer(bench, self.programs, self.dataset.name, defaults, params.timeout, start_s)
+        self.server = ManagedServer(context, self.programs, self.dataset.name, defaults, params.timeout, start_s)
 
     def _settle_size(self, buffers: int) -> None:
         kept, key = self.context.saved_state, f"postgres scale {self.case}"
@@ -198,14 +198,14 @@ class PostgresWorkload(Workload[P]):
             # A reload finds the WAL's share already taken.
             size = _disk_bytes(self.params, self.context.server, self.dataset, wal=first)
             storage.require(self.context.host.name, size, f"{self.kind} at scale {self.scale:.10g}")
-        self.context.say(f"loading {what}" + (f" into {storage.path}" if storage else ""))
+        self.context.report_progress(f"loading {what}" + (f" into {storage.path}" if storage else ""))
         told = 0
 
         def progress(share: float) -> None:
             nonlocal told
             if (percent := int(share * 10) * 10) > told and self.dataset.load_s > 5:
                 told = percent
-                self.context.say(f"loading {what}: {percent}%")
+                self.context.report_progress(f"loading {what}: {percent}%")
 
         await self.dataset.create(endpoint, connection, lambda: self.load(endpoint, progress))
 
@@ -227,17 +227,17 @@ class PostgresWorkload(Workload[P]):
         return warnings
 
     @contextlib.asynccontextmanager
-    async def _ready(self, trial: RunHooks) -> AsyncIterator[tuple[WarmServer, evidence.Backend, dict[str, str]]]:
+    async def _ready(self, hooks: RunHooks) -> AsyncIterator[tuple[WarmServer, evidence.Backend, dict[str, str]]]:
         dataset = self.dataset
         async with (
-            self.server.start_for_run(trial, tcp=self.wants_tcp) as endpoint,
+            self.server.start_for_run(hooks, tcp=self.wants_tcp) as endpoint,
             endpoint.connect(dataset.database) as connection,
         ):
             if not await dataset.is_loaded(connection):
                 raise RunFailed(f"the database {dataset.database} is not whole; resume the experiment to load it again")
             backend = await evidence.backend_of(self.context.host, connection, dataset.database)
             if pid := (connection.get_server_pid() if self.server.own else backend.pid):
-                await trial.verify(pid)
+                await hooks.verify(pid)
             identity = await evidence.identity(connection)
             if self.params.prewarm:
                 identity["prewarmed"] = await dataset.prewarm(endpoint, self._buffers, backend.memory_bytes)

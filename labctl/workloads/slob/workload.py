@@ -79,7 +79,7 @@ class Slob(PostgresWorkload[SlobParams]):
                 await connection.execute(f"VACUUM (FREEZE, ANALYZE) {sql.schema(client)}.blocks", timeout=deadline_s)
                 progress((client + 1) / self.clients)
 
-    async def measure(self, ready: WarmServer, trial: RunHooks) -> Measurement:
+    async def measure(self, ready: WarmServer, hooks: RunHooks) -> Measurement:
         params, seeds = self.params, random.Random(self.context.seed)
         warmup, duration = math.ceil(params.warmup), math.ceil(params.duration)
         call = sql.call(self._blocks, params.work_unit, params.update_percent, warmup + duration)
@@ -92,7 +92,7 @@ class Slob(PostgresWorkload[SlobParams]):
                 clients.append(_Client(connection))
             pids = [it.pid for it in clients] if ready.server_pid else []
             lines = ["elapsed_s clients_s passes logical_reads physical_reads"]
-            stack.callback(lambda: trial.keep(call, "\n".join(lines)))
+            stack.callback(lambda: hooks.keep(call, "\n".join(lines)))
             stack.push_async_callback(_stop, clients)
             for client in clients:
                 client.start(call, (warmup + duration) * (params.timeout + 1))
@@ -100,16 +100,16 @@ class Slob(PostgresWorkload[SlobParams]):
             totals, elapsed_s = [ClientStats()] * len(clients), 0.0
             for second in range(warmup + duration):
                 if second == warmup:
-                    await trial.begin(ready.server_pid)
+                    await hooks.begin(ready.server_pid)
                     before = await self._cpu_ticks(pids)
                 slices = await self._next_slices(clients)
                 every = sum(slices, ClientStats())
                 elapsed_s += every.seconds / len(clients)
-                trial.sample(Sample(elapsed_s, second < warmup, _rate(slices), 1e6 * every.seconds / every.passes))
+                hooks.sample(Sample(elapsed_s, second < warmup, _rate(slices), 1e6 * every.seconds / every.passes))
                 lines.append(f"{elapsed_s:.3f} {every.seconds:.6f} {every.passes} {every.logical} {every.physical}")
                 if second >= warmup:
                     totals = [total + it for total, it in zip(totals, slices, strict=True)]
-            await trial.end()
+            await hooks.end()
             user, system = (now - then for now, then in zip(await self._cpu_ticks(pids), before, strict=True))
             await asyncio.gather(*(it.task for it in clients))
         result = judge(totals, user, system, cached=ready.cached, writes=params.writes)

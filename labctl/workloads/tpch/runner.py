@@ -16,9 +16,9 @@ _CANCELLED = "57014"
 
 
 class QueryRunner:
-    def __init__(self, connection: Connection, texts: dict[str, str], timeout_s: float, trial: RunHooks) -> None:
+    def __init__(self, connection: Connection, texts: dict[str, str], timeout_s: float, hooks: RunHooks) -> None:
         self.results: dict[str, set[str]] = {name: set() for name in texts}
-        self._connection, self._texts, self._timeout_s, self._trial = connection, texts, timeout_s, trial
+        self._connection, self._texts, self._timeout_s, self._trial = connection, texts, timeout_s, hooks
         self._lines: list[str] = []
         self._warming = True
         self._start = self._sampled = time.monotonic()

@@ -110,7 +110,7 @@ class Tpch(PostgresWorkload[TpchParams]):
             await data.load(connection, self.scale, self.dataset.deadline_s(self.params.timeout), progress)
             await connection.execute(queries.TIMER)
 
-    async def measure(self, ready: WarmServer, trial: RunHooks) -> Measurement:
+    async def measure(self, ready: WarmServer, hooks: RunHooks) -> Measurement:
         params = self.params
         session = {
             "jit": "off",
@@ -120,19 +120,19 @@ class Tpch(PostgresWorkload[TpchParams]):
         }
         async with ready.endpoint.connect(self.dataset.database, session) as connection:
             await connection.execute(f"SET statement_timeout = {params.timeout * 1000:.0f}")
-            passes = QueryRunner(connection, self._queries, params.timeout, trial)
+            passes = QueryRunner(connection, self._queries, params.timeout, hooks)
             ticker = asyncio.create_task(passes.tick())
             try:
                 plans = await passes.plans()
                 await passes.run(params.warmup)
                 passes.end_warmup()
-                await trial.begin(ready.server_pid)
+                await hooks.begin(ready.server_pid)
                 times = await passes.run(params.duration)
-                await trial.end()
+                await hooks.end()
                 passes.sample()
             finally:
                 ticker.cancel()
-                trial.keep("\n\n".join(f"-- {name}\n{text};" for name, text in self._queries.items()), passes.output)
+                hooks.keep("\n\n".join(f"-- {name}\n{text};" for name, text in self._queries.items()), passes.output)
         seconds = {name: statistics.median(values) for name, values in times.items()}
         every = [value for values in times.values() for value in values]
         figures = {"query_geomean": statistics.geometric_mean(seconds.values()), **seconds}
