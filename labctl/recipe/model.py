@@ -1,7 +1,7 @@
-"""A recipe that has been checked whole."""
+"""A recipe after validation, and its stored form."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from labctl.hosts.facts.read import Facts
@@ -21,9 +21,30 @@ class Case:
     params: Params
     server: ServerSpec
 
+    def to_json(self) -> dict[str, Any]:
+        """Return the form that the history stores. The keys of `params` and `server` are those of a recipe."""
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "params": self.params.model_dump(mode="json"),
+            "server": self.server.model_dump(mode="json"),
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Case":
+        """Read what `to_json` wrote."""
+        return cls(
+            name=data["name"],
+            kind=data["kind"],
+            params=workload_class(data["kind"]).params_type.model_validate(data["params"]),
+            server=ServerSpec.model_validate(data["server"]),
+        )
+
 
 @dataclass(frozen=True)
 class Recipe:
+    """What an experiment runs: each case under each profile, for a number of rounds."""
+
     name: str
     description: str
     rounds: int
@@ -32,32 +53,43 @@ class Recipe:
     load_host: str | None
     cases: tuple[Case, ...]
     toggles: Mapping[str, str]
-    """In every profile."""
+    """The toggles that every profile has."""
     profiles: tuple[Profile, ...]
     """Without the common toggles. Empty for `--each`, where they depend on the host."""
 
     def profiles_for(self, facts: Facts) -> tuple[Profile, ...]:
-        """The baseline first."""
-        own = self.profiles or each_profiles(facts)
-        return tuple(Profile(it.name, merge_toggles(self.toggles, it.toggles)) for it in own)
+        """Return the profiles to run on a host, each with the common toggles. The baseline comes first."""
+        profiles = self.profiles or each_profiles(facts)
+        return tuple(Profile(profile.name, merge_toggles(self.toggles, profile.toggles)) for profile in profiles)
 
     def to_json(self) -> dict[str, Any]:
-        """Holds every default and every file that was read, so that it means the same whatever changes later."""
-        cases = [
-            {**vars(case), "params": case.params.model_dump(mode="json"), "server": case.server.model_dump(mode="json")}
-            for case in self.cases
-        ]
-        return {**asdict(replace(self, cases=())), "cases": cases}
+        """Return the form that the history stores.
+
+        It holds every default and the text of every file that was read, so later changes to either don't alter it.
+        """
+        return {
+            "name": self.name,
+            "description": self.description,
+            "rounds": self.rounds,
+            "margin": self.margin,
+            "skip_unsupported": self.skip_unsupported,
+            "load_host": self.load_host,
+            "cases": [case.to_json() for case in self.cases],
+            "toggles": dict(self.toggles),
+            "profiles": [{"name": profile.name, "toggles": dict(profile.toggles)} for profile in self.profiles],
+        }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Recipe":
-        cases = tuple(
-            Case(
-                it["name"],
-                it["kind"],
-                workload_class(it["kind"]).params_type.model_validate(it["params"]),
-                ServerSpec.model_validate(it["server"]),
-            )
-            for it in data["cases"]
+        """Read what `to_json` wrote."""
+        return cls(
+            name=data["name"],
+            description=data["description"],
+            rounds=data["rounds"],
+            margin=data["margin"],
+            skip_unsupported=data["skip_unsupported"],
+            load_host=data["load_host"],
+            cases=tuple(Case.from_json(case) for case in data["cases"]),
+            toggles=data["toggles"],
+            profiles=tuple(Profile(profile["name"], profile["toggles"]) for profile in data["profiles"]),
         )
-        return cls(**{**data, "cases": cases, "profiles": tuple(Profile(**it) for it in data["profiles"])})

@@ -1,5 +1,5 @@
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 
@@ -220,7 +220,7 @@ def test_consent_names_the_host_and_all_who_would_notice(monkeypatch):
 
 def test_a_survey_survives_json():
     survey = Preflight(users=("ann",), knobs={"/a": "1"}, boot=GRUB)
-    assert Preflight.from_json({**json.loads(json.dumps(asdict(survey))), "from_a_later_release": 1}) == survey
+    assert Preflight.from_json({**json.loads(json.dumps(survey.to_json())), "from_a_later_release": 1}) == survey
 
 
 def test_offers_say_what_can_be_switched_and_why_not():

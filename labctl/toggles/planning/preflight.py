@@ -1,7 +1,7 @@
-"""What planning needs to know about a host beyond its facts. `survey` finds it out."""
+"""What planning needs to know about a host beyond its facts. `labctl.toggles.preflight` finds it out."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from labctl.hosts.facts.read import Facts
@@ -9,52 +9,97 @@ from labctl.hosts.facts.read import Facts
 
 @dataclass(frozen=True)
 class BootSetup:
-    """How a host can be booted once with other words."""
+    """How a host can be booted once with other kernel parameters."""
 
     loader: str | None = None
-    """A key of `LOADERS`. None where there is no safe way."""
+    """A key of `LOADERS`, or None if there is no safe way."""
     passed_over: str = ""
-    """Why the host's own boot loader, or any way at all, is not used."""
+    """Why the host's own boot loader is not used, or why there is no safe way at all."""
     kernels: Mapping[str, str] = field(default_factory=dict)
-    """For each version that can be booted, what the loader needs for it."""
+    """For each kernel version that can be booted, what the loader needs to boot it."""
     default_kernel: str | None = None
+    """The kernel that a plain reboot would start, if that is known."""
     default_cmdline: str | None = None
-    """What a plain reboot would bring, where that can be told."""
+    """The command line that a plain reboot would use, if that is known."""
     details: Mapping[str, str] = field(default_factory=dict)
-    """The loader's own: paths and the names of its tools."""
+    """Paths and tool names that only this loader uses."""
     dracut: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the form that the history stores."""
+        return {
+            "loader": self.loader,
+            "passed_over": self.passed_over,
+            "kernels": dict(self.kernels),
+            "default_kernel": self.default_kernel,
+            "default_cmdline": self.default_cmdline,
+            "details": dict(self.details),
+            "dracut": self.dracut,
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "BootSetup":
+        """Read what `to_json` wrote. Unknown keys are ignored, and missing ones get their defaults."""
+        return cls(
+            loader=data.get("loader"),
+            passed_over=data.get("passed_over", ""),
+            kernels=data.get("kernels", {}),
+            default_kernel=data.get("default_kernel"),
+            default_cmdline=data.get("default_cmdline"),
+            details=data.get("details", {}),
+            dracut=data.get("dracut", False),
+        )
 
 
 @dataclass(frozen=True)
 class Preflight:
-    """None, or empty, means that it was not looked at."""
+    """The results of the checks made before a host is changed. None or empty means that a check was not made."""
 
     is_controller: bool = False
-    """labctl itself runs on this kernel."""
+    """Whether labctl itself runs on this kernel."""
     root_problem: str | None = None
+    """Why labctl can't become root."""
     visited: bool = False
-    """Whether `users` and `databases` are known."""
+    """Whether `users` and `databases` were looked up."""
     users: tuple[str, ...] = ()
     databases: tuple[str, ...] = ()
     package_manager: str | None = None
-    """One that is running now."""
+    """A package manager that is running now."""
     attack_vectors: bool | None = None
-    """Whether the kernel takes them in `mitigations=`."""
+    """Whether the kernel accepts attack-vector options in `mitigations=`."""
     knobs: Mapping[str, str] | None = None
-    """Files that the facts lack, by path: those in debugfs, and which CPUs are offline."""
+    """The contents of files that the facts lack, by path: those in debugfs, and which CPUs are offline."""
     boot: BootSetup | None = None
+
+    def merge_into(self, facts: Facts) -> Facts:
+        """Return the facts with the files that only the preflight read."""
+        return replace(facts, files={**facts.files, **(self.knobs or {})})
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the form that the history stores."""
+        return {
+            "is_controller": self.is_controller,
+            "root_problem": self.root_problem,
+            "visited": self.visited,
+            "users": list(self.users),
+            "databases": list(self.databases),
+            "package_manager": self.package_manager,
+            "attack_vectors": self.attack_vectors,
+            "knobs": None if self.knobs is None else dict(self.knobs),
+            "boot": self.boot.to_json() if self.boot else None,
+        }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Preflight":
-        """The reverse of `dataclasses.asdict`."""
-        known = _known(cls, data)
-        known["users"], known["databases"] = tuple(data.get("users", ())), tuple(data.get("databases", ()))
-        known["boot"] = BootSetup(**_known(BootSetup, data["boot"])) if data.get("boot") else None
-        return cls(**known)
-
-    def merge_into(self, facts: Facts) -> Facts:
-        return replace(facts, files={**facts.files, **(self.knobs or {})})
-
-
-def _known(record: type, data: Mapping[str, Any]) -> dict[str, Any]:
-    return {it.name: data[it.name] for it in fields(record) if it.name in data}
+        """Read what `to_json` wrote. Unknown keys are ignored, and missing ones get their defaults."""
+        return cls(
+            is_controller=data.get("is_controller", False),
+            root_problem=data.get("root_problem"),
+            visited=data.get("visited", False),
+            users=tuple(data.get("users", ())),
+            databases=tuple(data.get("databases", ())),
+            package_manager=data.get("package_manager"),
+            attack_vectors=data.get("attack_vectors"),
+            knobs=data.get("knobs"),
+            boot=BootSetup.from_json(data["boot"]) if data.get("boot") else None,
+        )

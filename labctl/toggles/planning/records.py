@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from labctl.hosts.facts.read import Facts
 from labctl.toggles.boot.cmdline import CommandLine
@@ -24,6 +24,10 @@ class TogglePlan:
     def __str__(self) -> str:
         return f"{self.name}={self.value}"
 
+    def to_json(self) -> dict[str, Any]:
+        """Return the form that `plan --json` prints and the history stores."""
+        return {"name": self.name, "value": self.value, "via": self.via, "outcome": self.outcome, "reason": self.reason}
+
 
 @dataclass(frozen=True)
 class SettingWrite:
@@ -33,6 +37,15 @@ class SettingWrite:
     path: str
     """May be a pattern."""
     value: str
+
+    def to_json(self) -> dict[str, str]:
+        """Return the form that the restore record on a host holds."""
+        return {"knob": self.knob, "path": self.path, "value": self.value}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, str]) -> "SettingWrite":
+        """Read what `to_json` wrote."""
+        return cls(data["knob"], data["path"], data["value"])
 
 
 @dataclass(frozen=True)
@@ -78,6 +91,19 @@ class ProfilePlan:
     @property
     def in_effect(self) -> dict[str, str]:
         return {toggle.name: toggle.value for toggle in self.toggles if toggle.outcome != "unsupported"}
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the form that `plan --json` prints and the history stores. `target` is planned anew on resume."""
+        return {
+            "name": self.name,
+            "toggles": [toggle.to_json() for toggle in self.toggles],
+            "cmdline": self.cmdline,
+            "removed": list(self.removed),
+            "added": list(self.added),
+            "exposes": list(self.exposes),
+            "closes": list(self.closes),
+            "same_as": self.same_as,
+        }
 
 
 @dataclass(frozen=True)
