@@ -86,7 +86,7 @@ def visible_levels(facts: Facts) -> dict[str, int]:
 def _holds(expectation: Expectation, switch: KernelParameter, now: Facts) -> bool | None:
     """None where it can't be told."""
     mode, reading = switch.modes[expectation.mode], switch.read(now)
-    if reading.state == "moot" and not mode.anywhere:
+    if reading.state == "not_applicable" and not mode.anywhere:
         return True
     if reading.state == "missing":
         # A kernel that has never heard of a mitigation does not have it.

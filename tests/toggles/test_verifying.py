@@ -110,7 +110,7 @@ def test_one_technique_for_another_is_neither_the_same_nor_a_removal():
         ("spectre_v2", "Vulnerable, IBPB: disabled, STIBP: disabled", "off"),
         ("spectre_v2_user", "Vulnerable: eIBRS with unprivileged eBPF", "hidden"),
         ("spectre_v2_user", "Mitigation: Retpolines; IBPB: always-on; STIBP: forced", "strong"),
-        ("spectre_v2_user", "Mitigation: Retpolines; STIBP: disabled; RSB filling", "moot"),
+        ("spectre_v2_user", "Mitigation: Retpolines; STIBP: disabled; RSB filling", "not_applicable"),
         ("spectre_bhi", "Mitigation: Enhanced / Automatic IBRS; BHI: Vulnerable, KVM: SW loop", "on"),
         ("spectre_bhi", "Mitigation: Enhanced / Automatic IBRS; BHI: Vulnerable", "off"),
         ("spectre_v1", "Mitigation: __user pointer sanitization", "fixed"),

@@ -12,9 +12,9 @@ from labctl.toggles.boot.cmdline import CommandLine, name_of, plain
 VECTORS = ("user_kernel", "user_user", "guest_host", "guest_guest", "cross_thread")
 LEVELS = {"off": 0, "on": 1, "strong": 2}
 
-State = Literal["missing", "moot", "fixed", "off", "strong", "on", "hidden"]
-"""`missing`: the kernel predates it. `moot`: there is nothing to switch on this CPU. `fixed`: it can't be switched
-from here. `hidden`: it can, but the host doesn't show which way it stands."""
+State = Literal["missing", "not_applicable", "fixed", "off", "strong", "on", "hidden"]
+"""`missing`: the kernel predates it. `not_applicable`: there is nothing to switch on this CPU.
+`fixed`: it can't be switched from here. `hidden`: it can, but the host doesn't show which way it stands."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class KernelParameter:
         text = self._evidence(facts)
         if text is None:
             return MitigationStatus("missing", f"no vulnerabilities/{self.file}" if self.file else "no CPU flags")
-        states: tuple[State, ...] = ("missing", "moot", "fixed", "off", "strong", "on")
+        states: tuple[State, ...] = ("missing", "not_applicable", "fixed", "off", "strong", "on")
         found = (state for state in states if getattr(self, state) and re.search(getattr(self, state), text))
         return MitigationStatus(next(found, "hidden"), text)
 

@@ -33,7 +33,7 @@ class BootToggleResolver:
     def matters(self, switch: KernelParameter, mode: str) -> bool:
         """Whether this host has anything for the mode to act on."""
         state = switch.read(self._facts).state
-        if state == "moot":
+        if state == "not_applicable":
             return mode in switch.modes and switch.modes[mode].anywhere
         return self._blind if state == "missing" else state != "fixed"
 
@@ -76,7 +76,7 @@ class BootToggleResolver:
         if not self.matters(switch, name):
             if reading.state == "missing":
                 return "unsupported", f"the kernel predates it ({reading.text})"
-            if reading.state == "moot":
+            if reading.state == "not_applicable":
                 unaffected = reading.text == "Not affected" or (
                     switch.name == "spectre_bhi" and "BHI: Not" in reading.text
                 )
