@@ -2,21 +2,20 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from labctl.errors import HostError, InputError
 from labctl.hosts.facts.cpuinfo import parse_cpuinfo
-from labctl.hosts.facts.vulnerabilities import WORST_FIRST, Vulnerability, classify
+from labctl.model.facts import RECORD as RECORD
+from labctl.model.facts import WORST_FIRST, Vulnerability
+from labctl.model.facts import Facts as Facts
 
 if TYPE_CHECKING:
     from labctl.hosts.host import Host
 
 CPU = "/sys/devices/system/cpu"
 VULNERABILITIES = f"{CPU}/vulnerabilities/"
-RECORD = "/var/lib/labctl-change/record"
-"""Readable by all, and there only while labctl has changed the host."""
 
 _BULKY = ("/proc/cpuinfo", "/proc/meminfo", "/proc/self/status", f"{CPU}/cpu[0-9]*/topology/thread_siblings_list")
 _KEPT = (
@@ -56,65 +55,6 @@ for mark in /.dockerenv /run/.containerenv; do [ -e $mark ] && echo "@container:
 grep -s '' /dev/null {" ".join(_BULKY + _KEPT)}
 exit 0
 """
-
-
-@dataclass(frozen=True)
-class Facts:
-    """None, or empty, means unknown."""
-
-    arch: str | None = None
-    vendor: str | None = None
-    model: str | None = None
-    cpus: int | None = None
-    """Online logical CPUs."""
-    sockets: int | None = None
-    cores: int | None = None
-    flags: tuple[str, ...] = ()
-    bugs: tuple[str, ...] = ()
-    microcode: str | None = None
-    firmware: str | None = None
-    os: str | None = None
-    kernel: str | None = None
-    cmdline: str | None = None
-    vulnerabilities: Mapping[str, Vulnerability] = field(default_factory=dict)
-    """Worst first."""
-    virtualisation: str | None = None
-    """The hypervisor's name, `guest` where it has none, or `none` on bare metal."""
-    container: str | None = None
-    """The kind of container, or `wsl`; None for neither."""
-    smt: str | None = None
-    governor: str | None = None
-    turbo: bool | None = None
-    thp: str | None = None
-    hugepages: int | None = None
-    hugepage_bytes: int | None = None
-    memory_bytes: int | None = None
-    speculation: Mapping[str, str] = field(default_factory=dict)
-    """The `Speculation...` lines of an ordinary process's status."""
-    hostname: str | None = None
-    machine_id: str | None = None
-    boot_id: str | None = None
-    uid: int | None = None
-    """Of the login. None for a copied tree."""
-    files: Mapping[str, str] = field(default_factory=dict)
-    """The small files that were read, by path, for those who need more than the fields above."""
-
-    @property
-    def guest(self) -> bool:
-        return self.virtualisation not in (None, "none")
-
-    @property
-    def record(self) -> str | None:
-        """The text of labctl's record, if the host has been changed and is not restored."""
-        return self.files.get(RECORD)
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Facts":
-        """The reverse of `dataclasses.asdict`."""
-        known = {key: value for key, value in data.items() if key in cls.__dataclass_fields__}
-        known["vulnerabilities"] = {name: Vulnerability(**it) for name, it in data.get("vulnerabilities", {}).items()}
-        known["flags"], known["bugs"] = tuple(data.get("flags", ())), tuple(data.get("bugs", ()))
-        return cls(**known)
 
 
 async def read_facts(host: "Host") -> Facts:
@@ -205,7 +145,7 @@ def _group(pattern: str, text: str) -> str | None:
 
 def _vulnerabilities(files: Mapping[str, str]) -> dict[str, Vulnerability]:
     found = {
-        path.removeprefix(VULNERABILITIES): Vulnerability(classify(text), text)
+        path.removeprefix(VULNERABILITIES): Vulnerability.from_text(text)
         for path, text in files.items()
         if path.startswith(VULNERABILITIES)
     }

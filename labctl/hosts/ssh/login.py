@@ -14,6 +14,7 @@ from asyncssh.public_key import get_default_public_key_algs
 
 from labctl.errors import HostError, HostKeyError, InputError, Unreachable
 from labctl.hosts.login import Login, parse_address
+from labctl.hosts.retry import LoginRefused
 from labctl.hosts.ssh.config import config_files
 from labctl.hosts.ssh.keys import DEFAULT_IDENTITIES, Identities, read_known_hosts, remember_host
 from labctl.hosts.transport import link_timeout
@@ -85,7 +86,7 @@ class Hop:
                     await self._settle_host_key(client.untrusted, error)
                 except (asyncssh.PermissionDenied, asyncssh.ProtocolError) as error:
                     if not await self._ask_for_secret(client, asked):
-                        raise Unreachable(self._refusal(client, error)) from error
+                        raise self._login_error(client, error) from error
                 except (OSError, asyncssh.Error, asyncssh.ChannelOpenError) as error:
                     raise Unreachable(self._no_answer(error)) from error
                 except ValueError as error:
@@ -201,15 +202,15 @@ class Hop:
                     return True
         return False
 
-    def _refusal(self, client: _Client, error: Exception) -> str:
+    def _login_error(self, client: _Client, error: Exception) -> Unreachable:
         if isinstance(error, asyncssh.ProtocolError) and "authentication" not in str(error).lower():
-            return self._no_answer(error)
+            return Unreachable(self._no_answer(error))
         remedy = "check the user name, and that your key is in authorized_keys there"
         if self._identities.locked:
             remedy = f"{self._identities.locked[0]} needs its passphrase: use a terminal, or add it to ssh-agent"
         elif client.takes_password and not self._login.prompter:
             remedy += "; a password can be typed only on a terminal"
-        return f"{self.name}: the login as {self._user} was refused; {remedy}"
+        return LoginRefused(f"{self.name}: the login as {self._user} was refused; {remedy}")
 
     def _no_answer(self, error: Exception) -> str:
         cause = str(error) or "no answer in time"
