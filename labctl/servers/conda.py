@@ -15,7 +15,7 @@ from labctl.errors import HostError
 from labctl.hosts.facts.read import Facts
 from labctl.hosts.host import Host
 from labctl.hosts.shell import quote
-from labctl.servers.process import storage_at
+from labctl.servers.storage import storage_at
 from labctl.text import last_lines
 from labctl.units import format_size
 

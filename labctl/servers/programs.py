@@ -8,9 +8,9 @@ from labctl.hosts.facts.read import Facts
 from labctl.hosts.host import Host
 from labctl.hosts.shell import quote
 from labctl.servers.conda import PINS_FILE, install
+from labctl.servers.context import ServerContext
 from labctl.servers.process import unprivileged
 from labctl.text import last_lines
-from labctl.workloads.base import WorkloadContext
 
 # For each folder that has all the programs: its path, its conda packages and what the first program says it is.
 _PROBE = f"""
@@ -58,7 +58,7 @@ def parse_version(text: str) -> tuple[int, ...]:
 
 
 async def find_programs(
-    context: WorkloadContext,
+    context: ServerContext,
     package: Package,
     *,
     folder: str | None = None,
@@ -102,7 +102,7 @@ async def find_programs(
 
 
 async def _same_again(
-    context: WorkloadContext, host: Host, facts: Facts, package: Package, version: str | None, kept: Programs
+    context: ServerContext, host: Host, facts: Facts, package: Package, version: str | None, kept: Programs
 ) -> Programs:
     found, _ = await _probe(host, facts, package, quote(kept.folder))
     if kept in found:
@@ -118,9 +118,9 @@ async def _same_again(
 
 
 async def _install(
-    context: WorkloadContext, host: Host, facts: Facts, package: Package, version: str | None, specs: list[str]
+    context: ServerContext, host: Host, facts: Facts, package: Package, version: str | None, specs: list[str]
 ) -> Programs:
-    prefix = await install(host, facts, package.name, version or "newest", specs, context.say)
+    prefix = await install(host, facts, package.name, version or "newest", specs, context.report_progress)
     found, complaint = await _probe(host, facts, package, quote(f"{prefix}/bin"))
     if not found:
         raise HostError(

@@ -89,3 +89,27 @@ class ServerSpec(BaseModel):
                 if getattr(self, key):
                     raise ValueError(f"{key} is for an existing server; name that with address, or drop {key}")
         return self
+
+
+def is_loopback(name: str) -> bool:
+    """Return True if a host name or IP address means "this machine"."""
+    return name in ("localhost", "::1") or name.startswith("127.")
+
+
+def existing_server_refusals(server: ServerSpec, *, process_toggles: bool, load_host: bool) -> list[str]:
+    """List the reasons why an experiment can't use the existing server. The list is empty for a managed server.
+
+    The flags say whether any profile has process toggles, and whether the load comes from another host.
+    """
+    if not server.address:
+        return []
+    refusals = []
+    if process_toggles:
+        refusals.append(
+            "process toggles need labctl's own server, because they are set as it starts; "
+            "remove server.address, or the profiles with process toggles"
+        )
+    address = parse_server_address(server.address)
+    if load_host and (isinstance(address, str) or is_loopback(address[0])):
+        refusals.append(f"a load host can't reach {server.address}; set server.address to the host's name and port")
+    return refusals

@@ -12,8 +12,8 @@ from labctl.errors import RunFailed
 from labctl.hosts.facts.read import Facts
 from labctl.hosts.job import Job
 from labctl.hosts.shell import quote
+from labctl.servers.context import HasWrap, ServerContext, Wrap
 from labctl.servers.process import (
-    data_folder,
     restart_existing,
     server_command,
     tcp_address,
@@ -23,8 +23,8 @@ from labctl.servers.process import (
 )
 from labctl.servers.programs import Package, Programs
 from labctl.servers.spec import ServerSpec, parse_server_address, pinning_refusals
+from labctl.servers.storage import data_folder
 from labctl.text import last_lines
-from labctl.workloads.base import RunHooks, WorkloadContext
 
 VALKEY = Package("valkey-server", ("valkey-server",), oldest="7.2")
 PASSWORD_VARIABLES = ("VALKEYCLI_AUTH", "REDISCLI_AUTH")
@@ -90,42 +90,42 @@ def config_text(settings: Mapping[str, str]) -> str:
 
 
 @contextlib.asynccontextmanager
-async def _password_file(bench: WorkloadContext, password: str | None) -> AsyncIterator[str | None]:
+async def _password_file(context: ServerContext, password: str | None) -> AsyncIterator[str | None]:
     if not password:
         yield None
         return
-    async with temp_dir(bench.load_host, bench.load_facts) as folder:
+    async with temp_dir(context.load_host, context.load_facts) as folder:
         yield await folder.write("password", password)
 
 
 @contextlib.asynccontextmanager
 async def managed_server(
-    bench: WorkloadContext, programs: Programs, trial: RunHooks | None, *, tcp: bool
+    context: ServerContext, programs: Programs, wrap: Wrap | HasWrap | None, *, tcp: bool
 ) -> AsyncIterator[Endpoint]:
     """An empty server, on a socket in a private folder, or on TCP behind a password made for this start."""
     async with contextlib.AsyncExitStack() as stack:
-        folder = await stack.enter_async_context(temp_dir(bench.host, bench.facts))
-        settings, password_file, wipe = settings_of(bench.server) | {"dir": folder.path}, None, ""
-        if bench.server.data_dir:
-            settings["dir"] = await data_folder(bench, "valkey")
-            wipe = quote(*unprivileged(bench.facts, ["sh", "-c", 'cd "$1" && rm -rf ./*', "sh", settings["dir"]]))
-            await bench.host.run(wipe, label=f"empty {settings['dir']}")
+        folder = await stack.enter_async_context(temp_dir(context.host, context.facts))
+        settings, password_file, wipe = settings_of(context.server) | {"dir": folder.path}, None, ""
+        if context.server.data_dir:
+            settings["dir"] = await data_folder(context, "valkey")
+            wipe = quote(*unprivileged(context.facts, ["sh", "-c", 'cd "$1" && rm -rf ./*', "sh", settings["dir"]]))
+            await context.host.run(wipe, label=f"empty {settings['dir']}")
         if tcp:
-            name, port = await tcp_address(bench)
+            name, port = await tcp_address(context)
             address, password = f"[{name}]:{port}" if ":" in name else f"{name}:{port}", secrets.token_hex(24)
             settings |= {"bind": name, "port": str(port), "requirepass": password}
-            if bench.load_host is bench.host:
+            if context.load_host is context.host:
                 password_file = await folder.write("password", password)
             else:
-                password_file = await stack.enter_async_context(_password_file(bench, password))
+                password_file = await stack.enter_async_context(_password_file(context, password))
         else:
             address = f"{folder.path}/valkey.sock"
             settings |= {"port": "0", "unixsocket": address, "unixsocketperm": "700"}
         argv = [programs.path("valkey-server"), await folder.write("valkey.conf", config_text(settings))]
-        command = server_command(bench, argv, trial)
+        command = server_command(context, argv, wrap)
         # Its data is made anew for each run, so there is nothing to shut down for.
         job = await stack.enter_async_context(
-            bench.host.start(command, signal="KILL", cleanup=wipe, label=quote(*argv))
+            context.host.start(command, signal="KILL", cleanup=wipe, label=quote(*argv))
         )
         await wait_for_line(job, "Ready to accept connections", _START_S, "Valkey")
         try:
@@ -139,13 +139,13 @@ async def managed_server(
 
 
 @contextlib.asynccontextmanager
-async def existing_server(bench: WorkloadContext, *, restart: bool) -> AsyncIterator[Endpoint]:
-    server = bench.server
+async def existing_server(context: ServerContext, *, restart: bool) -> AsyncIterator[Endpoint]:
+    server = context.server
     assert server.address
     if restart:
-        await restart_existing(bench)
+        await restart_existing(context)
     password = next(filter(None, map(os.environ.get, PASSWORD_VARIABLES)), None)
-    async with _password_file(bench, password) as password_file:
+    async with _password_file(context, password) as password_file:
         try:
             yield Endpoint(server.address, server.user, password_file)
         except RunFailed as error:
@@ -154,12 +154,12 @@ async def existing_server(bench: WorkloadContext, *, restart: bool) -> AsyncIter
             raise
 
 
-async def find_process(bench: WorkloadContext, info: Mapping[str, str]) -> int | None:
+async def find_process(context: ServerContext, info: Mapping[str, str]) -> int | None:
     """The id that a server gives for itself, if that is a Valkey or Redis on the host: in a container it is not."""
     pid = info.get("process_id", "")
     if not re.fullmatch(r"[0-9]{1,9}", pid):
         return None
-    name = await bench.host.run(["cat", f"/proc/{pid}/comm"], check=False)
+    name = await context.host.run(["cat", f"/proc/{pid}/comm"], check=False)
     return int(pid) if name.stdout.startswith(("valkey", "redis")) else None
 
 

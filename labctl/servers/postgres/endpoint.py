@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 from labctl.errors import RunFailed
 from labctl.hosts.host import Host
+from labctl.servers.context import HasWrap, Wrap
 from labctl.servers.process import Storage
 from labctl.text import last_lines
-from labctl.workloads.base import RunHooks
 
 Connection: TypeAlias = Any
 """asyncpg's, which has no types."""
@@ -127,7 +127,7 @@ class Server(ABC):
         """Running, for work that is not measured."""
 
     @abstractmethod
-    def start_for_run(self, trial: RunHooks, *, tcp: bool) -> AbstractAsyncContextManager[Endpoint]:
+    def start_for_run(self, wrap: Wrap | HasWrap, *, tcp: bool) -> AbstractAsyncContextManager[Endpoint]:
         """Freshly started for a run, as far as that is in labctl's hands."""
 
     @abstractmethod

@@ -9,6 +9,7 @@ from contextlib import AbstractAsyncContextManager
 
 from labctl.errors import RunFailed
 from labctl.hosts.host import Host
+from labctl.servers.context import HasWrap, ServerContext, Wrap
 from labctl.servers.postgres.endpoint import (
     MAINTENANCE,
     SOCKET,
@@ -21,9 +22,9 @@ from labctl.servers.postgres.endpoint import (
     describe,
 )
 from labctl.servers.postgres.passwords import find_passwords, is_loopback
-from labctl.servers.process import Storage, digest, restart_existing, storage_at
+from labctl.servers.process import restart_existing
 from labctl.servers.spec import ServerSpec, parse_server_address
-from labctl.workloads.base import RunHooks, WorkloadContext
+from labctl.servers.storage import Storage, digest, storage_at
 
 NOTES = "servers/postgresql-"
 """In labctl's directory, a file for each server that may hold labctl's databases tells `clean` its address and user."""
@@ -51,30 +52,30 @@ def refusals(server: ServerSpec, *, process_toggles: bool, generator_apart: bool
 class ExistingServer(Server):
     own = False
 
-    def __init__(self, bench: WorkloadContext, timeout_s: float) -> None:
-        self._bench, self._timeout_s = bench, timeout_s
+    def __init__(self, context: ServerContext, timeout_s: float) -> None:
+        self._context, self._timeout_s = context, timeout_s
 
     @contextlib.asynccontextmanager
     async def start_for_setup(self) -> AsyncIterator[Endpoint]:
-        host, server = self._bench.host, self._bench.server
+        host, server = self._context.host, self._context.server
         async with connect_existing(host, server, self._timeout_s, patience_s=0) as endpoint:
             await _leave_note(host, ServerSpec(address=server.address, user=endpoint.user))
             yield endpoint
 
     def start_for_maintenance(self) -> AbstractAsyncContextManager[Endpoint]:
         """The host may just have booted, so the server gets time to come up."""
-        return connect_existing(self._bench.host, self._bench.server, self._timeout_s, patience_s=self._timeout_s)
+        return connect_existing(self._context.host, self._context.server, self._timeout_s, patience_s=self._timeout_s)
 
     @contextlib.asynccontextmanager
-    async def start_for_run(self, trial: RunHooks, *, tcp: bool) -> AsyncIterator[Endpoint]:
-        await restart_existing(self._bench)
+    async def start_for_run(self, wrap: Wrap | HasWrap, *, tcp: bool) -> AsyncIterator[Endpoint]:
+        await restart_existing(self._context)
         async with self.start_for_maintenance() as endpoint:
             yield endpoint
 
     async def storage(self, connection: Connection) -> Storage | None:
         # The row is hidden from a user who may not see it.
         folder = await connection.fetchval("SELECT setting FROM pg_settings WHERE name = 'data_directory'")
-        return await storage_at(self._bench.host, folder) if folder else None
+        return await storage_at(self._context.host, folder) if folder else None
 
 
 @contextlib.asynccontextmanager

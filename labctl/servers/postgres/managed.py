@@ -11,6 +11,7 @@ from labctl.errors import LabError, RunFailed
 from labctl.hosts.job import Job
 from labctl.hosts.shell import quote
 from labctl.servers import process
+from labctl.servers.context import HasWrap, ServerContext, Wrap
 from labctl.servers.postgres.endpoint import (
     MAINTENANCE,
     PLAIN_START,
@@ -24,8 +25,8 @@ from labctl.servers.postgres.endpoint import (
 )
 from labctl.servers.postgres.settings import own_settings
 from labctl.servers.programs import Programs
+from labctl.servers.storage import data_folder, storage_at
 from labctl.text import last_lines
-from labctl.workloads.base import RunHooks, WorkloadContext
 
 _USER = "labctl"
 _PORT = 5432  # without TCP, only a part of the socket's name
@@ -71,15 +72,15 @@ class ManagedServer(Server):
 
     def __init__(
         self,
-        bench: WorkloadContext,
+        context: ServerContext,
         programs: Programs,
         dataset: str,
         defaults: Mapping[str, str],
         timeout_s: float,
         start_s: float,
     ) -> None:
-        self._bench, self._programs, self._timeout_s, self._start_s = bench, programs, timeout_s, start_s
-        self._settings = own_settings(bench.server, programs.version, defaults)
+        self._context, self._programs, self._timeout_s, self._start_s = context, programs, timeout_s, start_s
+        self._settings = own_settings(context.server, programs.version, defaults)
         modern = programs.version >= (10,)
         self._name = f"postgresql-{'.'.join(map(str, programs.version[: 1 if modern else 2]))}-{dataset}"
         self._method = "scram-sha-256" if modern else "md5"
@@ -91,8 +92,8 @@ class ManagedServer(Server):
 
     @contextlib.asynccontextmanager
     async def start_for_setup(self) -> AsyncIterator[Endpoint]:
-        host = self._bench.host
-        self._folder = await process.data_folder(self._bench, self._name)
+        host = self._context.host
+        self._folder = await data_folder(self._context, self._name)
         try:
             await self._create()
             async with self.start_for_maintenance() as endpoint:
@@ -111,35 +112,35 @@ class ManagedServer(Server):
         return self._running(None, {"huge_pages": "try"})
 
     @contextlib.asynccontextmanager
-    async def start_for_run(self, trial: RunHooks, *, tcp: bool) -> AsyncIterator[Endpoint]:
+    async def start_for_run(self, wrap: Wrap | HasWrap, *, tcp: bool) -> AsyncIterator[Endpoint]:
         if not tcp:
-            async with self._running(trial, {}) as endpoint:
+            async with self._running(wrap, {}) as endpoint:
                 yield endpoint
             return
-        name, port = await process.tcp_address(self._bench)
+        name, port = await process.tcp_address(self._context)
         password = secrets.token_hex(24)
-        async with self._running(trial, {"listen_addresses": name, "port": str(port)}) as endpoint:
+        async with self._running(wrap, {"listen_addresses": name, "port": str(port)}) as endpoint:
             async with endpoint.connect(MAINTENANCE) as connection:
                 await self._set_password(connection, password)
             yield replace(endpoint, load_address=(name, port), password=lambda database: password)
 
     async def storage(self, connection: Connection) -> process.Storage:
-        return await process.storage_at(self._bench.host, self._folder)
+        return await storage_at(self._context.host, self._folder)
 
     async def _create(self) -> None:
         script = PLAIN_START + self._as_owner(_CREATE, self._programs.path("initdb"), self._method)
-        async with self._bench.host.start(script, label=f"initdb {self._cluster}, unless it is loaded") as job:
+        async with self._context.host.start(script, label=f"initdb {self._cluster}, unless it is loaded") as job:
             if await process.wait_for_end(job, self._start_s, "initdb"):
                 raise RunFailed(f"initdb failed: {_trouble(job) or last_lines(job.output, 3)}")
 
     async def _check_tunnel(self, endpoint: Endpoint) -> None:
-        if self._bench.host.is_local:
+        if self._context.host.is_local:
             return
         try:
             async with endpoint.connect(MAINTENANCE):
                 return
         except database_errors() as error:
-            await self._bench.host.run("true", label="check the link")
+            await self._context.host.run("true", label="check the link")
             raise RunFailed(
                 f"the server runs, but can't be reached through SSH ({describe(error)}); "
                 "sshd must allow this login AllowStreamLocalForwarding and AllowTcpForwarding"
@@ -153,14 +154,14 @@ class ManagedServer(Server):
         await connection.execute(f"ALTER ROLE {_USER} PASSWORD '{password}'")
 
     @contextlib.asynccontextmanager
-    async def _running(self, trial: RunHooks | None, overrides: Mapping[str, str]) -> AsyncIterator[Endpoint]:
-        bench, host, postgres = self._bench, self._bench.host, self._programs.path("postgres")
-        async with process.temp_dir(host, bench.facts) as sockets:
+    async def _running(self, wrap: Wrap | HasWrap | None, overrides: Mapping[str, str]) -> AsyncIterator[Endpoint]:
+        context, host, postgres = self._context, self._context.host, self._programs.path("postgres")
+        async with process.temp_dir(host, context.facts) as sockets:
             placement = {"listen_addresses": "", "port": str(_PORT), "unix_socket_directories": sockets.path}
             settings = self._settings | placement | dict(overrides)
             argv = [postgres, "-D", self._cluster, *(word for it in settings.items() for word in ("-c", "=".join(it)))]
             if_unclean = f"[ ! -e {quote(f'{self._cluster}/postmaster.pid')} ] ||"
-            command = quote(*process.server_command(bench, argv, trial))
+            command = quote(*process.server_command(context, argv, wrap))
             script = f"{PLAIN_START}{if_unclean} {self._as_owner(_END_LEFTOVERS)} && exec {command}"
             check = ["--check"] if self._programs.version >= (15,) else ["--boot", "-x0"]
             tidy = self._as_owner(_AFTER, sockets.path, postgres, *check, "-D", self._cluster)
@@ -180,7 +181,7 @@ class ManagedServer(Server):
 
     def _as_owner(self, script: str, *arguments: str) -> str:
         """Root touches nothing inside a folder that another user can change. `$1` is the cluster."""
-        return quote(*process.unprivileged(self._bench.facts, ["sh", "-c", script, "sh", self._cluster, *arguments]))
+        return quote(*process.unprivileged(self._context.facts, ["sh", "-c", script, "sh", self._cluster, *arguments]))
 
 
 def _trouble(job: Job) -> str:
