@@ -9,7 +9,7 @@ from labctl.files import fold_key
 from labctl.hosts.facts.read import Facts
 from labctl.model.results import Profile
 from labctl.text import suggestion
-from labctl.toggles.boot.cmdline import check_words
+from labctl.toggles.boot.cmdline import check_arguments
 from labctl.toggles.catalogue.lookup import ARCHITECTURES, TOGGLES, parameters_for, toggle_for
 from labctl.toggles.catalogue.parameters import VECTORS
 from labctl.units import parse_size
@@ -40,7 +40,7 @@ def check_toggle(name: str, value: object) -> tuple[str, str]:
     if key in ("cmdline", "kernel") and isinstance(value, bool):
         raise ValueError(f"{key} takes {TOGGLES[key].free_form}")
     if key == "cmdline":
-        return key, check_words(text)
+        return key, check_arguments(text)
     if key == "kernel":
         if not re.fullmatch(r"\w[\w.+~-]{0,63}", text, re.ASCII):
             raise ValueError(f'kernel can\'t be {text!r}; give a version as `uname -r` prints it, such as "6.1.0-9"')

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from labctl.hosts.facts.read import Facts
 from labctl.model.results import HostState
-from labctl.toggles.boot.cmdline import CommandLine, difference, plain, split_words
+from labctl.toggles.boot.cmdline import CommandLine, difference, normalise, split_arguments
 from labctl.toggles.catalogue.lookup import parameters_for
 from labctl.toggles.catalogue.parameters import KernelParameter, is_mitigation_word, mode_by_words
 from labctl.toggles.planning.records import Expectation, ProfilePlan
@@ -64,8 +64,8 @@ def host_state(plan: ProfilePlan, now: Facts) -> HostState:
     )
     if any(it.name == "cmdline" and it.outcome == "changes" for it in plan.toggles):
         # What a mitigation's word does is among the protections already.
-        words = [it for it in split_words(plan.in_effect["cmdline"]) if not is_mitigation_word(it, switches)]
-        settings.update({"cmdline": " ".join(map(plain, words))} if words else {})
+        words = [it for it in split_arguments(plan.in_effect["cmdline"]) if not is_mitigation_word(it, switches)]
+        settings.update({"cmdline": " ".join(map(normalise, words))} if words else {})
     return HostState(
         toggles=plan.in_effect,
         protections=protections,

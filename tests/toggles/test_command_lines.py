@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labctl.toggles.boot.cmdline import CommandLine, split_words
+from labctl.toggles.boot.cmdline import CommandLine, split_arguments
 from labctl.toggles.catalogue.lookup import parameters_for
 from labctl.toggles.catalogue.parameters import mode_by_words
 from tests.toggles.machines import BASE, SKYLAKE_OFF, changes, machine, plan, zen
@@ -94,4 +94,6 @@ def test_whatever_was_found_the_new_line_asks_for_the_toggle_and_keeps_strangers
     planned = changes(facts, "pcid=off", f"pcid=off {name}={value}").profiles[1]
     switch, line = _SWITCHES[name], CommandLine.parse(planned.cmdline)
     assert switch.modes[mode_by_words(switch, _SWITCHES, line)].words == switch.modes[value].words
-    assert [it for it in split_words(planned.cmdline) if it in _STRANGERS] == [it for it in words if it in _STRANGERS]
+    assert [it for it in split_arguments(planned.cmdline) if it in _STRANGERS] == [
+        it for it in words if it in _STRANGERS
+    ]

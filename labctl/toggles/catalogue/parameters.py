@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from labctl.hosts.facts.read import Facts
-from labctl.toggles.boot.cmdline import CommandLine, name_of, plain
+from labctl.toggles.boot.cmdline import CommandLine, name_of, normalise
 
 VECTORS = ("user_kernel", "user_user", "guest_host", "guest_guest", "cross_thread")
 LEVELS = {"off": 0, "on": 1, "strong": 2}
@@ -95,7 +95,7 @@ class KernelParameter:
         return name_of(word) in self._names
 
     def turned_off_by(self, word: str) -> bool:
-        return plain(word) in self._off_words
+        return normalise(word) in self._off_words
 
     def follows(self, mitigations: str | None) -> bool:
         """Whether this value of `mitigations=` turns it off."""
@@ -105,7 +105,7 @@ class KernelParameter:
 
     def own_mode(self, line: CommandLine) -> str | None:
         """What its own words on this line ask for. A word that the catalogue doesn't know stands for itself."""
-        own = [plain(word) for word in line.words if self.owns(word)]
+        own = [normalise(word) for word in line.words if self.owns(word)]
         if not own:
             return None
         if any(word in self._off_words for word in own):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from labctl.hosts.facts.read import Facts
 from labctl.text import suggestion
-from labctl.toggles.boot.cmdline import CommandLine, name_of, plain, split_words
+from labctl.toggles.boot.cmdline import CommandLine, name_of, normalise, split_arguments
 from labctl.toggles.catalogue.lookup import family, parameters_for
 from labctl.toggles.catalogue.parameters import KernelParameter, is_mitigation_word, mode_by_words
 from labctl.toggles.planning.preflight import Preflight
@@ -47,7 +47,7 @@ def plan_boot(toggles: Mapping[str, str], facts: Facts, survey: Preflight, *, af
     singles = {name: value for name, value in toggles.items() if name not in ("mitigations", "kernel", "cmdline")}
     wishes = judge.wishes(singles)
     judgements.update(wishes.judgements)
-    further = split_words(toggles.get("cmdline", ""))
+    further = split_arguments(toggles.get("cmdline", ""))
     if further:
         judgements["cmdline"] = _judge_words(further, line, [switches[name] for name in wishes.modes], overall)
     if any(outcome == "changes" for outcome, _ in judgements.values()):
@@ -55,12 +55,12 @@ def plan_boot(toggles: Mapping[str, str], facts: Facts, survey: Preflight, *, af
     new_words = bool(further) and judgements["cmdline"][0] == "changes"
     if further and judgements["cmdline"][0] != "unsupported":
         line = _with_words(line, further, switches)
-    if not (found.lacking_in(line) or line.lacking_in(found)):
+    if not (found.missing_from(line) or line.missing_from(found)):
         line = found
 
     effects = _effects(found, line, facts, judge)
     effects.update({"kernel": kernel or ""} if other_kernel else {})
-    effects.update({"cmdline": " ".join(map(plain, further))} if new_words else {})
+    effects.update({"cmdline": " ".join(map(normalise, further))} if new_words else {})
     expectations = (*wishes.modes.values(), *_overall_expectations(overall, found, line, switches, wishes.modes))
     return BootPlan(judgements, line, kernel, expectations, effects)
 
@@ -101,7 +101,7 @@ def _judge_words(
         owner = next((switch.name for switch in set_too if switch.owns(word) or switch.follows(given)), None)
         if owner or (overall and name_of(word) == "mitigations"):
             return "unsupported", f"{word} concerns {owner or 'mitigations'}, which the profile sets too; keep one"
-    if all(line.value(name_of(word)) == plain(word).partition("=")[2] for word in words):
+    if all(line.value(name_of(word)) == normalise(word).partition("=")[2] for word in words):
         return "no_effect", "the command line already has these words"
     return "changes", UNSEEN
 
@@ -146,7 +146,7 @@ def _with_modes(
 
 def _with_words(line: CommandLine, words: tuple[str, ...], switches: Mapping[str, KernelParameter]) -> CommandLine:
     """Other names may be repeated on purpose, as `console=` is; where they aren't, the last one wins."""
-    new = [word for word in words if line.value(name_of(word)) != plain(word).partition("=")[2]]
+    new = [word for word in words if line.value(name_of(word)) != normalise(word).partition("=")[2]]
     for switch in switches.values():
         if any(map(switch.owns, new)):
             line = line.without(switch.owns)

@@ -56,7 +56,7 @@ def plan_changes(
         changes_host=reboots or bool(turned),
         process_toggles=any(plan.target.process for plan in plans),
         lease_s=lease_s or lease_seconds(),
-        knobs=tuple(sorted(knobs | ({"offline"} if "smt" in knobs else set()))),
+        written_settings=tuple(sorted(knobs | ({"offline"} if "smt" in knobs else set()))),
     )
     unsupported = [(plan.name, it) for plan in plans for it in plan.toggles if it.outcome == "unsupported"]
     refusals, warnings = host_refusals(facts, survey, changes), boot_warnings(facts, survey) if reboots else []
@@ -109,7 +109,7 @@ def _plan_profile(profile: Profile, facts: Facts, survey: Preflight) -> tuple[Pr
     process = {name: value for name, value in by("process").items() if judgements[name][0] == "changes"}
 
     found = CommandLine.parse(facts.cmdline)
-    removed, added = found.lacking_in(boot.line), boot.line.lacking_in(found)
+    removed, added = found.missing_from(boot.line), boot.line.missing_from(found)
     left_out = {write.knob for write in writes}
     left_out |= {knob for knob, words in BOOT_WORDS.items() if any(re.search(words, it) for it in removed + added)}
     left_out |= {*DEBUG_KNOBS} if "kernel" in boot.effects else set()

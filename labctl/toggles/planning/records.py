@@ -117,8 +117,12 @@ class ChangePlan:
     refusals: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     lease_s: float = 1800
-    knobs: tuple[str, ...] = ()
-    """Those that some profile turns."""
+    written_settings: tuple[str, ...] = ()
+    """The runtime settings that some profile writes."""
+
+    @property
+    def knobs(self) -> tuple[str, ...]:
+        return self.written_settings
 
     def profile(self, name: str) -> ProfilePlan:
         return next(profile for profile in self.profiles if profile.name == name)
