@@ -21,6 +21,7 @@ from labctl.hosts.facts.warnings import host_warnings
 from labctl.hosts.login import LOCAL, Login
 from labctl.model.experiment import Experiment
 from labctl.operations import experiments
+from labctl.operations.planning import remaining_rounds
 from labctl.operations.request import ExperimentRequest
 from labctl.reports.plan import consent_question, plan_text
 from labctl.text import last_lines
@@ -139,7 +140,7 @@ def _exit_status(history: History, experiment: Experiment, most_cost: float | No
         log = worker_file(history.path, id, "log")
         words = log.read_text(errors="replace") if log.exists() else ""
         terminal.say(f"labctl: the worker died{f': {last_lines(words, 1)}' if words.strip() else ''}")
-    if experiments.unfinished(history, experiment):
+    if remaining_rounds(history, experiment):
         terminal.say(f"`labctl resume {id}` goes on from there.")
     if _warn_of_unrestored(experiment):
         return Exit.NOT_RESTORED

@@ -1,4 +1,4 @@
-"""What a user asks for, from the command line or the TUI."""
+"""The experiment that a user asks for, on the command line or in the TUI."""
 
 import shlex
 from dataclasses import dataclass
@@ -9,9 +9,13 @@ from labctl.recipe.loading import load_recipe
 from labctl.recipe.model import Recipe
 from labctl.units import parse_duration
 
+_MAX_SEED = 2**63 - 1
+
 
 @dataclass(frozen=True)
 class ExperimentRequest:
+    """The arguments of `labctl run`, as the user typed them."""
+
     recipe: str
     """A name or a path."""
     hosts: tuple[str, ...] = (LOCAL,)
@@ -24,28 +28,35 @@ class ExperimentRequest:
     seed: int | None = None
 
     def load(self) -> Recipe:
+        """Return the recipe with this request's overrides. Raise InputError if any argument is invalid."""
         if self.rounds is not None and self.budget is not None:
-            raise InputError("--budget works out the rounds; leave out either it or --rounds")
-        if self.seed is not None and not 0 <= self.seed < 2**63:
-            raise InputError(f"--seed must be from 0 to {2**63 - 1}")
-        self.budget_s()
+            raise InputError("--budget sets the number of rounds; give either --budget or --rounds")
+        if self.seed is not None and not 0 <= self.seed <= _MAX_SEED:
+            raise InputError(f"--seed must be from 0 to {_MAX_SEED}")
+        self.budget_s()  # refuse a bad budget before any host is contacted
         return load_recipe(
             self.recipe, settings=self.settings, profiles=self.profiles, each=self.each, rounds=self.rounds
         )
 
     def budget_s(self) -> float | None:
+        """Return the time budget in seconds, or None if there is none."""
+        if self.budget is None:
+            return None
         try:
-            return None if self.budget is None else parse_duration(self.budget)
+            return parse_duration(self.budget)
         except ValueError as error:
             raise InputError(f"--budget: {error}") from error
 
     def command(self) -> str:
-        """The equal `labctl run` line."""
-        words = ["labctl", "run", self.recipe]
-        repeated = {"-H": () if self.hosts == (LOCAL,) else self.hosts, "-p": self.profiles, "--set": self.settings}
-        for flag, values in repeated.items():
-            words += [word for value in values for word in (flag, value)]
-        words += ["--each"] if self.each else []
-        for flag, value in {"--rounds": self.rounds, "--budget": self.budget, "--seed": self.seed}.items():
-            words += [] if value is None else [flag, str(value)]
-        return shlex.join(words)
+        """Return the `labctl run` command that makes this request."""
+        arguments = ["labctl", "run", self.recipe]
+        hosts = () if self.hosts == (LOCAL,) else self.hosts
+        for flag, values in (("-H", hosts), ("-p", self.profiles), ("--set", self.settings)):
+            for value in values:
+                arguments += [flag, value]
+        if self.each:
+            arguments.append("--each")
+        for flag, setting in (("--rounds", self.rounds), ("--budget", self.budget), ("--seed", self.seed)):
+            if setting is not None:
+                arguments += [flag, str(setting)]
+        return shlex.join(arguments)

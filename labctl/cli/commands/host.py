@@ -149,7 +149,7 @@ def _profile(arguments: list[str]) -> tuple[str | None, dict[str, str]]:
 
 
 def _plan_text(application: "ApplyPlan") -> str:
-    plan = application.plan
+    plan = application.profile
     lines = [f"{it} ({it.via}) {it.outcome.replace('no_', 'has no ')}: {it.reason}" for it in plan.toggles]
     for what, words in (("removed", plan.removed), ("added", plan.added)):
         lines += [f"kernel words {what}: {' '.join(words)}"] if words else []

@@ -1,0 +1,103 @@
+"""Turning experiments into reports and data tables, as text or as a file.
+
+`export_data` and `export_report` open their own connection to the history, so they may be called in a thread.
+"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from labctl.analysis.diff import ExperimentDiff
+from labctl.analysis.summary import Summary
+from labctl.history.store import History
+from labctl.operations.output_file import check_output_path as check_output_path
+from labctl.operations.output_file import open_output
+from labctl.operations.results import load_summary
+from labctl.reports.blocks import Block
+from labctl.reports.export import Format, Level, export
+from labctl.reports.json_format import report_json
+from labctl.reports.render.text import as_text
+from labctl.reports.report import brief_report, full_report
+from labctl.reports.sections.diff import diff_json, diff_report
+
+ReportFormat = Literal["text", "markdown", "html", "json"]
+
+FILE_WIDTH = 80
+"""The width of a text report that does not go to a terminal."""
+
+_FORMAT_BY_SUFFIX: dict[str, ReportFormat] = {
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".html": "html",
+    ".htm": "html",
+    ".json": "json",
+}
+
+
+def report_format_for(path: Path) -> ReportFormat:
+    """Return the report format that a file's extension implies; text if it implies none."""
+    return _FORMAT_BY_SUFFIX.get(path.suffix.lower(), "text")
+
+
+def export_data(history_path: Path, ids: Sequence[int], level: Level, path: Path, format: Format | None = None) -> None:
+    """Write a data table to a file. No `ids` means every experiment; no `format` means CSV, or JSON for `*.json`."""
+    if format is None:
+        format = "json" if report_format_for(path) == "json" else "csv"
+    with History(history_path) as history, open_output(path, history_path) as file:
+        export(history, ids, level, format, file)
+
+
+def export_report(
+    history_path: Path,
+    ids: Sequence[int],
+    path: Path,
+    format: ReportFormat | None = None,
+    *,
+    baseline: str | None = None,
+) -> None:
+    """Write the full report on one or more experiments to a file. No `format` means that of the file's extension."""
+    with History(history_path) as history:
+        summaries = [load_summary(history, id, baseline) for id in ids]
+    text = render_report(summaries, format or report_format_for(path), as_array=len(ids) > 1)
+    with open_output(path, history_path) as file:
+        file.write(text + "\n")
+
+
+def render_report(
+    summaries: Sequence[Summary],
+    format: ReportFormat,
+    *,
+    as_array: bool,
+    brief: bool = False,
+    terminal_width: int | None = None,
+) -> str:
+    """Return a report in the given format. JSON is one object or, with `as_array`, an array of them.
+
+    Text for a terminal, whose width is then given, also has charts.
+    """
+    if format == "json":
+        reports = [report_json(summary) for summary in summaries]
+        return json.dumps(reports if as_array else reports[0], indent=2)
+    blocks = brief_report(summaries) if brief else full_report(summaries)
+    return _render_blocks(blocks, format, terminal_width)
+
+
+def render_diff(diff: ExperimentDiff, format: ReportFormat, *, terminal_width: int | None = None) -> str:
+    """Return the comparison of two experiments in the given format."""
+    if format == "json":
+        return json.dumps(diff_json(diff), indent=2)
+    return _render_blocks(diff_report(diff), format, terminal_width)
+
+
+def _render_blocks(blocks: list[Block], format: ReportFormat, terminal_width: int | None) -> str:
+    # Each renderer is imported only when it is used, to keep `labctl report` quick.
+    if format == "html":
+        from labctl.reports.render.html import as_html
+
+        return as_html(blocks)
+    if format == "markdown":
+        from labctl.reports.render.markdown import as_markdown
+
+        return as_markdown(blocks)
+    return as_text(blocks, terminal_width or FILE_WIDTH, charts=terminal_width is not None)

@@ -1,0 +1,139 @@
+"""Planning a new, replayed or resumed experiment. Hosts are logged in to and inspected, but not changed."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from labctl.errors import HostError, InputError
+from labctl.experiment.plan.build import Plan, make_plan
+from labctl.experiment.plan.inspection import HostInspection, inspect_hosts, inspect_sysroot
+from labctl.experiment.worker.host_check import check_host_unchanged
+from labctl.history.store import History
+from labctl.hosts.facts.read import Facts
+from labctl.hosts.login import LOCAL, Login
+from labctl.model.experiment import Experiment, HostRecord
+from labctl.operations.request import ExperimentRequest
+from labctl.recipe.model import Recipe
+from labctl.toggles.planning.preflight import Preflight
+from labctl.toggles.restore.record import is_unrestored, owner_of
+
+
+@dataclass(frozen=True)
+class PreparedExperiment:
+    """A plan for real hosts, with all else that is needed to start it."""
+
+    plan: Plan
+    login: Login
+    """Holds the passwords that the user gave while the hosts were inspected."""
+    command: str
+    """The command line that repeats the experiment."""
+    resumes: int | None = None
+    """The id of the experiment that it continues."""
+
+
+async def prepare_run(request: ExperimentRequest, login: Login, history: History) -> PreparedExperiment:
+    """Inspect the request's hosts and plan a new experiment on them."""
+    recipe = request.load()
+    inspections = await inspect_hosts(recipe, request.hosts, login, history)
+    plan = make_plan(recipe, inspections, seed=request.seed, budget_s=request.budget_s())
+    repeatable = replace(request, seed=plan.seed)
+    if request.budget:
+        repeatable = replace(repeatable, budget=None, rounds=plan.recipe.rounds)
+    return PreparedExperiment(plan, login, repeatable.command())
+
+
+def plan_for_sysroot(request: ExperimentRequest, sysroot: Path) -> Plan:
+    """Plan an experiment for a copied /proc and /sys tree. It is named after the request's host, or its folder."""
+    if len(request.hosts) > 1:
+        raise InputError("--sysroot describes one host; give at most one -H, as its name")
+    name = request.hosts[0]
+    if name == LOCAL:
+        name = sysroot.resolve().name or "sysroot"
+    inspection = inspect_sysroot(sysroot, name)
+    return make_plan(request.load(), [inspection], seed=request.seed, budget_s=request.budget_s())
+
+
+async def prepare_replay(id: int, hosts: Sequence[str], login: Login, history: History) -> PreparedExperiment:
+    """Plan a stored experiment's recipe and seed again, on `hosts` or, if none are given, on its own.
+
+    The scale and the rate are worked out again for the hosts as they are now.
+    """
+    experiment, recipe = _load_with_recipe(history, id)
+    if hosts:
+        arguments = ["labctl", "replay", str(id)]
+        for host in hosts:
+            arguments += ["-H", host]
+        command = shlex.join(arguments)
+    else:
+        hosts = [record.host for record in experiment.hosts]
+        login = _with_stored_ssh_config(login, experiment)
+        command = experiment.command
+    inspections = await inspect_hosts(recipe, hosts, login, history)
+    return PreparedExperiment(make_plan(recipe, inspections, seed=experiment.seed), login, command)
+
+
+async def prepare_resume(id: int, login: Login, history: History) -> PreparedExperiment:
+    """Plan the remaining rounds of an experiment, from the facts that its hosts had when it first started."""
+    experiment, recipe = _load_with_recipe(history, id)
+    if experiment.status == "running":
+        raise InputError(f"experiment {id} is running; `labctl watch {id}` shows it")
+    rounds_left = remaining_rounds(history, experiment)
+    if not rounds_left:
+        raise InputError(f"experiment {id} has nothing left to run; `labctl replay {id}` runs it again")
+    records = {record.host: record for record in experiment.hosts if record.host in rounds_left}
+    login = _with_stored_ssh_config(login, experiment)
+    owners = history.host_values(id, "owner")
+    inspections = []
+    for inspection in await inspect_hosts(recipe, list(records), login, history):
+        # A lock in this experiment's name belongs to its dead worker, and is about to be released.
+        if inspection.holder and inspection.holder.startswith(tuple(owners.values())):
+            inspection = replace(inspection, holder=None)
+        if inspection.host in records:
+            inspection = _with_original_facts(inspection, records[inspection.host], owners.get(inspection.host))
+        inspections.append(inspection)
+    plan = make_plan(recipe, inspections, seed=experiment.seed)
+    hosts = tuple(replace(host, rounds=rounds_left[host.host]) for host in plan.hosts)
+    return PreparedExperiment(replace(plan, hosts=hosts), login, experiment.command, resumes=id)
+
+
+def remaining_rounds(history: History, experiment: Experiment) -> dict[str, int]:
+    """Return the hosts that a resume would continue, with their rounds left: 0 if only the restore is missing."""
+    done = {host: value["rounds_done"] for host, value in history.host_values(experiment.id, "rounds").items()}
+    return {
+        record.host: left
+        for record in experiment.hosts
+        if record.facts and record.status != "done"
+        if (left := (experiment.rounds or 0) - done.get(record.host, 0))
+        or record.status != "failed"
+        or not record.restored
+    }
+
+
+def _load_with_recipe(history: History, id: int) -> tuple[Experiment, Recipe]:
+    experiment = history.experiment(id)
+    if experiment.imported:
+        raise InputError(f"experiment {id} was imported, so it has no recipe to run")
+    return experiment, Recipe.from_json(experiment.recipe)
+
+
+def _with_stored_ssh_config(login: Login, experiment: Experiment) -> Login:
+    """Return a login that uses the experiment's SSH config, unless the user has named another."""
+    return replace(login, ssh_config=login.ssh_config or experiment.ssh_config)
+
+
+def _with_original_facts(inspection: HostInspection, record: HostRecord, owner: str | None) -> HostInspection:
+    """Return the inspection with the facts stored at the start, or with an error if the host has changed since.
+
+    A host that someone else left unrestored keeps its present facts, so that the plan refuses it.
+    """
+    if inspection.error:
+        return inspection
+    if is_unrestored(inspection.facts) and owner_of(inspection.facts) != owner:
+        return inspection
+    original = Facts.from_json(record.facts)
+    try:
+        check_host_unchanged(inspection.host, original, inspection.facts)
+    except HostError as error:
+        return replace(inspection, error=error)
+    return replace(inspection, facts=original, preflight=Preflight.from_json(record.survey))

@@ -1,0 +1,78 @@
+"""Restoring a host that labctl has changed, and recording that in the history."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from labctl.errors import HostError, LabError, NotRestored
+from labctl.history.store import History
+from labctl.history.writer import mark_restored
+from labctl.hosts.facts.read import Facts, read_facts
+from labctl.hosts.host import Host
+from labctl.hosts.lock import HostBusy, lock_holder
+from labctl.operations.callbacks import Confirm, ReportProgress, require_confirmation
+from labctl.toggles.planning.preflight import Preflight
+from labctl.toggles.preflight import list_users_and_databases
+from labctl.toggles.restore.record import is_unrestored, unrestored_notice
+from labctl.toggles.restore.restore import restore_host
+
+
+@dataclass(frozen=True)
+class RestorePlan:
+    """A changed host that is about to be restored, for the user to agree to."""
+
+    host_name: str
+    facts: Facts
+    preflight: Preflight
+    """Who is logged in, and which databases are running."""
+
+
+@dataclass(frozen=True)
+class RestoreResult:
+    """What `restore` did."""
+
+    outcome: str
+    """A short status to follow the host's name, such as "restored" or "nothing to restore"."""
+    warnings: tuple[str, ...] = ()
+
+
+async def restore(
+    host: Host, confirm: Confirm[RestorePlan], report_progress: ReportProgress, history_path: Path | None = None
+) -> RestoreResult:
+    """Undo labctl's changes by the record on the host. The user is asked only if there is something to undo.
+
+    Raise NotRestored if the host is in use, or can't be restored.
+    """
+    facts = await read_facts(host)
+    if is_unrestored(facts):
+        await require_confirmation(confirm, await _plan_restore(host, facts))
+    outcome = await restore_host(host, report_progress)
+    return RestoreResult(outcome, tuple(_update_history(history_path, host.name, facts)))
+
+
+async def require_restored(host: Host) -> Facts:
+    """Read and return a host's facts. Raise NotRestored if a change by labctl is still in place."""
+    facts = await read_facts(host)
+    if notice := unrestored_notice(host.name, facts):
+        raise NotRestored(notice)
+    return facts
+
+
+async def _plan_restore(host: Host, facts: Facts) -> RestorePlan:
+    """Check the lock and root access first, so that the user is not asked about a restore that can't be done."""
+    try:
+        if holder := await lock_holder(host):
+            raise HostBusy(host.name, holder)
+        await host.require_root()
+    except HostError as error:
+        raise NotRestored(f"{host.name} is NOT restored: {error}") from error
+    return RestorePlan(host.name, facts, await list_users_and_databases(host, root=True))
+
+
+def _update_history(history_path: Path | None, name: str, facts: Facts) -> list[str]:
+    """Clear this machine's "not restored" marks, and return warnings. A broken history never fails a restore."""
+    try:
+        with History(history_path) as history:
+            mark_restored(history, name)
+    except LabError as error:
+        return [f"the history could not be updated: {error}"]
+    return []
