@@ -20,7 +20,7 @@ from labctl.toggles.planning.preflight import BootSetup, Preflight
 from labctl.toggles.planning.records import ChangePlan, ProfilePlan, SettingWrite
 from labctl.toggles.restore import lease
 from labctl.toggles.restore.record import UNDO, RestoreRecord, is_unrestored, owner_of, unrestored_notice
-from labctl.toggles.restore.restore import NOTHING_TO_RESTORE, restore_from_record
+from labctl.toggles.restore.restore import NOTHING_TO_RESTORE, RestoreOutcome, restore_from_record
 from labctl.toggles.restore.undo import TAKEN, claim_script
 from labctl.toggles.runtime import prctl
 from labctl.toggles.runtime.settings import DEBUGFS, PUT, put_lines, setting_mismatches, settings_as_found
@@ -42,11 +42,13 @@ class ProfileSwitcher:
         changes: ChangePlan,
         *,
         owner: str,
-        say: Callable[[str], None],
+        report_progress: Callable[[str], None] = lambda message: None,
+        say: Callable[[str], None] | None = None,
         on_reboot: Callable[[float], None] = lambda seconds: None,
     ) -> None:
         """`facts` and `survey` are of the host as found. A record with the same `owner` is taken over."""
         self.host, self.changes = host, changes
+        say = say or report_progress
         self._found = found = survey.merge_into(facts)
         self._boot = survey.boot or BootSetup()
         self._say, self._on_reboot = say, on_reboot
@@ -58,8 +60,8 @@ class ProfileSwitcher:
             cmdline=found.cmdline,
             vulnerabilities={name: it.text for name, it in found.vulnerabilities.items()},
             levels=visible_levels(found),
-            knobs=settings_as_found(found.files),
-            turned=changes.knobs,
+            original_settings=settings_as_found(found.files),
+            changed_settings=changes.knobs,
         )
         self._needs_root_to_read = changes.changes_host and any(path.startswith(DEBUGFS) for path in found.files)
         self._claimed = False
@@ -134,7 +136,7 @@ class ProfileSwitcher:
                 self._said_pages_unused = True
                 self._say(f"nothing uses the huge pages of {self._plan.name}; reserve enough for all shared memory")
 
-    async def restore(self) -> str:
+    async def restore(self) -> RestoreOutcome:
         """How it went, in words that follow the host's name. Raises NotRestored."""
         if not self.changes.changes_host:
             return NOTHING_TO_RESTORE
@@ -144,7 +146,7 @@ class ProfileSwitcher:
             owner = owner_of(now)
             if owner is not None and owner != self._record.owner:
                 # A record goes only after a verified restore, so this one was written after that.
-                return f"restored by its lease, and changed since by {owner}"
+                return RestoreOutcome(f"restored by its lease, and changed since by {owner}", True)
             if owner is None and now.record is not None and not self._claimed:
                 raise NotRestored(unrestored_notice(self.host.name, now))
             if not self._claimed and not is_unrestored(now):

@@ -118,6 +118,11 @@ class StandIn(Host):
         paths = [path for top in tops for path in (self.root / top, *(self.root / top).rglob("*"))]
         return {str(it): it.is_file() and it.read_text() for it in paths if not it.name.endswith(".wants")}
 
+    def redirect(self, text):
+        """Return a script or a record with its system paths and tools replaced by those in this host's tree."""
+        text = _SYSTEM_PATH.sub(str(self.root), text).replace("sleep 2;", "sleep 0;")
+        return text.replace("systemctl ", f"{self.root}/bin/systemctl ").replace("PATH=/usr", "PATH=$PATH:/usr")
+
     async def connect(self):
         await self.close()
         if self.path("rebooting").exists():
@@ -125,8 +130,7 @@ class StandIn(Host):
         self._transport = LocalTransport()
 
     async def shell(self, script, *, root=False):
-        script = _SYSTEM_PATH.sub(str(self.root), script).replace("sleep 2;", "sleep 0;")
-        script = script.replace("systemctl ", f"{self.root}/bin/systemctl ").replace("PATH=/usr", "PATH=$PATH:/usr")
+        script = self.redirect(script)
         search = f"PATH={self.root}/bin:/usr/bin:/bin"
         command = quote(*self._as_user, "env", "-C", "/", search, "sh", "-c", with_prelude(script))
         return Shell(await self._connected().open(), f"exec {command}")
@@ -177,9 +181,11 @@ class StandIn(Host):
         self.write({**files, BOOT_ID: str(uuid.uuid4()), "/sys/devices/system/cpu/cpu3/online": "1"})
 
 
-async def custody_of(host, *texts, owner="ann", lease_s=None, said=None):
+async def switcher_for(host, *texts, owner="ann", lease_s=None, said=None):
     facts, wanted = await read_facts(host), profiles(*texts)
     found = await run_preflight(host, facts, wanted)
     changes = plan_changes(facts, found, wanted, skip_unsupported=False, lease_s=lease_s)
     assert not changes.refusals
-    return ProfileSwitcher(host, facts, found, changes, owner=owner, say=(said if said is not None else []).append)
+    return ProfileSwitcher(
+        host, facts, found, changes, owner=owner, report_progress=(said if said is not None else []).append
+    )

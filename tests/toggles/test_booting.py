@@ -8,9 +8,9 @@ from labctl.errors import HostError, HostKeyError, NotRestored, ProfileFailed, U
 from labctl.hosts.facts.read import RECORD, read_facts
 from labctl.toggles.preflight import run_preflight
 from labctl.toggles.restore.record import UNDO
-from labctl.toggles.restore.restore import restore_host
+from labctl.toggles.restore.restore import RESTORED, RestoreOutcome, restore_host
 from tests.toggles.machines import BASE, changes
-from tests.toggles.stand_in import BOOT_ID, RHEL8, bls_entry, custody_of
+from tests.toggles.stand_in import BOOT_ID, RHEL8, bls_entry, switcher_for
 
 GRUBENV = "/boot/grub2/grubenv"
 OLDER, NEWER = "4.18.0-80.el8.x86_64", "4.18.0-999.el8.x86_64"
@@ -26,63 +26,65 @@ def failing(error):
 async def test_every_profile_is_booted_once_and_the_default_is_untouched(rhel8):
     rhel8.write({"/proc/sys/vm/nr_hugepages": "7"})
     before = rhel8.tree()
-    custody = await custody_of(rhel8, "as-is", "pti=off thp=never")
-    states = [await custody.apply_profile(name) for name in ("as-is", "as-is", "pti=off thp=never")]
+    switcher = await switcher_for(rhel8, "as-is", "pti=off thp=never")
+    states = [await switcher.apply_profile(name) for name in ("as-is", "as-is", "pti=off thp=never")]
     assert [it.cmdline for it in states] == [BASE, BASE, f"{BASE} nopti"]
     assert [(it.settings["thp"], it.settings["hugepages"]) for it in states[1:]] == [("always", "7"), ("never", "7")]
     assert rhel8.boots[0].endswith("labctl-lease.service panic=10 rd.shell=0 rd.emergency=reboot rd.timeout=600")
     assert len(list(rhel8.path("/boot/loader/entries").iterdir())) == 1
-    assert await custody.restore() == "restored"
+    assert await switcher.restore() == RESTORED
     assert (rhel8.tree(), len(rhel8.boots)) == (before, 4)
 
 
 async def test_rhel_7_is_booted_through_custom_cfg_whose_own_text_stays(rhel7):
     rhel7.path("/boot/grub2/custom.cfg").write_text("# no newline at the end")
     before = rhel7.tree()
-    custody = await custody_of(rhel7, "pcid=off pti=off")
-    state = await custody.apply_profile("pcid=off pti=off")
+    switcher = await switcher_for(rhel7, "pcid=off pti=off")
+    state = await switcher.apply_profile("pcid=off pti=off")
     assert (state.cmdline, state.protections["pti"]) == (f"{BASE} nopcid", 0)
-    assert await restore_host(rhel7, print) == "restored"
+    assert await restore_host(rhel7, print) == RESTORED
     assert rhel7.tree() == before
 
 
 async def test_another_kernel_and_a_default_that_is_updated_meanwhile(rhel8):
     rhel8.write({f"/boot/loader/entries/abc-{OLDER}.conf": bls_entry(OLDER)})
-    custody = await custody_of(rhel8, "kernel=4.18.0-80")
-    assert (await custody.apply_profile("kernel=4.18.0-80")).kernel == OLDER
+    switcher = await switcher_for(rhel8, "kernel=4.18.0-80")
+    assert (await switcher.apply_profile("kernel=4.18.0-80")).kernel == OLDER
     rhel8.kernel = NEWER
-    assert await custody.restore() == f"restored, on a newer kernel ({NEWER}, was {RHEL8})"
+    assert await switcher.restore() == RestoreOutcome(
+        f"restored, on a newer kernel ({NEWER}, was {RHEL8})", needs_attention=True
+    )
 
 
 @pytest.mark.parametrize(("words", "complaint"), [("nopti", "pti: wanted"), ("labctl.boot=1", "taken them over")])
 async def test_a_default_that_comes_back_unprotected_is_not_restored(rhel8, words, complaint):
-    custody = await custody_of(rhel8, "pti=off")
-    await custody.apply_profile("pti=off")
+    switcher = await switcher_for(rhel8, "pti=off")
+    await switcher.apply_profile("pti=off")
     rhel8.write({GRUBENV: rhel8.read(GRUBENV) + f" {words}"})
     with pytest.raises(NotRestored, match=complaint):
-        await custody.restore()
+        await switcher.restore()
     assert rhel8.path(RECORD).exists()
 
 
 async def test_a_host_that_comes_back_with_its_old_words_fails_the_profile(rhel8):
     before = rhel8.tree()
-    custody = await custody_of(rhel8, "pti=off")
+    switcher = await switcher_for(rhel8, "pti=off")
     rhel8.failing_boots = 1
     with pytest.raises(ProfileFailed, match="fell back to its default entry"):
-        await custody.apply_profile("pti=off")
-    assert await custody.restore() == "restored"
+        await switcher.apply_profile("pti=off")
+    assert await switcher.restore() == RESTORED
     assert (rhel8.tree(), len(rhel8.boots)) == (before, 1)
 
 
 async def test_an_entry_that_would_become_the_default_is_taken_back(rhel8):
     rhel8.write({"default-moves": ""})
     with pytest.raises(ProfileFailed, match="would become the default"):
-        await (await custody_of(rhel8, "pti=off")).apply_profile("pti=off")
+        await (await switcher_for(rhel8, "pti=off")).apply_profile("pti=off")
     assert (len(list(rhel8.path("/boot/loader/entries").iterdir())), rhel8.boots) == (1, [])
 
 
 async def test_only_a_valid_new_boot_id_ends_the_wait(rhel8):
-    custody = await custody_of(rhel8, "pti=off")
+    switcher = await switcher_for(rhel8, "pti=off")
     rhel8.login.prompter, asked = object(), []
     rhel8.mishaps = [
         lambda: asked.append(rhel8.login.prompter),  # it still answers from the old boot
@@ -90,26 +92,26 @@ async def test_only_a_valid_new_boot_id_ends_the_wait(rhel8):
         lambda: rhel8.write({BOOT_ID: "System is going down"}),
         failing(Unreachable("the login was refused")),
     ]
-    assert (await custody.apply_profile("pti=off")).vulnerabilities["meltdown"] == "Vulnerable"
+    assert (await switcher.apply_profile("pti=off")).vulnerabilities["meltdown"] == "Vulnerable"
     assert (rhel8.mishaps, asked) == ([], [None])
     assert rhel8.login.prompter
 
 
 async def test_a_changed_host_key_stops_the_wait_at_once(rhel8):
-    custody = await custody_of(rhel8, "pti=off")
+    switcher = await switcher_for(rhel8, "pti=off")
     rhel8.mishaps = [failing(HostKeyError("its host key has changed"))] * 2
     with pytest.raises(HostKeyError):
-        await custody.apply_profile("pti=off")
+        await switcher.apply_profile("pti=off")
     with pytest.raises(NotRestored, match="host key has changed"):
-        await custody.restore()
+        await switcher.restore()
 
 
 @pytest.mark.parametrize(
     ("mishap", "message"), [(failing(Unreachable("silence")), "from its console"), (lambda: None, "the same boot")]
 )
 async def test_the_wait_has_a_deadline(rhel8, monkeypatch, mishap, message):
-    custody = await custody_of(rhel8, "pti=off")
-    await custody.apply_profile("pti=off")
+    switcher = await switcher_for(rhel8, "pti=off")
+    await switcher.apply_profile("pti=off")
     monkeypatch.setenv("LABCTL_BOOT_TIMEOUT", "0s")
     rhel8.mishaps = [mishap]
     with pytest.raises(NotRestored, match=message):
@@ -118,19 +120,19 @@ async def test_the_wait_has_a_deadline(rhel8, monkeypatch, mishap, message):
 
 async def test_a_restore_after_a_stop_in_mid_reboot_waits_for_that_boot(rhel8):
     before = rhel8.tree()
-    custody = await custody_of(rhel8, "pti=off")
-    entering = asyncio.create_task(custody.apply_profile("pti=off"))
+    switcher = await switcher_for(rhel8, "pti=off")
+    entering = asyncio.create_task(switcher.apply_profile("pti=off"))
     rhel8.mishaps = [entering.cancel]
     await asyncio.wait([entering])
-    assert await custody.restore() == "restored"
+    assert await switcher.restore() == RESTORED
     assert (rhel8.tree(), ["nopti" in it for it in rhel8.boots]) == (before, [True, False])
 
 
 async def test_no_reboot_under_a_package_manager(rhel8):
     said = []
     rhel8.write({"/proc/77/comm": "dnf", "/proc/78/comm": "postmaster"})
-    custody = await custody_of(rhel8, "pti=off", said=said)
-    entering = asyncio.create_task(custody.apply_profile("pti=off"))
+    switcher = await switcher_for(rhel8, "pti=off", said=said)
+    entering = asyncio.create_task(switcher.apply_profile("pti=off"))
     while not said and not entering.done():
         await asyncio.sleep(0.05)
     assert (said, "next_entry" in rhel8.read(GRUBENV)) == (["waiting for dnf to end before the reboot"], False)
@@ -141,7 +143,7 @@ async def test_no_reboot_under_a_package_manager(rhel8):
 
 async def test_the_undo_script_needs_no_labctl_and_reboots_only_once(rhel8):
     before = rhel8.tree()
-    await (await custody_of(rhel8, "pti=off")).apply_profile("pti=off")
+    await (await switcher_for(rhel8, "pti=off")).apply_profile("pti=off")
     await rhel8.run(["sh", UNDO])
     rhel8.path("rebooting").unlink()
     with pytest.raises(HostError, match="not quite as it was found"):

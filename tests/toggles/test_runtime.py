@@ -11,10 +11,10 @@ from labctl.operations.apply import apply_toggles, plan_apply
 from labctl.operations.clean import list_stored_data
 from labctl.toggles.restore import lease
 from labctl.toggles.restore.record import UNDO, record_of, unrestored_notice
-from labctl.toggles.restore.restore import restore_host
+from labctl.toggles.restore.restore import NOTHING_TO_RESTORE, RESTORED, restore_host
 from labctl.toggles.runtime.settings import DEBUGFS
 from tests.toggles.machines import THP
-from tests.toggles.stand_in import custody_of
+from tests.toggles.stand_in import switcher_for
 
 EVERY_KNOB = "smt=off governor=performance turbo=off thp=never hugepages=64MB"
 
@@ -28,8 +28,8 @@ async def until(condition):
 async def test_knobs_are_turned_and_get_their_own_values_back(rhel8):
     rhel8.write({f"{CPU}/cpu3/online": "0"})
     before = rhel8.tree()
-    custody = await custody_of(rhel8, "as-is", EVERY_KNOB)
-    state = await custody.apply_profile(EVERY_KNOB)
+    switcher = await switcher_for(rhel8, "as-is", EVERY_KNOB)
+    state = await switcher.apply_profile(EVERY_KNOB)
     assert {
         "governor": "performance",
         "turbo": "off",
@@ -37,90 +37,90 @@ async def test_knobs_are_turned_and_get_their_own_values_back(rhel8):
         "hugepages": "32",
     }.items() <= state.settings.items()
     assert rhel8.read(f"{CPU}/smt/active") == "0"
-    assert (await custody.apply_profile("as-is")).settings["governor"] == "powersave, schedutil"
-    await custody.apply_profile(EVERY_KNOB)
-    assert await custody.restore() == "restored"
+    assert (await switcher.apply_profile("as-is")).settings["governor"] == "powersave, schedutil"
+    await switcher.apply_profile(EVERY_KNOB)
+    assert await switcher.restore() == RESTORED
     assert (rhel8.tree(), rhel8.boots) == (before, [])
 
 
 async def test_rhel_7_switches_pti_and_ibrs_without_a_reboot(rhel7):
     before = rhel7.tree()
-    custody = await custody_of(rhel7, "as-is", "pti=off retpoline=off", "ibrs=on")
-    as_is, off = await custody.apply_profile("as-is"), await custody.apply_profile("pti=off retpoline=off")
+    switcher = await switcher_for(rhel7, "as-is", "pti=off retpoline=off", "ibrs=on")
+    as_is, off = await switcher.apply_profile("as-is"), await switcher.apply_profile("pti=off retpoline=off")
     assert (off.only_removes_from(as_is), off.exposed) == (True, ("meltdown",))
-    assert not (await custody.apply_profile("ibrs=on")).same_as(as_is)
+    assert not (await switcher.apply_profile("ibrs=on")).same_as(as_is)
     assert [rhel7.read(f"{DEBUGFS}/{it}_enabled") for it in ("pti", "ibrs", "retp")] == ["1", "1", "0"]
-    assert await restore_host(rhel7, print) == "restored"
+    assert await restore_host(rhel7, print) == RESTORED
     assert (rhel7.tree(), rhel7.boots) == (before, [])
 
 
 async def test_a_write_that_falls_short_fails_the_profile(rhel8):
-    custody = await custody_of(rhel8, "hugepages=2000")
+    switcher = await switcher_for(rhel8, "hugepages=2000")
     with pytest.raises(ProfileFailed, match="wanted 2000 in /proc/sys/vm/nr_hugepages, found 999"):
-        await custody.apply_profile("hugepages=2000")
+        await switcher.apply_profile("hugepages=2000")
 
 
 async def test_a_change_in_mid_run_and_a_reboot_are_noticed_and_mended(rhel8):
     rhel8.write({"/proc/sys/vm/nr_hugepages": "7"})
-    custody = await custody_of(rhel8, "thp=never")
-    state = await custody.apply_profile("thp=never")
-    await custody.check(state)
+    switcher = await switcher_for(rhel8, "thp=never")
+    state = await switcher.apply_profile("thp=never")
+    await switcher.check(state)
     rhel8.write({THP: "[always] never"})
     with pytest.raises(ProfileFailed, match="enabled went from"):
-        await custody.check(state)
+        await switcher.check(state)
     rhel8.boot()
     with pytest.raises(ProfileFailed, match="it has rebooted"):
-        await custody.check(state)
+        await switcher.check(state)
     assert "has rebooted since" in unrestored_notice("rhel", await read_facts(rhel8))
-    assert await custody.apply_profile("thp=never") == state
+    assert await switcher.apply_profile("thp=never") == state
 
 
 async def test_what_an_admin_changes_meanwhile_is_left_alone(rhel8):
-    custody = await custody_of(rhel8, "thp=never")
-    await custody.apply_profile("thp=never")
+    switcher = await switcher_for(rhel8, "thp=never")
+    await switcher.apply_profile("thp=never")
     rhel8.write({"/proc/sys/vm/nr_hugepages": "7"})
-    assert await custody.restore() == "restored"
+    assert await switcher.restore() == RESTORED
     assert rhel8.read("/proc/sys/vm/nr_hugepages") == "7"
 
 
 async def test_the_record_keeps_others_off_and_its_owner_adopts_it(rhel8):
     owner = 'o\'brien "$HOME" (experiment 1)'
-    first, resumed = [await custody_of(rhel8, "thp=never", owner=owner) for _ in range(2)]
-    other, onlooker = await custody_of(rhel8, "turbo=off", owner="bo"), await custody_of(rhel8, "as-is")
+    first, resumed = [await switcher_for(rhel8, "thp=never", owner=owner) for _ in range(2)]
+    other, onlooker = await switcher_for(rhel8, "turbo=off", owner="bo"), await switcher_for(rhel8, "as-is")
     await first.apply_profile("thp=never")
-    for custody in (other, onlooker):
+    for switcher in (other, onlooker):
         with pytest.raises(HostError, match=r"rhel is not restored: o'brien .* set thp=never, with a lease until"):
-            await custody.apply_profile(custody.changes.profiles[0].name)
-        await custody.restore()
+            await switcher.apply_profile(switcher.changes.profiles[0].name)
+        await switcher.restore()
     with pytest.raises(NotRestored, match="labctl restore rhel"):
         await list_stored_data(rhel8)
     assert "[never]" in rhel8.read(THP)
-    assert await resumed.restore() == "restored"
+    assert await resumed.restore() == RESTORED
     assert "[always]" in rhel8.read(THP)
 
 
 async def test_a_restore_that_does_not_hold_keeps_the_record(rhel8):
-    custody = await custody_of(rhel8, "thp=never")
-    await custody.apply_profile("thp=never")
+    switcher = await switcher_for(rhel8, "thp=never")
+    await switcher.apply_profile("thp=never")
     async with host_lock(rhel8, "ann (experiment 1)"):
         with pytest.raises(NotRestored, match="in use by ann"):
             await restore_host(rhel8, print)
     rhel8.write({"stuck": ""})
     with pytest.raises(NotRestored, match=r"thp: wanted always in .* found never"):
-        await custody.restore()
+        await switcher.restore()
     rhel8.path("stuck").unlink()
-    assert await restore_host(rhel8, print) == "restored"
-    assert await restore_host(rhel8, print) == "nothing to restore"
+    assert await restore_host(rhel8, print) == RESTORED
+    assert await restore_host(rhel8, print) == NOTHING_TO_RESTORE
 
 
 async def test_nothing_changes_where_the_record_and_lease_cannot_be_written(rhel8):
     before = rhel8.tree()
     for folder in ("/var/lib", "/etc"):
-        custody = await custody_of(rhel8, "thp=never")
+        switcher = await switcher_for(rhel8, "thp=never")
         rhel8.path(folder).chmod(0o555)
         with pytest.raises(HostError, match=r"can't leave the record.*Permission denied"):
-            await custody.apply_profile("thp=never")
-        await custody.restore()
+            await switcher.apply_profile("thp=never")
+        await switcher.restore()
         rhel8.path(folder).chmod(0o755)
         assert rhel8.tree() == before
 
@@ -128,14 +128,14 @@ async def test_nothing_changes_where_the_record_and_lease_cannot_be_written(rhel
 @pytest.mark.parametrize(("text", "by_its_owner"), [('{"owner', False), ("", False), ("", True)])
 async def test_a_damaged_record_still_restores(rhel8, text, by_its_owner):
     before = rhel8.tree()
-    custody, other = [await custody_of(rhel8, "thp=never") for _ in range(2)]
-    await custody.apply_profile("thp=never")
+    switcher, other = [await switcher_for(rhel8, "thp=never") for _ in range(2)]
+    await switcher.apply_profile("thp=never")
     rhel8.stop_lease()
     rhel8.path(RECORD).write_text(text)
     assert "can't be read" in unrestored_notice("rhel", await read_facts(rhel8))
     with pytest.raises(NotRestored, match="can't be read"):
         await other.restore()
-    assert (await (custody.restore() if by_its_owner else restore_host(rhel8, print))).startswith("restored")
+    assert (await (switcher.restore() if by_its_owner else restore_host(rhel8, print))).text.startswith("restored")
     assert rhel8.tree() == before
 
 
@@ -144,21 +144,21 @@ async def test_a_lease_that_runs_out_undoes_the_change_and_leaves_nothing(rhel7,
     if not systemd:
         rhel7.path("/run/systemd/system").rmdir()
     before = rhel7.tree()
-    custody = await custody_of(rhel7, "pti=off", lease_s=120)
-    await custody.apply_profile("pti=off")
+    switcher = await switcher_for(rhel7, "pti=off", lease_s=120)
+    await switcher.apply_profile("pti=off")
     assert await lease.renew(rhel7, 1)
     await until(lambda: not rhel7.path(UNDO).parent.exists())
     assert rhel7.tree() == before
     assert not await lease.renew(rhel7, 1)
-    assert await custody.restore() == "restored"
+    assert await switcher.restore() == RESTORED
 
 
 async def test_the_lease_is_renewed_within_the_block_and_outlasts_a_lost_link(rhel8, monkeypatch):
     monkeypatch.setattr("labctl.toggles.switcher._RENEW_AT_MOST_S", 0.05)
-    custody, commands = await custody_of(rhel8, "thp=never"), []
+    switcher, commands = await switcher_for(rhel8, "thp=never"), []
     rhel8.log = commands.append
-    async with custody:
-        await custody.apply_profile("thp=never")
+    async with switcher:
+        await switcher.apply_profile("thp=never")
         await rhel8.close()
         commands.clear()
         await until(lambda: commands.count("renew the lease") >= 3)

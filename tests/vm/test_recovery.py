@@ -13,7 +13,7 @@ from labctl.hosts.host import Host
 from labctl.hosts.login import Login
 from labctl.operations.apply import apply_toggles, plan_apply
 from labctl.toggles.preflight import run_preflight
-from labctl.toggles.restore.restore import restore_host
+from labctl.toggles.restore.restore import RESTORED, restore_host
 from tests.support.experiments import kill_worker, runs_of, worker_pid
 from tests.support.guest_checks import (
     IS_RESTORED,
@@ -50,7 +50,7 @@ def test_a_sudo_password_is_asked_for_once_and_shows_nowhere(guest):
             assert await host.output(f"cat {THP} /proc/sys/vm/nr_hugepages") == "always madvise [never]\n4"
             everywhere = "cat /proc/[0-9]*/cmdline /var/lib/labctl-change/* /etc/labctl*; journalctl -o cat"
             commands.append(await host.output(everywhere, root=True))
-            assert await restore_host(host, print) == "restored"
+            assert await restore_host(host, print) == RESTORED
         async with Host("guest-plain", Login(Typist(SUDO_PASSWORD, None))) as host:
             with pytest.raises(HostError, match="sudo"):
                 await host.require_root()

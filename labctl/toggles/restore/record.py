@@ -1,11 +1,12 @@
-"""The record on a changed host: whose change it is, when it expires, and how the host was found.
+"""The record on a changed host: who changed it, when the lease expires, and how the host was found.
 
-Other controllers and later releases read it, so keys may be added but never change their meaning.
+Other controllers and other releases read the record, so keys may be added but never change their meaning.
 """
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from labctl.hosts.facts.read import RECORD, Facts
 from labctl.toggles.boot.cmdline import marker_in
@@ -14,70 +15,121 @@ from labctl.units import format_clock
 
 FOLDER = RECORD.rpartition("/")[0]
 UNDO = f"{FOLDER}/undo"
+_FORMAT = 1
 
 
 @dataclass(frozen=True)
 class RestoreRecord:
+    """Who changed a host, and the state to restore. `boot_id` and the fields after it describe the host as found."""
+
     owner: str = ""
     toggles: Mapping[str, str] = field(default_factory=dict)
-    """Those asked for last."""
+    """The toggles that were applied last."""
     expires: int = 0
-    """By the host's clock. The lease keeps it up to date."""
+    """When the lease expires, in Unix time by the host's clock. The lease script keeps it up to date."""
     boot_id: str | None = None
     kernel: str | None = None
     cmdline: str | None = None
     vulnerabilities: Mapping[str, str] = field(default_factory=dict)
     levels: Mapping[str, int] = field(default_factory=dict)
-    """Of each mitigation that could be seen."""
-    knobs: tuple[SettingWrite, ...] = ()
-    turned: tuple[str, ...] = ()
-    """The knobs that labctl turns. The others are put back only after a reboot has lost them."""
-    format: int = 1
+    """The level of protection of each mitigation whose state could be read."""
+    original_settings: tuple[SettingWrite, ...] = ()
+    """The value of every runtime setting."""
+    changed_settings: tuple[str, ...] = ()
+    """The names of the runtime settings that labctl changes."""
 
-    def text(self) -> str:
-        """JSON with a line for each key, so that `sed` can change the expiry."""
-        return "{\n" + ",\n".join(f'"{key}": {json.dumps(value)}' for key, value in asdict(self).items()) + "\n}\n"
+    def settings_to_restore(self, *, rebooted: bool) -> list[SettingWrite]:
+        """Return the writes that restore the runtime settings.
+
+        A reboot loses every setting that was made by hand, so all of them are written again. Without a reboot, only
+        those that labctl changed are written, and what an administrator changed meanwhile stays.
+        """
+        return [write for write in self.original_settings if rebooted or write.knob in self.changed_settings]
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the record with the keys that it has on a host."""
+        return {
+            "owner": self.owner,
+            "toggles": dict(self.toggles),
+            "expires": self.expires,
+            "boot_id": self.boot_id,
+            "kernel": self.kernel,
+            "cmdline": self.cmdline,
+            "vulnerabilities": dict(self.vulnerabilities),
+            "levels": dict(self.levels),
+            "knobs": [
+                {"knob": write.knob, "path": write.path, "value": write.value} for write in self.original_settings
+            ],
+            "turned": list(self.changed_settings),
+            "format": _FORMAT,
+        }
 
     @classmethod
-    def parse(cls, text: str) -> "RestoreRecord | None":
-        """None if it is damaged."""
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        """Return the record that `to_json` wrote. Keys that a later release has added are ignored."""
+        return cls(
+            owner=data.get("owner", ""),
+            toggles=dict(data["toggles"]),
+            expires=int(data["expires"]),
+            boot_id=data.get("boot_id"),
+            kernel=data.get("kernel"),
+            cmdline=data.get("cmdline"),
+            vulnerabilities=dict(data.get("vulnerabilities", {})),
+            levels=dict(data["levels"]),
+            original_settings=tuple(SettingWrite(item["knob"], item["path"], item["value"]) for item in data["knobs"]),
+            changed_settings=tuple(data["turned"]),
+        )
+
+    def text(self) -> str:
+        """Return the text of the record file.
+
+        It is JSON with one line for each key, because scripts on the host find the owner with grep and change the
+        expiry with sed.
+        """
+        lines = [f'"{key}": {json.dumps(value)}' for key, value in self.to_json().items()]
+        return "{\n" + ",\n".join(lines) + "\n}\n"
+
+    @classmethod
+    def parse(cls, text: str) -> Self | None:
+        """Return the record in the text of a record file, or None if the file is damaged."""
         try:
-            data = json.loads(text)
-            known = {it.name: data[it.name] for it in fields(cls) if it.name in data}
-            known["knobs"] = tuple(SettingWrite(it["knob"], it["path"], it["value"]) for it in data["knobs"])
-            known["turned"], known["expires"] = tuple(data["turned"]), int(data["expires"])
-            known["toggles"], known["levels"] = dict(data["toggles"]), dict(data["levels"])
-            return cls(**known)
-        except (ValueError, TypeError, KeyError):
+            return cls.from_json(json.loads(text))
+        except (ValueError, TypeError, KeyError, AttributeError):
             return None
 
 
 def record_of(facts: Facts) -> RestoreRecord | None:
+    """Return the host's record, or None if it has none or the record is damaged."""
     return RestoreRecord.parse(facts.record) if facts.record else None
 
 
 def owner_of(facts: Facts) -> str | None:
+    """Return who changed the host, or None if it has no readable record."""
     record = record_of(facts)
     return record.owner if record else None
 
 
 def is_unrestored(facts: Facts) -> bool:
+    """Return True if the host has a record, or was booted with labctl's kernel parameters."""
     return facts.record is not None or marker_in(facts.cmdline) is not None
 
 
 def unrestored_notice(host_name: str | None, facts: Facts) -> str | None:
-    """What any command says on reaching a host that labctl has changed. Without a name, it speaks of "it"."""
+    """Return the warning that every command gives about a host that is not restored, or None if it is restored.
+
+    Without a name, the warning calls the host "it".
+    """
     if not is_unrestored(facts):
         return None
+    problem = f"{host_name or 'it'} is not restored"
     remedy = f"run `labctl restore {host_name or 'HOST'}`"
-    start, record = f"{host_name or 'it'} is not restored", record_of(facts)
-    if not record:
-        sign = (
-            "labctl's record there can't be read" if facts.record is not None else "it is still in a boot of labctl's"
-        )
-        return f"{start}: {sign}; {remedy}"
+    if facts.record is None:
+        return f"{problem}: it is still running with labctl's kernel parameters; {remedy}"
+    record = record_of(facts)
+    if record is None:
+        return f"{problem}: labctl's record there can't be read; {remedy}"
     toggles = " ".join(f"{name}={value}" for name, value in record.toggles.items())
-    change = f"{record.owner} {f'set {toggles}' if toggles else 'holds it'}"
+    change = f"{record.owner} set {toggles}" if toggles else f"{record.owner} holds it"
     if facts.boot_id != record.boot_id and not marker_in(facts.cmdline):
-        return f"{start}: {change}, and it has rebooted since; {remedy} to check it and release it"
-    return f"{start}: {change}, with a lease until {format_clock(record.expires)}; {remedy}"
+        return f"{problem}: {change}, and it has rebooted since; {remedy} to check it and release it"
+    return f"{problem}: {change}, with a lease until {format_clock(record.expires)}; {remedy}"

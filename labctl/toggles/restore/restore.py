@@ -17,10 +17,25 @@ from labctl.toggles.runtime.settings import DEBUGFS, setting_mismatches
 from labctl.toggles.state import read_state
 from labctl.toggles.verify import visible_levels
 
-NOTHING_TO_RESTORE = "nothing to restore"
+
+class RestoreOutcome(str):
+    """How a successful restore went. As text it follows the host's name: "db1: restored"."""
+
+    text: str
+    needs_attention: bool
+    """The text says more than that all is well: for example, that the host came back on a newer kernel."""
+
+    def __new__(cls, text: str, needs_attention: bool = False) -> "RestoreOutcome":
+        outcome = super().__new__(cls, text)
+        outcome.text, outcome.needs_attention = text, needs_attention
+        return outcome
 
 
-async def restore_host(host: Host, say: Callable[[str], None]) -> str:
+RESTORED = RestoreOutcome("restored")
+NOTHING_TO_RESTORE = RestoreOutcome("nothing to restore")
+
+
+async def restore_host(host: Host, say: Callable[[str], None]) -> RestoreOutcome:
     """Says how it went, in words that follow the host's name. Refuses a host that an experiment is using."""
     rebooter = Rebooter(host, say)
     await rebooter.reach()
@@ -36,7 +51,7 @@ async def restore_host(host: Host, say: Callable[[str], None]) -> str:
 
 async def restore_from_record(
     host: Host, facts: Facts, record: RestoreRecord | None, rebooter: Rebooter, say: Callable[[str], None]
-) -> str:
+) -> RestoreOutcome:
     """The steps are those of the host's own undo script. Without a record to check against, that script judges."""
     await _step(host, "disarm", "labctl's boot entry can't be removed")
     if marker_in(facts.cmdline):
@@ -51,9 +66,9 @@ async def restore_from_record(
         now = await read_facts(host)
         if is_unrestored(now):
             raise NotRestored(f"{host.name} is NOT restored: check its default boot entry, then remove {FOLDER}")
-        return "restored to its default entry; there was no readable record to check it against"
+        return RestoreOutcome("restored to its default entry; there was no readable record to check it against", True)
     complaint = await _step(host, "knobs", None)
-    now, _ = await read_state(host, root=any(write.path.startswith(DEBUGFS) for write in record.knobs))
+    now, _ = await read_state(host, root=any(write.path.startswith(DEBUGFS) for write in record.original_settings))
     if wrong := still_changed(record, now):
         remedy = f"put that right and run `labctl restore {host.name}`, or accept it with `sudo sh {UNDO} forget` there"
         raise NotRestored(f"{host.name} is NOT restored: {'; '.join([*wrong, *complaint])}; {remedy}")
@@ -65,7 +80,7 @@ def still_changed(record: RestoreRecord, now: Facts) -> list[str]:
     """What stands between the host and being restored. A host that is better protected than it was is restored."""
     if marker_in(now.cmdline):
         return ["it came back with labctl's words, so its default boot entry must have taken them over"]
-    knobs = [write for write in record.knobs if write.knob in record.turned or now.boot_id != record.boot_id]
+    knobs = record.settings_to_restore(rebooted=now.boot_id != record.boot_id)
     switches, levels = parameters_for(now), visible_levels(now)
     weaker = [name for name, level in record.levels.items() if levels.get(name, level) < level]
     wrong = setting_mismatches(knobs, now.files, required=False)
@@ -75,7 +90,7 @@ def still_changed(record: RestoreRecord, now: Facts) -> list[str]:
     return wrong
 
 
-def outcome(record: RestoreRecord, now: Facts) -> str:
+def outcome(record: RestoreRecord, now: Facts) -> RestoreOutcome:
     """Hosts update themselves, so the default that comes back need not be what was running."""
     notes = []
     if now.kernel != record.kernel:
@@ -87,7 +102,7 @@ def outcome(record: RestoreRecord, now: Facts) -> str:
     if not notes:
         changed = [name for name, text in record.vulnerabilities.items() if texts.get(name) != text]
         notes += [f"though the kernel's {name} now reads {texts.get(name)!r}" for name in changed]
-    return ", ".join(["restored", *notes])
+    return RestoreOutcome(", ".join(["restored", *notes]), bool(notes))
 
 
 async def _step(host: Host, verb: str, failure: str | None) -> list[str]:

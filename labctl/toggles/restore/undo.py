@@ -37,7 +37,7 @@ BUSY = r"""busy() {
 
 
 def undo_script(record: RestoreRecord, disarm: str) -> str:
-    turned = [write for write in record.knobs if write.knob in record.turned]
+    turned = record.settings_to_restore(rebooted=False)
     as_found = "\n".join(f"{VULNERABILITIES}{name}:{text}" for name, text in sorted(record.vulnerabilities.items()))
     return f"""#!/bin/sh
 # Undoes what labctl changed on this host, rebooting it if need be. Run it as root, with no argument.
@@ -55,7 +55,7 @@ failed=
 if [ "$(cat /proc/sys/kernel/random/boot_id)" = {quote(record.boot_id or "")} ]; then
 {put_lines(turned) or ":"}
 else
-{put_lines(record.knobs) or ":"}
+{put_lines(record.original_settings) or ":"}
 fi
 [ -z "$failed" ]
 }}
