@@ -64,6 +64,11 @@ class History:
         found = self._experiments("id IN (SELECT experiment FROM hosts WHERE status = 'running')", [], None, True)
         return [it for it in found if it.status == "running"]
 
+    def unrestored_experiments(self, host: str) -> list[Experiment]:
+        """List the experiments that hold this host as not restored, running ones included, newest first."""
+        where = "id IN (SELECT experiment FROM hosts WHERE host = ? AND NOT restored)"
+        return self._experiments(where, [host], None, True)
+
     def runs(self, experiment: int, *, host: str | None = None, headline_only: bool = False) -> list[Run]:
         """In the order in which they were started. One that is being measured reads as failed, with no `ended`."""
         where = "r.experiment = ? AND r.host = coalesce(?, r.host)"

@@ -1,14 +1,16 @@
 """Writing experiments to the history."""
 
+import json
 import math
 import time
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from importlib import metadata
 
 from labctl.history.serialise import escape_surrogates, pack_cores, to_json
 from labctl.history.store import History
 from labctl.model.experiment import Experiment, LogKind, Progress
+from labctl.model.facts import Facts
 from labctl.model.results import CoreSample, HostState, Run, Sample, Status
 
 
@@ -54,13 +56,43 @@ def reopen(history: History, experiment: int, hosts: Iterable[str], ssh_config: 
             Recorder(history, experiment, host).update(status="running", error=None, ended=None)
 
 
-def mark_restored(history: History, host: str) -> None:
-    """After `labctl restore`: no past experiment leaves this host changed. A running one may change it again."""
-    with history.db.transaction():
-        running = {it.id for it in history.running()}
-        for row in history.db.rows("SELECT experiment FROM hosts WHERE host = ? AND NOT restored", host):
-            if row["experiment"] not in running:
-                Recorder(history, row["experiment"], host).update(restored=True)
+@dataclass(frozen=True)
+class RestoredMarks:
+    """The ids of the experiments whose "not restored" mark `mark_restored` looked at, oldest first."""
+
+    cleared: tuple[int, ...]
+    kept: tuple[int, ...]
+    """These left another machine changed, which they reached by the same host name."""
+
+
+def mark_restored(history: History, host: str, facts: Facts | None = None) -> RestoredMarks:
+    """Clear the "not restored" marks of the machine that was reached as `host`, and that has these facts.
+
+    A running experiment keeps its mark, since it may change the host again.
+    """
+    cleared, kept = [], []
+    with history.db.transaction(durable=True):
+        running = {experiment.id for experiment in history.running()}
+        for row in history.db.rows("SELECT experiment, host, facts FROM hosts WHERE NOT restored ORDER BY experiment"):
+            if row["experiment"] in running:
+                continue
+            stored = Facts.from_json(json.loads(row["facts"]))
+            if _same_machine(row["host"], stored, host, facts) if facts else row["host"] == host:
+                Recorder(history, row["experiment"], row["host"]).update(restored=True)
+                cleared.append(row["experiment"])
+            elif row["host"] == host:
+                kept.append(row["experiment"])
+    return RestoredMarks(tuple(cleared), tuple(kept))
+
+
+def _same_machine(stored_name: str, stored: Facts, name: str, reached: Facts) -> bool:
+    """Return True if an experiment's host is the machine that was reached."""
+    if not stored.machine_id:
+        return stored_name == name
+    if stored.machine_id != reached.machine_id:
+        return False
+    # Clones of one disk image share a machine id, so under another alias the hostname must match too.
+    return stored_name == name or stored.hostname == reached.hostname
 
 
 class Recorder:

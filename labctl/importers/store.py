@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from labctl.analysis.compare import MARGIN
 from labctl.errors import InputError
 from labctl.files import read_text
 from labctl.history.amending import extend_experiment
@@ -18,7 +17,7 @@ from labctl.importers.formats.table import rows
 from labctl.importers.formats.table.runs import read_sheet
 from labctl.importers.normalise import normalise_runs
 from labctl.importers.records import ImportedRun, ImportOptions, ParsedFile, SourceExperiment
-from labctl.model.experiment import Experiment, HostRecord
+from labctl.model.experiment import DEFAULT_MARGIN, Experiment, HostRecord
 from labctl.model.results import Profile, Run
 from labctl.text import pluralise, suggestion
 
@@ -188,6 +187,6 @@ def _experiment(
         baseline=baseline,
         started=origin.started or time.time(),
         imported=True,
-        margin=MARGIN if origin.margin is None else origin.margin,
+        margin=DEFAULT_MARGIN if origin.margin is None else origin.margin,
         warnings=tuple(warnings),
     )

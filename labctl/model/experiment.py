@@ -1,91 +1,131 @@
-"""Experiments as the history holds them."""
+"""Experiments as the history holds them, with their hosts, progress and log. Times are seconds since the epoch."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from labctl.analysis.compare import MARGIN
 from labctl.model.results import Profile, Status
+
+DEFAULT_MARGIN = 0.02
+"""A difference below this share is negligible, unless the recipe sets another margin."""
 
 _WORST_FIRST: tuple[Status, ...] = ("running", "failed", "interrupted", "stopped", "done")
 
 
 @dataclass(frozen=True)
 class Progress:
-    """Where a host's part of an experiment stands."""
+    """How far one host has come in an experiment."""
 
     step: str = "starting"
-    """In words: `rebooting into no-pti`, `loading pgbench's tables: 40%`, `measuring`."""
+    """What the worker is doing, such as `rebooting into no-pti` or `measuring`."""
     round: int = 0
     profile: str = ""
     verified: bool = False
-    """The host has been seen to be in that profile."""
+    """True once the host has been checked to be in that profile."""
     case: str = ""
     run: int | None = None
     """The id of the run that is being measured."""
     unit: str = ""
-    """What its samples count."""
+    """The unit of that run's samples, such as `tps`."""
     runs_done: int = 0
     runs_total: int = 0
     ends: float | None = None
-    """When it is expected to end."""
+    """When the host is expected to finish."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the progress as the history holds it. The keys are a released format."""
+        return {
+            "step": self.step,
+            "round": self.round,
+            "profile": self.profile,
+            "verified": self.verified,
+            "case": self.case,
+            "run": self.run,
+            "unit": self.unit,
+            "runs_done": self.runs_done,
+            "runs_total": self.runs_total,
+            "ends": self.ends,
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        """Read what `to_json` wrote."""
+        return cls(
+            step=data["step"],
+            round=data["round"],
+            profile=data["profile"],
+            verified=data["verified"],
+            case=data["case"],
+            run=data["run"],
+            unit=data["unit"],
+            runs_done=data["runs_done"],
+            runs_total=data["runs_total"],
+            ends=data["ends"],
+        )
 
 
 @dataclass(frozen=True)
 class HostRecord:
-    """One host's part of an experiment. The last three fields are empty in a listing."""
+    """One host's part of an experiment. A listing leaves `facts`, `plan` and `survey` empty."""
 
     host: str
     profiles: tuple[Profile, ...]
     status: Status = "running"
     restored: bool = True
-    """False from before the first change until a verified restore."""
+    """False from just before the first change until a verified restore."""
     error: str | None = None
     ended: float | None = None
     warnings: tuple[str, ...] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
-    """As found; for `Facts.from_json`."""
+    """The host as it was found, for `Facts.from_json`."""
     plan: Mapping[str, Any] = field(default_factory=dict)
-    """Its entry in `labctl plan --json`."""
+    """The host's entry in `labctl plan --json`."""
     survey: Mapping[str, Any] = field(default_factory=dict)
+    """What the preflight checks found, for `Preflight.from_json`."""
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """A recipe that was run on one or more hosts, or a set of imported results."""
+
     name: str
-    """The recipe's, or the imported file's."""
+    """The name of the recipe, or of the imported file."""
     hosts: tuple[HostRecord, ...]
     baseline: str
     started: float
     description: str = ""
     imported: bool = False
     recipe: Mapping[str, Any] = field(default_factory=dict)
-    """Whole and resolved, so that it can be run again without its file. Empty in a listing."""
+    """The recipe with all defaults and files filled in, so that it can run again. A listing leaves it empty."""
     seed: int | None = None
     rounds: int | None = None
-    margin: float = MARGIN
+    margin: float = DEFAULT_MARGIN
     command: str = ""
-    """The `labctl run` line that repeats it."""
+    """The `labctl run` command that repeats the experiment."""
     ssh_config: str | None = None
     version: str = ""
-    """Of labctl."""
+    """The version of labctl that stored it."""
     warnings: tuple[str, ...] = ()
     note: str = ""
     id: int = 0
+    """The experiment's number in the history, or 0 before it is stored."""
 
     @property
     def status(self) -> Status:
+        """`running` while any host runs, and after that the worst status of any host."""
         return min((host.status for host in self.hosts), key=_WORST_FIRST.index, default="done")
 
     @property
     def ended(self) -> float | None:
+        """When the last host ended, or None if any host has no end time."""
         times = [host.ended for host in self.hosts if host.ended]
         return max(times) if times and len(times) == len(self.hosts) else None
 
     @property
     def profile_names(self) -> list[str]:
-        """Of all hosts, the baseline first."""
-        return list(dict.fromkeys([self.baseline, *(it.name for host in self.hosts for it in host.profiles)]))
+        """The names of the profiles of all hosts, the baseline first."""
+        names = [profile.name for host in self.hosts for profile in host.profiles]
+        return list(dict.fromkeys([self.baseline, *names]))
 
 
 LogKind = Literal["command", "event", "warning", "result"]
@@ -93,6 +133,8 @@ LogKind = Literal["command", "event", "warning", "result"]
 
 @dataclass(frozen=True)
 class LogLine:
+    """One entry of an experiment's log."""
+
     id: int
     time: float
     host: str
