@@ -1,30 +1,58 @@
-"""Runs in, comparisons out. docs/statistics.md gives the method and its reasons."""
+"""Compare each profile's runs with the baseline's. docs/statistics.md gives the method and its reasons."""
 
 import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from labctl.analysis import stats
+from labctl.analysis.cost import cost_interval, cost_of
+from labctl.analysis.exposure import run_removes_protections
 from labctl.errors import Exit
-from labctl.model.results import Comparison, Run, Verdict
+from labctl.model.experiment import DEFAULT_MARGIN
+from labctl.model.results import Better, Comparison, Run, Verdict
 
-MARGIN = 0.02
+MARGIN = DEFAULT_MARGIN
 
-_UNPROTECTED = re.compile(
-    r"all-off|(no-?)?(mitigations|pti|ibrs|ibpb|retpoline|spectre_v[12]|mds|retbleed)(?(1)|(=off|-off))"
-)
 _CAN_BE_ZERO = re.compile(r"_percent$|(^|_)(failed|failures|errors|skipped|retries|steal|iowait|misses|physical)(_|$)")
+_MAX_EXPONENT = 700
+
+
+@dataclass(frozen=True)
+class ComparedValues:
+    """The values of one metric that a comparison rests on."""
+
+    baseline: Sequence[float]
+    profile: Sequence[float]
+    paired: bool
+    """Each side has one value for each round that has both sides, in the same order."""
+
+    def change(self) -> stats.Estimate:
+        """Return the profile's mean less the baseline's: by rounds if paired, and otherwise by Welch's method."""
+        if self.paired:
+            return stats.estimate([after - before for before, after in zip(self.baseline, self.profile, strict=True)])
+        return stats.estimate(self.profile) - stats.estimate(self.baseline)
+
+    def gain(self, better: Better) -> stats.Estimate:
+        """Return the change, with its sign set so that above zero is better."""
+        return self.change() if better == "higher" else -self.change()
+
+    def logarithms(self) -> "ComparedValues":
+        """Return the natural logarithms of the values, which must all be above zero."""
+        return ComparedValues(list(map(math.log, self.baseline)), list(map(math.log, self.profile)), self.paired)
 
 
 def counted_runs(runs: Iterable[Run]) -> list[Run]:
-    """Those that enter comparisons: the finished runs of each round's last attempt."""
+    """Return the runs that enter comparisons: the successful runs of each round's last attempt."""
     runs = list(runs)
-    last: dict[tuple[str, int | None], int] = defaultdict(int)
+    last_attempt: dict[tuple[str, int | None], int] = defaultdict(int)
     for run in runs:
-        last[run.host, run.round] = max(last[run.host, run.round], run.attempt)
+        last_attempt[run.host, run.round] = max(last_attempt[run.host, run.round], run.attempt)
     return [
-        run for run in runs if run.status == "ok" and (run.round is None or run.attempt == last[run.host, run.round])
+        run
+        for run in runs
+        if run.status == "ok" and (run.round is None or run.attempt == last_attempt[run.host, run.round])
     ]
 
 
@@ -32,155 +60,183 @@ def compare(
     runs: Iterable[Run],
     baseline: str,
     *,
-    margin: float = MARGIN,
+    margin: float = DEFAULT_MARGIN,
     order: Sequence[str] = (),
     headline_only: bool = False,
 ) -> list[Comparison]:
-    """Each profile against the baseline, for each host and case: headline first, and profiles as in `order`."""
+    """Compare each profile with the baseline, for each host, case and metric.
+
+    Within a case the headline metric comes first, and the profiles come as in `order`.
+    """
     cases: dict[tuple[str, str], dict[str, list[Run]]] = defaultdict(lambda: {name: [] for name in order})
     for run in counted_runs(runs):
         cases[run.host, run.case].setdefault(run.profile, []).append(run)
-    found = []
-    for profiles in cases.values():
-        base = profiles.pop(baseline, None)
-        if not base:
+    comparisons = []
+    for runs_by_profile in cases.values():
+        baseline_runs = runs_by_profile.pop(baseline, None)
+        if not baseline_runs:
             continue
-        others = [side for side in profiles.values() if side]
-        headline = base[0].headline
-        metrics = dict.fromkeys([headline, *(name for run in base for name in run.metrics if not headline_only)])
-        for metric in metrics:
-            for side in others:
-                if it := compare_sides(base, side, metric, alpha=stats.ALPHA / len(others), margin=margin):
-                    found.append(it)
-    return found
+        others = [profile_runs for profile_runs in runs_by_profile.values() if profile_runs]
+        metrics = [baseline_runs[0].headline]
+        if not headline_only:
+            metrics += [name for run in baseline_runs for name in run.metrics]
+        for metric in dict.fromkeys(metrics):
+            for profile_runs in others:
+                alpha = stats.ALPHA / len(others)
+                if comparison := compare_sides(baseline_runs, profile_runs, metric, alpha=alpha, margin=margin):
+                    comparisons.append(comparison)
+    return comparisons
 
 
 def compare_sides(
-    base: Sequence[Run], side: Sequence[Run], metric: str, *, alpha: float, margin: float, interleaved: bool = True
+    baseline_runs: Sequence[Run],
+    profile_runs: Sequence[Run],
+    metric: str,
+    *,
+    alpha: float,
+    margin: float,
+    interleaved: bool = True,
 ) -> Comparison | None:
-    """None where the two have no values to set against each other."""
-    base, side = ([run for run in runs if metric in run.metrics] for runs in (base, side))
-    paired = interleaved and all(run.round is not None for run in (*base, *side))
-    before, after = _pairs(base, side, metric) if paired else (_values(base, metric), _values(side, metric))
-    if not before or not after:
+    """Compare two sets of runs on one metric. Return None if they have no values to compare."""
+    values = compared_values(baseline_runs, profile_runs, metric, interleaved=interleaved)
+    if not values.baseline or not values.profile:
         return None
+    baseline_run = next(run for run in baseline_runs if metric in run.metrics)
+    profile_run = next(run for run in profile_runs if metric in run.metrics)
+    better = baseline_run.metrics[metric].better
+    headline = metric == baseline_run.headline
+    rounds = min(len(values.baseline), len(values.profile))
 
-    def change(scaled_before: Sequence[float], scaled_after: Sequence[float]) -> stats.Estimate:
-        if paired:
-            return stats.estimate([b - a for a, b in zip(scaled_before, scaled_after, strict=True)])
-        return stats.estimate(scaled_after) - stats.estimate(scaled_before)
-
-    better = base[0].metrics[metric].better
-    headline = metric == base[0].headline
-    rounds = min(len(before), len(after))
-    removes = removes_protection(base[0], side[0])
-    difference = change(before, after)
-    has_ratio = min(*before, *after) > 0 and (headline or not _CAN_BE_ZERO.search(metric))
+    relative = low = high = rounds_needed = None
+    has_ratio = min(*values.baseline, *values.profile) > 0 and (headline or not _CAN_BE_ZERO.search(metric))
     if has_ratio:
-        before, after = [math.log(value) for value in before], [math.log(value) for value in after]
-    gain = change(before, after) if better == "higher" else -change(before, after)
-    interval = gain.interval(alpha)
-    band = (math.log1p(-margin), math.log1p(margin)) if has_ratio else (0, 0)
-    verdict = _verdict(interval, band)
+        logarithms = values.logarithms()
+        baseline_value, value = _exp(stats.mean(logarithms.baseline)), _exp(stats.mean(logarithms.profile))
+        gain = logarithms.gain(better)
+        interval = gain.interval(alpha)
+        negligible = (math.log1p(-margin), math.log1p(margin))
+        verdict = _verdict(interval, negligible)
+        relative = _exp(gain.mean)
+        if interval:
+            low, high = map(_exp, interval)
+        if verdict == "inconclusive":
+            rounds_needed = _rounds_needed(gain, rounds, negligible, alpha)
+    else:
+        baseline_value, value = stats.mean(values.baseline), stats.mean(values.profile)
+        verdict = _verdict(values.gain(better).interval(alpha), (0, 0))
 
-    relative = _exp(gain.mean) if has_ratio else None
-    low, high = map(_exp, interval) if has_ratio and interval else (None, None)
-    cost, *cost_ends = (None if it is None else 1 - (1 / it if removes else it) for it in (relative, high, low))
+    removes_protection = run_removes_protections(profile_run, baseline_run)
+    cost_low, cost_high = cost_interval(low, high, removes_protection)
+    difference = values.change()
     difference_low, difference_high = difference.interval(alpha) or (None, None)
     return Comparison(
-        host=side[0].host,
-        case=side[0].case,
+        host=profile_run.host,
+        case=profile_run.case,
         metric=metric,
         headline=headline,
         better=better,
-        baseline=base[0].profile,
-        profile=side[0].profile,
+        baseline=baseline_run.profile,
+        profile=profile_run.profile,
         rounds=rounds,
-        paired=paired,
-        baseline_value=_exp(stats.mean(before)) if has_ratio else stats.mean(before),
-        value=_exp(stats.mean(after)) if has_ratio else stats.mean(after),
+        paired=values.paired,
+        baseline_value=baseline_value,
+        value=value,
         relative=relative,
         low=low,
         high=high,
         verdict=verdict,
-        cost=cost,
-        cost_low=cost_ends[removes],
-        cost_high=cost_ends[not removes],
-        removes_protection=removes,
-        same_state=bool(base[0].state and side[0].state and side[0].state.same_as(base[0].state)),
+        cost=cost_of(relative, removes_protection),
+        cost_low=cost_low,
+        cost_high=cost_high,
+        removes_protection=removes_protection,
+        same_state=bool(baseline_run.state and profile_run.state and profile_run.state.same_as(baseline_run.state)),
         difference=difference.mean,
         difference_low=difference_low,
         difference_high=difference_high,
-        rounds_needed=_rounds_needed(gain, rounds, band, alpha) if has_ratio and verdict == "inconclusive" else None,
+        rounds_needed=rounds_needed,
     )
 
 
-def removes_protection(base: Run, run: Run) -> bool:
-    if base.state and run.state:
-        return run.state.only_removes_from(base.state)
-    # Imported runs have only their names to go by.
-    words = run.profile.lower().split()
-    protected = base.profile.lower() in ("as-is", "default", "all-on")
-    return protected and bool(words) and all(map(_UNPROTECTED.fullmatch, words))
+def compared_values(
+    baseline_runs: Sequence[Run], profile_runs: Sequence[Run], metric: str, *, interleaved: bool = True
+) -> ComparedValues:
+    """Return the values on which these runs are compared: paired by round if every run has a round."""
+    baseline_runs = [run for run in baseline_runs if metric in run.metrics]
+    profile_runs = [run for run in profile_runs if metric in run.metrics]
+    if not interleaved or any(run.round is None for run in (*baseline_runs, *profile_runs)):
+        return ComparedValues(metric_values(baseline_runs, metric), metric_values(profile_runs, metric), paired=False)
+    before, after = values_by_round(baseline_runs, metric), values_by_round(profile_runs, metric)
+    rounds = [number for number in before if number in after]
+    return ComparedValues([before[number] for number in rounds], [after[number] for number in rounds], paired=True)
+
+
+def metric_values(runs: Iterable[Run], metric: str) -> list[float]:
+    """Return the metric's value in each run that has it."""
+    return [run.metrics[metric].value for run in runs if metric in run.metrics]
+
+
+def values_by_round(runs: Iterable[Run], metric: str) -> dict[int, float]:
+    """Return the metric's value in each round. Repeats within a round are not independent, so they are averaged."""
+    rounds: dict[int, list[float]] = defaultdict(list)
+    for run in runs:
+        if run.round is not None and metric in run.metrics:
+            rounds[run.round].append(run.metrics[metric].value)
+    return {number: values[0] if len(values) == 1 else stats.mean(values) for number, values in rounds.items()}
 
 
 def round_noise(runs: Iterable[Run], baseline: str) -> dict[str, float]:
-    """For each case of one host, the standard deviation of its rounds' log ratios: its noise."""
+    """Return the noise of each case on one host: the standard deviation of its rounds' log ratios."""
     cases: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in counted_runs(runs):
         if run.round is not None and run.headline in run.metrics and run.metrics[run.headline].value > 0:
             cases[run.case][run.profile].append(run)
-    found = {}
-    for case, profiles in cases.items():
-        base = profiles.pop(baseline, [])
-        pairs = [_pairs(base, side, side[0].headline) for side in profiles.values()]
-        ratios = [[math.log(b) - math.log(a) for a, b in zip(*pair, strict=True)] for pair in pairs]
-        if variances := [stats.deviation(it) ** 2 for it in ratios if len(it) >= stats.FEWEST_ROUNDS]:
-            found[case] = math.sqrt(stats.mean(variances))
-    return found
+    noise = {}
+    for case, runs_by_profile in cases.items():
+        baseline_runs = runs_by_profile.pop(baseline, [])
+        variances = []
+        for profile_runs in runs_by_profile.values():
+            logarithms = compared_values(baseline_runs, profile_runs, profile_runs[0].headline).logarithms()
+            ratios = [after - before for before, after in zip(logarithms.baseline, logarithms.profile, strict=True)]
+            if len(ratios) >= stats.FEWEST_ROUNDS:
+                variances.append(stats.deviation(ratios) ** 2)
+        if variances:
+            noise[case] = math.sqrt(stats.mean(variances))
+    return noise
 
 
 def check_max_cost(comparisons: Iterable[Comparison], most_cost: float, *, complete: bool = True) -> Exit:
-    """Whether every headline cost is surely within `most_cost`, a fraction. A missing comparison proves nothing."""
-    headlines = [it for it in comparisons if it.headline]
-    if any(it.cost_low is not None and it.cost_low > most_cost for it in headlines):
+    """Return the exit status for these costs. Superseded by `gate.check_max_cost`."""
+    headlines = [comparison for comparison in comparisons if comparison.headline]
+    if any(headline.cost_low is not None and headline.cost_low > most_cost for headline in headlines):
         return Exit.TOO_COSTLY
-    within = all(it.cost_high is not None and it.cost_high <= most_cost for it in headlines)
+    within = all(headline.cost_high is not None and headline.cost_high <= most_cost for headline in headlines)
     return Exit.DONE if headlines and within and complete else Exit.UNDECIDED
 
 
-def _values(runs: Iterable[Run], metric: str) -> list[float]:
-    return [run.metrics[metric].value for run in runs]
-
-
-def _pairs(base: Iterable[Run], side: Iterable[Run], metric: str) -> tuple[list[float], list[float]]:
-    """One value for each round that has both. Repeats within a round are not independent, so they count once."""
-    rounds: dict[int | None, tuple[list[Run], list[Run]]] = defaultdict(lambda: ([], []))
-    for index, runs in enumerate((base, side)):
-        for run in runs:
-            rounds[run.round][index].append(run)
-    whole = [pair for pair in rounds.values() if all(pair)]
-    return [stats.mean(_values(a, metric)) for a, _ in whole], [stats.mean(_values(b, metric)) for _, b in whole]
-
-
-def _verdict(interval: tuple[float, float] | None, band: tuple[float, float]) -> Verdict:
+def _verdict(interval: tuple[float, float] | None, negligible: tuple[float, float]) -> Verdict:
+    """Return the verdict for the interval of a gain, given the range in which a gain or loss is negligible."""
     if interval is None:
         return "inconclusive"
     low, high = interval
-    if band[0] <= low and high <= band[1]:
+    if negligible[0] <= low and high <= negligible[1]:
         return "negligible"
-    return "slower" if high < 0 else "faster" if low > 0 else "inconclusive"
+    if high < 0:
+        return "slower"
+    return "faster" if low > 0 else "inconclusive"
 
 
-def _rounds_needed(gain: stats.Estimate, rounds: int, band: tuple[float, float], alpha: float) -> int | None:
-    """If mean and spread stayed as they are: until the interval excludes no change, or fits in the margin."""
+def _rounds_needed(gain: stats.Estimate, rounds: int, negligible: tuple[float, float], alpha: float) -> int | None:
+    """Return how many rounds would give a verdict if the mean and spread stayed as they are.
+
+    A verdict comes when the interval excludes zero, or fits in the negligible range.
+    """
     if gain.error is None:
         return None
-    width = max(abs(gain.mean), min(gain.mean - band[0], band[1] - gain.mean))
+    width = max(abs(gain.mean), min(gain.mean - negligible[0], negligible[1] - gain.mean))
     needed = stats.rounds_for(width, gain.error * math.sqrt(rounds), alpha)
-    return needed and max(needed, rounds + 1)
+    return None if needed is None else max(needed, rounds + 1)
 
 
 def _exp(logarithm: float) -> float:
-    """Finite and above zero, however wild the data."""
-    return math.exp(max(-700, min(700, logarithm)))
+    """Return exp(logarithm), limited so that it is finite and above zero for any data."""
+    return math.exp(max(-_MAX_EXPONENT, min(_MAX_EXPONENT, logarithm)))

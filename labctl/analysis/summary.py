@@ -1,14 +1,18 @@
-"""An experiment with its runs and comparisons: all that a report is made from."""
+"""The summary of an experiment: its runs grouped by host, case and profile, and their comparisons.
 
+Each part is computed when it is first read, so a caller that needs only headlines, or one host, pays only for that.
+"""
+
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from labctl.analysis import compare, stats
+from labctl.analysis import compare, stats, status
+from labctl.analysis.exposure import Exposure, exposure
 from labctl.errors import InputError
-from labctl.history.store import History
 from labctl.model.experiment import Experiment, HostRecord
 from labctl.model.results import Comparison, HostState, Run
 from labctl.text import suggestion
@@ -22,115 +26,195 @@ class HostSummary:
     record: HostRecord
     baseline: str
     runs: Sequence[Run]
-    comparisons: Sequence[Comparison]
 
     @property
     def name(self) -> str:
+        """The host's name."""
         return self.record.host
 
-    @cached_property
-    def counted(self) -> Mapping[str, Mapping[str, Sequence[Run]]]:
-        """The runs that count, by case and then by profile, the baseline first."""
-        found: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
-        for run in compare.counted_runs(self.runs):
-            found[run.case][run.profile].append(run)
-        return {case: {name: it[name] for name in self.profiles if name in it} for case, it in found.items()}
+    @property
+    def provisional(self) -> bool:
+        """True if this host's results are not final."""
+        return status.is_unfinished(self.record)
+
+    @property
+    def is_guest(self) -> bool:
+        """True if the host is known to be a virtual machine."""
+        return self.record.facts.get("virtualisation") not in (None, "none")
 
     @cached_property
     def profiles(self) -> list[str]:
-        """The baseline first."""
-        planned = (it.name for it in self.record.profiles)
+        """The names of the profiles, the baseline first."""
+        planned = [profile.name for profile in self.record.profiles]
         return list(dict.fromkeys([self.baseline, *planned, *(run.profile for run in self.runs)]))
 
     @cached_property
+    def counted(self) -> Mapping[str, Mapping[str, Sequence[Run]]]:
+        """The runs that enter comparisons, by case and then by profile, the baseline first."""
+        cases: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+        for run in compare.counted_runs(self.runs):
+            cases[run.case][run.profile].append(run)
+        return {case: {name: runs[name] for name in self.profiles if name in runs} for case, runs in cases.items()}
+
+    @property
+    def cases(self) -> list[str]:
+        """The names of the cases that have a counted run."""
+        return list(self.counted)
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        """The comparisons of every metric."""
+        return self._compare(headline_only=False)
+
+    @cached_property
     def headlines(self) -> list[Comparison]:
-        return [it for it in self.comparisons if it.headline]
+        """The comparisons of each case's headline metric."""
+        return self._compare(headline_only=True)
 
     @cached_property
     def states(self) -> Mapping[str, HostState]:
-        """By profile, for those that have been seen."""
-        seen = {run.profile: run.state for run in reversed(self.runs) if run.state}
-        return {name: seen[name] for name in self.profiles if name in seen}
+        """The host's verified state under each profile that has run."""
+        first_seen = {run.profile: run.state for run in reversed(self.runs) if run.state}
+        return {name: first_seen[name] for name in self.profiles if name in first_seen}
 
-    @property
-    def guest(self) -> bool:
-        return self.record.facts.get("virtualisation") not in (None, "none")
+    def comparison(self, case: str, profile: str) -> Comparison | None:
+        """Return the headline comparison of a profile in a case, if there is one."""
+        return self._headlines_by_case.get(case, {}).get(profile)
 
-    def first_run(self, case: str) -> Run:
-        return next(iter(self.counted[case].values()))[0]
+    def mean(self, case: str, profile: str) -> float | None:
+        """Return the headline value to show for a profile in a case, or None if it has none.
 
-    def planned(self, profile: str) -> Mapping[str, Any]:
-        """Its entry in the plan; empty for an import."""
-        return next((it for it in self.record.plan.get("profiles", ()) if it["name"] == profile), {})
+        It is the mean of the rounds that the ratio rests on, so that the values agree with the ratio beside them. The
+        baseline's comes from its comparison with the most rounds. Without a comparison, all counted runs are averaged.
+        """
+        if comparison := self._main_comparison(case, profile):
+            return comparison.baseline_value if profile == self.baseline else comparison.value
+        values = self.values(case, profile, self.first_run(case).headline) if case in self.counted else []
+        if not values:
+            return None
+        if min(values) <= 0:
+            return stats.mean(values)
+        return math.exp(stats.mean([math.log(value) for value in values]))
 
-    def exposure(self, profile: str) -> tuple[list[str], list[str]]:
-        """The vulnerabilities that a profile exposes, and those that it closes, against the baseline."""
-        if not (state := self.states.get(profile)) or not (base := self.states.get(self.baseline)):
-            return [], []
-        mine, theirs = self.planned(profile), self.planned(self.baseline)
-        # The plan also knows of what opens or closes only in part, as with sibling threads.
-        open_here = {*state.exposed, *mine.get("exposes", ()), *theirs.get("closes", ())}
-        open_there = {*base.exposed, *theirs.get("exposes", ()), *mine.get("closes", ())}
-        return sorted(open_here - open_there), sorted(open_there - open_here)
+    def run_count(self, case: str, profile: str) -> int:
+        """Return the number of runs behind `mean`."""
+        runs = self.counted[case][profile]
+        comparison = self._main_comparison(case, profile)
+        if not comparison or not comparison.paired:
+            return len(runs)
+        other_side = comparison.profile if profile == self.baseline else self.baseline
+        paired_rounds = self.by_round(case, other_side, comparison.metric)
+        return sum(run.round in paired_rounds and comparison.metric in run.metrics for run in runs)
 
     def values(self, case: str, profile: str, metric: str) -> list[float]:
-        return [run.metrics[metric].value for run in self.counted[case].get(profile, ()) if metric in run.metrics]
+        """Return a metric's value in each counted run of a case and profile."""
+        return compare.metric_values(self.counted[case].get(profile, ()), metric)
 
     def by_round(self, case: str, profile: str, metric: str) -> dict[int, float]:
-        rounds: dict[int, list[float]] = defaultdict(list)
-        for run in self.counted[case].get(profile, ()):
-            if run.round is not None and metric in run.metrics:
-                rounds[run.round].append(run.metrics[metric].value)
-        return {round: stats.mean(values) for round, values in rounds.items()}
+        """Return a metric's value in each round of a case and profile."""
+        return compare.values_by_round(self.counted[case].get(profile, ()), metric)
+
+    def compared_values(self, comparison: Comparison) -> compare.ComparedValues:
+        """Return the values that one of this host's comparisons rests on."""
+        runs = self.counted[comparison.case]
+        return compare.compared_values(runs[comparison.baseline], runs[comparison.profile], comparison.metric)
+
+    def first_run(self, case: str) -> Run:
+        """Return a case's first counted run, for what all its runs share: kind, headline and parameters."""
+        return next(iter(self.counted[case].values()))[0]
+
+    def exposure(self, profile: str) -> Exposure:
+        """Return the vulnerabilities that a profile exposes, and those that it closes, against the baseline."""
+        baseline = self.baseline
+        return exposure(self.states.get(profile), self._plan(profile), self.states.get(baseline), self._plan(baseline))
+
+    def planned_toggles(self, profile: str) -> Sequence[Mapping[str, str]]:
+        """Return a profile's toggles as in `labctl plan --json`. Their outcomes are against the host as found."""
+        toggles: Sequence[Mapping[str, str]] = self._plan(profile).get("toggles", [])
+        return toggles
+
+    def _plan(self, profile: str) -> Mapping[str, Any]:
+        """Return a profile's entry in the plan. An imported experiment has none."""
+        return next((entry for entry in self.record.plan.get("profiles", ()) if entry["name"] == profile), {})
+
+    def _compare(self, *, headline_only: bool) -> list[Comparison]:
+        margin = self.experiment.margin
+        return compare.compare(
+            self.runs, self.baseline, margin=margin, order=self.profiles, headline_only=headline_only
+        )
+
+    @cached_property
+    def _headlines_by_case(self) -> Mapping[str, Mapping[str, Comparison]]:
+        cases: dict[str, dict[str, Comparison]] = defaultdict(dict)
+        for comparison in self.headlines:
+            cases[comparison.case][comparison.profile] = comparison
+        return cases
+
+    def _main_comparison(self, case: str, profile: str) -> Comparison | None:
+        """Return a profile's headline comparison or, for the baseline, the one with the most rounds."""
+        if profile != self.baseline:
+            return self.comparison(case, profile)
+        comparisons = self._headlines_by_case.get(case, {}).values()
+        return max(comparisons, key=lambda comparison: comparison.rounds, default=None)
 
 
 @dataclass(frozen=True)
 class Summary:
+    """An experiment with its runs and comparisons: all that a report is made from."""
+
     experiment: Experiment
     baseline: str
     runs: Sequence[Run]
-    """Without any that is still being measured."""
-    comparisons: Sequence[Comparison]
+    """All but those that are still being measured."""
 
     @property
     def provisional(self) -> bool:
-        return any(host.status in ("running", "stopped", "interrupted") for host in self.experiment.hosts)
+        """True if the results are not final."""
+        return status.is_provisional(self.experiment)
 
     @cached_property
     def hosts(self) -> list[HostSummary]:
+        """Each host's part, in the experiment's order."""
+        runs_by_host: dict[str, list[Run]] = defaultdict(list)
+        for run in self.runs:
+            runs_by_host[run.host].append(run)
+        experiment = self.experiment
         return [
-            HostSummary(
-                self.experiment,
-                record,
-                self.baseline,
-                [run for run in self.runs if run.host == record.host],
-                [it for it in self.comparisons if it.host == record.host],
-            )
-            for record in self.experiment.hosts
+            HostSummary(experiment, record, self.baseline, runs_by_host[record.host]) for record in experiment.hosts
         ]
 
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        """The comparisons of every host and metric."""
+        return [comparison for host in self.hosts for comparison in host.comparisons]
 
-def load_summary(history: History, id: int, baseline: str | None = None) -> Summary:
-    """`baseline` is a profile to compare against in place of the experiment's own."""
-    experiment = history.experiment(id)
-    return summarise(experiment, history.runs(id), baseline)
+    @cached_property
+    def headlines(self) -> list[Comparison]:
+        """The headline comparisons of every host."""
+        return [comparison for host in self.hosts for comparison in host.headlines]
+
+    def host(self, name: str) -> HostSummary:
+        """Return the part of one of the experiment's hosts."""
+        return next(host for host in self.hosts if host.name == name)
 
 
 def summarise(experiment: Experiment, runs: Sequence[Run], baseline: str | None = None) -> Summary:
-    names = experiment.profile_names
+    """Return the summary of an experiment. `baseline` names a profile to use in place of the experiment's own."""
     if baseline is None:
         baseline = experiment.baseline
-    elif baseline not in names:
-        raise InputError(f"experiment {experiment.id} has no profile {baseline!r}; {suggestion(baseline, names)}")
-    runs = finished_runs(experiment, runs)
-    found = compare.compare(runs, baseline, margin=experiment.margin, order=names)
-    places = {it.host: place for place, it in enumerate(experiment.hosts)}
-    return Summary(experiment, baseline, runs, sorted(found, key=lambda it: places[it.host]))
+    elif baseline not in experiment.profile_names:
+        advice = suggestion(baseline, experiment.profile_names)
+        raise InputError(f"experiment {experiment.id} has no profile {baseline!r}; {advice}")
+    return Summary(experiment, baseline, finished_runs(experiment, runs))
 
 
 def finished_runs(experiment: Experiment, runs: Sequence[Run]) -> list[Run]:
-    """All but those being measured, which the history holds as failed until they end."""
-    running = {host.host for host in experiment.hosts if host.status == "running"}
-    latest = {run.host: run for run in runs if run.host in running}
-    live = {run.id for run in latest.values() if run.status == "failed" and run.ended is None}
-    return [run for run in runs if run.id not in live]
+    """Return the runs without those that are being measured, which the history stores as failed until they end."""
+    running_hosts = {record.host for record in experiment.hosts if record.status == "running"}
+    latest = {run.host: run for run in runs if run.host in running_hosts}
+    return [run for run in runs if not (run is latest.get(run.host) and run.status == "failed" and run.ended is None)]
+
+
+def load_summary(history: Any, id: int, baseline: str | None = None) -> Summary:
+    """Read an experiment and summarise it. Superseded by `operations.results.load_summary`."""
+    return summarise(history.experiment(id), history.runs(id), baseline)

@@ -1,160 +1,133 @@
-"""What bears on the figures: warnings about this data, and notes on how it was got."""
+"""Warnings about an experiment's results, and the merging of warnings that hosts or runs share."""
 
-import math
 import re
-import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from labctl.analysis import stats
+from labctl.analysis import exposure
+from labctl.analysis.outliers import outliers
 from labctl.analysis.summary import HostSummary, Summary
 from labctl.analysis.wording import join_names, percent
 from labctl.model.results import Run
 from labctl.text import pluralise
-from labctl.units import format_size
 
-GUEST = "these figures leave out its hypervisor's mitigations, which can't be seen or switched from inside"
-IMPORTED = "Imported runs are unverified: labctl did not see the host's state while they were measured."
-
-_ODD_SHARE, _ODD_DEVIATIONS, _FEWEST_FOR_ODD = 0.1, 5, 5
-_MAD_TO_DEVIATION = 1.4826
-_MANY_CASES = 3
+_IMPORTED = "Imported runs are unverified: labctl did not see the host's state while they were measured."
+_NUMBER = re.compile(r"\d[\d.,]*")
+_MAX_OUTLIERS_NAMED = 4
 
 
 def warnings(summary: Summary) -> list[str]:
-    own = [IMPORTED] if summary.experiment.imported else []
-    return [*own, *summary.experiment.warnings, *_by_host(summary, map(_host_warnings, summary.hosts))]
+    """Return everything that a reader should know before trusting the results."""
+    lines = [_IMPORTED] if summary.experiment.imported else []
+    lines += summary.experiment.warnings
+    return lines + merge_by_host({host.name: _host_warnings(host) for host in summary.hosts})
 
 
-def notes(summary: Summary) -> list[str]:
-    found = _by_host(summary, map(_host_notes, summary.hosts))
-    cases = len({(it.host, it.case) for it in summary.comparisons if it.headline and it.low is not None})
-    if cases >= _MANY_CASES:
-        found.append(
-            f"Each of the {cases} cases is a question of its own, with a {stats.ALPHA:.0%} risk: if nothing differed, "
-            f"expect about {cases * stats.ALPHA:.2g} false verdicts among them."
-        )
-    return found
+def merge_by_host(texts_by_host: Mapping[str, Iterable[str]], *, always_name: bool = False) -> list[str]:
+    """Return each distinct text once, after the names of the hosts that have it: `db1 and db2: ...`.
 
-
-def outliers(host: HostSummary) -> list[tuple[Run, float]]:
-    """Those far from the others of their case and profile, each with its ratio to their median."""
-    found = []
-    for runs in (runs for profiles in host.counted.values() for runs in profiles.values()):
-        usable = [run for run in runs if run.headline in run.metrics and run.metrics[run.headline].value > 0]
-        if len(usable) >= _FEWEST_FOR_ODD:
-            logs = [math.log(run.metrics[run.headline].value) for run in usable]
-            centre = statistics.median(logs)
-            spread = _MAD_TO_DEVIATION * statistics.median(abs(it - centre) for it in logs)
-            far = max(math.log1p(_ODD_SHARE), _ODD_DEVIATIONS * spread)
-            found += [
-                (run, math.exp(it - centre)) for run, it in zip(usable, logs, strict=True) if abs(it - centre) > far
-            ]
-    return found
-
-
-def _by_host(summary: Summary, texts: Iterable[Iterable[str]]) -> list[str]:
-    """Hosts that share a line are named together, and not at all where it is true of every one."""
-    hosts: dict[str, list[str]] = defaultdict(list)
-    for host, own in zip(summary.hosts, texts, strict=True):
-        for text in dict.fromkeys(own):
-            hosts[text].append(host.name)
+    A text that every host has stands alone, unless `always_name` is set.
+    """
+    hosts_by_text: dict[str, list[str]] = defaultdict(list)
+    for host, texts in texts_by_host.items():
+        for text in dict.fromkeys(texts):
+            hosts_by_text[text].append(host)
     return [
-        text if len(names) == len(summary.hosts) else f"{join_names(names)}: {text}" for text, names in hosts.items()
+        f"{join_names(hosts)}: {text}" if always_name or len(hosts) < len(texts_by_host) else text
+        for text, hosts in hosts_by_text.items()
     ]
+
+
+def group_run_warnings(runs: Iterable[Run]) -> list[tuple[str, list[Run]]]:
+    """Return each distinct warning of the successful runs, with the runs that have it.
+
+    Warnings that differ only in their numbers count as one, and the first is shown.
+    """
+    return _group_similar((text, run) for run in runs if run.status == "ok" for text in run.warnings)
+
+
+def _group_similar(messages: Iterable[tuple[str, Run]]) -> list[tuple[str, list[Run]]]:
+    groups: dict[str, tuple[str, list[Run]]] = {}
+    for text, run in messages:
+        _, runs = groups.setdefault(_NUMBER.sub("", text), (text, []))
+        runs.append(run)
+    return list(groups.values())
 
 
 def _host_warnings(host: HostSummary) -> Iterator[str]:
     yield from host.record.warnings
-    yield from _left_out(host)
+    yield from _runs_left_out(host)
     if host.record.status != "running":
-        yield from _gaps(host)
-    if any(not it.paired for it in host.headlines):
+        yield from _missing_comparisons(host)
+    if any(not comparison.paired for comparison in host.headlines):
         yield "The runs were not interleaved in rounds, so drift can't be told from effect."
-    for texts in _alike((text, run) for run in host.runs if run.status == "ok" for text in run.warnings):
-        yield f"In {_which([run for _, run in texts], host)}: {texts[0][0]}"
-    if odd := outliers(host):
-        shown = [f"{_name(run, host)} ({percent(abs(it - 1))} {'above' if it > 1 else 'below'})" for run, it in odd]
-        yield f"{pluralise(len(odd), 'odd run')}, far from the profile's median but kept: {join_names(shown, 4)}."
+    for text, runs in group_run_warnings(host.runs):
+        yield f"In {_describe_runs(host, runs)}: {text}"
+    yield from _outliers(host)
+    yield from _other_changes(host)
     for profile, state in host.states.items():
         if state.unverified:
             yield f"{profile}: {join_names(state.unverified)} is unverified: its effect can't be seen on this host."
 
 
-def _left_out(host: HostSummary) -> Iterator[str]:
-    for errors in _alike((run.error or "no cause is known", run) for run in host.runs if run.status == "failed"):
-        runs = [run for _, run in errors]
-        which = f" ({_name(runs[0], host)})" if len(runs) == 1 else ""
-        yield f"Left out: {pluralise(len(runs), 'failed run')}{which}: {errors[0][0]}"
-    kept = sum(len(runs) for profiles in host.counted.values() for runs in profiles.values())
-    if superseded := sum(run.status != "failed" for run in host.runs) - kept:
-        yield f"Left out: {pluralise(superseded, 'superseded run')}, of a round that was cut and run again whole."
+def _runs_left_out(host: HostSummary) -> Iterator[str]:
+    failed = [run for run in host.runs if run.status == "failed"]
+    for error, runs in _group_similar((run.error or "no cause is known", run) for run in failed):
+        which = f" ({_describe_run(host, runs[0])})" if len(runs) == 1 else ""
+        yield f"Left out: {pluralise(len(runs), 'failed run')}{which}: {error}"
+    counted = sum(len(runs) for runs_by_profile in host.counted.values() for runs in runs_by_profile.values())
+    if superseded := len(host.runs) - len(failed) - counted:
+        yield f"Left out: {pluralise(superseded, 'superseded run')}, from a round that was interrupted and run again."
 
 
-def _gaps(host: HostSummary) -> Iterator[str]:
-    if lacking := [case for case, profiles in host.counted.items() if host.baseline not in profiles]:
-        yield f"No comparison for {join_names(lacking)}: it has no run under the baseline, {host.baseline}."
-    compared = {(it.case, it.profile) for it in host.headlines}
+def _missing_comparisons(host: HostSummary) -> Iterator[str]:
+    if without_baseline := [case for case in host.cases if host.baseline not in host.counted[case]]:
+        yield f"No comparison for {join_names(without_baseline)}: it has no run under the baseline, {host.baseline}."
     for profile in host.profiles[1:]:
-        cases = [case for case in host.counted if case not in lacking and (case, profile) not in compared]
+        cases = [case for case in host.cases if case not in without_baseline and not host.comparison(case, profile)]
         if cases:
-            yield f"No comparison for {profile} in {join_names(cases)}: it has no figure to set against the baseline's."
+            yield f"No comparison for {profile} in {join_names(cases)}: it has no result beside the baseline's."
 
 
-def _alike(texts: Iterable[tuple[str, Run]]) -> list[list[tuple[str, Run]]]:
-    """Grouped where only their figures differ."""
-    groups: dict[str, list[tuple[str, Run]]] = defaultdict(list)
-    for text, run in texts:
-        groups[re.sub(r"\d[\d.,]*", "", text)].append((text, run))
-    return list(groups.values())
+def _outliers(host: HostSummary) -> Iterator[str]:
+    described = [
+        f"{_describe_run(host, run)} ({percent(abs(ratio - 1))} {'above' if ratio > 1 else 'below'})"
+        for run, ratio in outliers(host)
+    ]
+    if described:
+        names = join_names(described, _MAX_OUTLIERS_NAMED)
+        yield f"{pluralise(len(described), 'outlier')}, far from the profile's median but still counted: {names}."
 
 
-def _which(runs: Sequence[Run], host: HostSummary) -> str:
+def _other_changes(host: HostSummary) -> Iterator[str]:
+    """Warn of each profile whose cost is put down to the protections it removes, though other settings differ too."""
+    baseline = host.states.get(host.baseline)
+    for profile, state in host.states.items():
+        if not baseline or not exposure.removes_protections(state, baseline):
+            continue
+        changes = [
+            f"{name} (from {before or 'unset'} to {after or 'unset'})"
+            for name, (before, after) in exposure.changed_settings(state, baseline).items()
+        ]
+        if changes:
+            yield f"{profile} also changes {join_names(changes)}, so the cost is not that of the mitigations alone."
+
+
+def _describe_runs(host: HostSummary, runs: Sequence[Run]) -> str:
+    """Return `2 of 15 runs`, with the case and the profile if the runs share them. A single run is named."""
     if len(runs) == 1:
-        return _name(runs[0], host)
-    cases, profiles = {run.case for run in runs}, {run.profile for run in runs}
-    of = f", all of {runs[0].case}" if len(cases) == 1 < len(host.counted) else ""
-    under = f", all under {runs[0].profile}" if len(profiles) == 1 < len(host.profiles) else ""
-    return f"{len(runs)} of {len(host.runs)} runs{of}{under}"
+        return _describe_run(host, runs[0])
+    parts = [f"{len(runs)} of {len(host.runs)} runs"]
+    if len(host.counted) > 1 and len({run.case for run in runs}) == 1:
+        parts.append(f"all of {runs[0].case}")
+    if len(host.profiles) > 1 and len({run.profile for run in runs}) == 1:
+        parts.append(f"all under {runs[0].profile}")
+    return ", ".join(parts)
 
 
-def _name(run: Run, host: HostSummary) -> str:
-    case = f"{run.case}, " if len(host.counted) != 1 else ""
-    return f"{case}{run.profile}" + ("" if run.round is None else f", round {run.round}")
-
-
-def _host_notes(host: HostSummary) -> Iterator[str]:
-    for profile in host.profiles if not host.experiment.imported else ():
-        if toggles := toggles_in_words(host, profile):
-            yield f"{profile}: {toggles}."
-    firsts = [host.first_run(case) for case in host.counted]
-    if firsts and host.guest:
-        yield f"This is a guest: {GUEST}."
-    loaded = any(run.kind in ("pgbench", "kv") for run in firsts)
-    if load_host := host.experiment.recipe.get("load_host"):
-        yield f"The load came from {load_host}, whose settings were not changed."
-    elif loaded and not host.experiment.imported and _changes_host(host):
-        yield "The load generator ran on the same host, so it paid for the mitigations too."
-    elif loaded and not host.experiment.imported:
-        yield "The load generator ran on the same host: it pays for the host's mitigations too, but was not hardened."
-    if disk := host.record.plan.get("storage"):
-        yield f"Data in {disk['path']}, on {disk['device']} with {format_size(disk['free_bytes'])} free."
-
-
-def _changes_host(host: HostSummary) -> bool:
-    return any(not name.startswith("process_") for it in host.record.profiles for name in it.toggles)
-
-
-def toggles_in_words(host: HostSummary, profile: str) -> str:
-    """Those in effect, and those that were dropped or changed nothing. Empty where there is nothing to tell."""
-    state, planned = host.states.get(profile), host.planned(profile).get("toggles", ())
-    if not state:
-        return ""
-    idle = [it["name"] for it in planned if it["outcome"] == "no_effect"]
-    working = [state.toggle_words(name) for name in state.toggles if name not in idle]
-    parts = [f"{' '.join(working)} in effect"] if working else []
-    for it in planned:
-        if it["outcome"] != "changes":
-            fate = "dropped as unsupported" if it["outcome"] == "unsupported" else "had no effect"
-            parts.append(f"{it['name']}={it['value']} {fate}" + (f" ({it['reason']})" if it["reason"] else ""))
-    return "; ".join(parts)
+def _describe_run(host: HostSummary, run: Run) -> str:
+    """Return `pgbench, as-is, round 3`, without the case if there is only one."""
+    parts = [run.profile] if len(host.counted) == 1 else [run.case, run.profile]
+    if run.round is not None:
+        parts.append(f"round {run.round}")
+    return ", ".join(parts)

@@ -1,33 +1,37 @@
-"""The history as a table, with each experiment's answer in a few words."""
+"""The history as a table, with each experiment's result in a few words."""
 
 from collections.abc import Sequence
 from datetime import datetime
 
-from labctl.analysis import wording
+from labctl.analysis import status, wording
+from labctl.analysis.cost import highest_cost
+from labctl.analysis.summary import Summary
 from labctl.model.experiment import Experiment
 from labctl.model.results import Comparison
-from labctl.reports.blocks import Row, Table
+from labctl.reports.blocks import Cell, Row, Table
+
+_MAX_HOSTS_NAMED = 3
 
 
-def history_table(experiments: Sequence[tuple[Experiment, Sequence[Comparison]]]) -> Table:
-    """Each experiment comes with its headline comparisons."""
+def history_table(summaries: Sequence[Summary | tuple[Experiment, Sequence[Comparison]]]) -> Table:
+    """Return a row for each experiment. Summaries of brief experiments and their headline runs are enough."""
     rows: list[Row] = []
-    for experiment, comparisons in experiments:
+    for summary in summaries:
+        experiment, headlines = summary if isinstance(summary, tuple) else (summary.experiment, summary.headlines)
         started = datetime.fromtimestamp(experiment.started).strftime("%Y-%m-%d %H:%M")
-        hosts = wording.join_names([it.host for it in experiment.hosts], 3)
-        status = "imported" if experiment.imported else experiment.status
-        unrestored = any(not it.restored and it.status != "running" for it in experiment.hosts)
-        result = ["NOT RESTORED"] * unrestored + _result(experiment, comparisons)
-        rows.append([str(experiment.id), started, experiment.name, hosts, status, "; ".join(result)])
+        hosts = wording.join_names([record.host for record in experiment.hosts], _MAX_HOSTS_NAMED)
+        state = "imported" if experiment.imported else experiment.status
+        rows.append([str(experiment.id), started, experiment.name, hosts, state, _result(experiment, headlines)])
         if experiment.note:
             rows.append(["", "", "", "", "", f"note: {experiment.note}"])
     return Table(["id", "started", "recipe", "hosts", "status", "result"], rows, figures=False)
 
 
-def _result(experiment: Experiment, comparisons: Sequence[Comparison]) -> list[str]:
-    """The dearest comparison that is sure, or else the one that may be dearest."""
-    if not comparisons:
-        return []
-    it = max(comparisons, key=lambda it: (wording.has_significant_cost(it), it.cost or 0))
-    others = f" (dearest of {len(comparisons)})" if comparisons[1:] else ""
-    return [f"{it.profile}: {wording.verdict_words(it, experiment.margin)}{others}"]
+def _result(experiment: Experiment, headlines: Sequence[Comparison]) -> Cell:
+    """Return the experiment's highest cost, after a warning if it left a host changed."""
+    unrestored = status.unrestored_hosts(experiment)
+    parts = ["NOT RESTORED"] if unrestored else []
+    if highest := highest_cost(headlines):
+        among = f" (highest of {len(headlines)})" if len(headlines) > 1 else ""
+        parts.append(f"{highest.profile}: {wording.verdict_words(highest, experiment.margin)}{among}")
+    return Cell("; ".join(parts), tone="danger" if unrestored else "plain")

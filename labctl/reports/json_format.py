@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from labctl.analysis import warnings
+from labctl.analysis import notes, outliers, warnings
 from labctl.analysis.summary import HostSummary, Summary
 from labctl.model.experiment import Experiment
 from labctl.model.results import Run
@@ -14,14 +14,14 @@ _FACTS = ("model", "cpus", "kernel", "microcode", "firmware", "virtualisation")
 
 def report_json(summary: Summary) -> dict[str, Any]:
     experiment = summary.experiment
-    odd = {run.id for host in summary.hosts for run, _ in warnings.outliers(host)}
+    odd = {run.id for host in summary.hosts for run, _ in outliers.outliers(host)}
     return {
         **listing_json(experiment),
         "baseline": summary.baseline,
         "margin": experiment.margin,
         "provisional": summary.provisional,
         "warnings": warnings.warnings(summary),
-        "notes": warnings.notes(summary),
+        "notes": notes.notes(summary),
         "hosts": [_host(host) for host in summary.hosts],
         "runs": [_run(run, experiment, run.id in odd) for run in summary.runs],
         "comparisons": [asdict(it) for it in summary.comparisons],
@@ -73,7 +73,7 @@ def _profile(host: HostSummary, name: str) -> dict[str, Any]:
     state = host.states.get(name)
     return {
         "name": name,
-        "toggles": host.planned(name).get("toggles", []),
+        "toggles": host.planned_toggles(name),
         "exposes": exposes,
         "closes": closes,
         "state": state and asdict(state),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from labctl.analysis import stats, warnings
+from labctl.analysis import notes, stats, warnings
 from labctl.analysis.summary import HostSummary, Summary
 from labctl.reports.blocks import Block, Command, Heading, Paragraph, bullets, section
 from labctl.reports.sections import conclusion, details, overview, performance
@@ -24,7 +24,7 @@ def _brief(summary: Summary) -> list[Block]:
         blocks += section(host.name, own) if summary.hosts[1:] else own
     blocks += [*section("Warnings", bullets(warnings.warnings(summary), "warning"), 3)]
     more = [f"`labctl report {summary.experiment.id}` shows each round, latency, CPU time and the host's state."]
-    return blocks + section("Notes", bullets(warnings.notes(summary) + (more if summary.runs else [])), 3)
+    return blocks + section("Notes", bullets(notes.notes(summary) + (more if summary.runs else [])), 3)
 
 
 def full_report(summaries: Sequence[Summary]) -> list[Block]:
@@ -45,7 +45,7 @@ def _experiment(summary: Summary) -> list[Block]:
         own = [*conclusion.answer(host), *_figures(host, level)]
         blocks += section(host.name, own) if several else own
     blocks += section("Warnings", bullets(warnings.warnings(summary), "warning"))
-    blocks += section("Notes", bullets([*filter(None, [experiment.note]), *warnings.notes(summary)]))
+    blocks += section("Notes", bullets([*filter(None, [experiment.note]), *notes.notes(summary)]))
     for host in summary.hosts:
         blocks += section(f"The state of {host.name}", [*details.machine(host), *details.states(host)])
     origin = f"{'Imported' if experiment.imported else 'Started'} {format_time(experiment.started)}"

@@ -93,10 +93,10 @@ def test_imported_runs_go_by_their_names(name, cost):
     assert compare(runs("as-is", [100]) + runs(name, [125]), "as-is")[0].cost == pytest.approx(cost)
 
 
-def test_profile_that_also_changes_a_setting_takes_more_than_protections_away():
+def test_cost_is_the_baselines_even_if_a_setting_changes_too():
     mixed = HostState(protections={"pti": 0}, settings={"pcid": "off"})
     it = first(runs("a", [100] * 3, state=HostState(protections={"pti": 1})), runs("b", [125] * 3, state=mixed))
-    assert it.cost == pytest.approx(-0.25)
+    assert it.cost == pytest.approx(0.2)
 
 
 def test_only_the_last_attempt_counts_and_only_whole_pairs():

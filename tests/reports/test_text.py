@@ -60,8 +60,8 @@ Notes
             "runs at 125.0% of as-is, as if these mitigations cost 20%, but there is no interval",
         ),
         ("as-is#2", NOISY, "came to the same state as as-is, so this measured noise."),
-        ("as-is#2", SLOWER, "so this measured noise, so its verdict is a false one"),
-        ("thp", [0, 930, 880, 925, 900], "tps differs by -278; a figure of zero or less has no ratio"),
+        ("as-is#2", SLOWER, "so this measured noise and its verdict is due to chance"),
+        ("thp", [0, 930, 880, 925, 900], "tps differs by -278; a value of zero or less has no ratio"),
     ],
 )
 def test_each_verdict_in_words(history, profile, values, expected):
@@ -138,7 +138,7 @@ def test_what_is_left_out_and_what_is_kept(history):
     id = store(history, measured)
     text = words(history, id)
     assert "Left out: 1 superseded run" in text
-    assert "1 odd run, far from the profile's median but kept: pgbench, thp, round 3 (45% below)" in text
+    assert "1 outlier, far from the profile's median but still counted: pgbench, thp, round 3 (45% below)" in text
     assert "round 3 990 odd 500" in text
     assert "In 2 of 15 runs, all of pgbench: steal: the hypervisor took 0%" in text
     assert "No comparison for lonely: it has no run under the baseline, as-is" in text

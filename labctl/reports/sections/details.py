@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from labctl.analysis import stats, warnings, wording
+from labctl.analysis import outliers, stats, wording
 from labctl.analysis.summary import HostSummary
 from labctl.model.results import CORE_SHARES, Comparison, Run
 from labctl.reports.blocks import Block, Cell, Paragraph, Row, StackedBars, Table
@@ -42,7 +42,7 @@ def cpu_time(host: HostSummary) -> list[Block]:
 
 
 def rounds(host: HostSummary) -> list[Block]:
-    odd = {run.id for run, _ in warnings.outliers(host)}
+    odd = {run.id for run, _ in outliers.outliers(host)}
     failed = {(run.case, run.profile, run.round) for run in host.runs if run.status == "failed" and run.round}
     profiles = [name for name in host.profiles if any(name in it for it in host.counted.values())]
 

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from labctl.analysis import warnings, wording
+from labctl.analysis import notes, wording
+from labctl.analysis.cost import has_significant_cost
 from labctl.analysis.summary import HostSummary, Summary
-from labctl.analysis.wording import has_significant_cost, join_names, percent
+from labctl.analysis.wording import join_names, percent
 from labctl.model.results import Comparison
 from labctl.reports.blocks import Block, Cell, Forest, ForestPoint, Paragraph, Row, Table, bullets
 from labctl.reports.sections import conclusion
@@ -126,7 +127,7 @@ def _reservations(summaries: Sequence[Summary]) -> list[str]:
             "failed, so figures may be missing": status == "failed",
             f"{status}, so the figures are provisional": status not in ("done", "failed"),
             "imported, so unverified": host.experiment.imported,
-            f"a guest, so {warnings.GUEST}": host.guest,
+            f"a guest, so {notes.GUEST}": host.is_guest,
         }
         for text in (text for text, true in doubts.items() if true):
             where[text].append(label)

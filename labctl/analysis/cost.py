@@ -1,0 +1,51 @@
+"""What a protection costs, and which of several costs is the highest."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from labctl.model.results import Comparison
+
+
+def cost_of(relative: float | None, removes_protection: bool) -> float | None:
+    """Return the share of performance that the protection takes, or None if there is no ratio.
+
+    `relative` is the profile's performance against the baseline. If the profile removes protections, the baseline is
+    the protected side: a profile that runs at 125% means a cost of 20%.
+    """
+    if relative is None:
+        return None
+    return 1 - 1 / relative if removes_protection else 1 - relative
+
+
+def cost_interval(low: float | None, high: float | None, removes_protection: bool) -> tuple[float | None, float | None]:
+    """Return the low and high ends of the cost, given those of relative performance."""
+    if removes_protection:
+        return cost_of(low, True), cost_of(high, True)
+    return cost_of(high, False), cost_of(low, False)
+
+
+def with_cost_side(comparison: Comparison, removes_protection: bool) -> Comparison:
+    """Return the comparison with its cost computed as if the profile did, or did not, remove protections."""
+    low, high = cost_interval(comparison.low, comparison.high, removes_protection)
+    cost = cost_of(comparison.relative, removes_protection)
+    return replace(comparison, removes_protection=removes_protection, cost=cost, cost_low=low, cost_high=high)
+
+
+def extra_capacity(cost: float) -> float:
+    """Return how much more capacity the same load needs: 0.25 for a cost of 0.2."""
+    return 1 / max(1e-9, 1 - cost) - 1
+
+
+def has_significant_cost(comparison: Comparison) -> bool:
+    """Return True if the cost is above zero and stands out from the noise."""
+    return comparison.verdict in ("slower", "faster") and not comparison.same_state and (comparison.cost or 0) > 0
+
+
+def cost_rank(comparison: Comparison) -> tuple[bool, float]:
+    """Return a sort key by cost, in which any significant cost ranks above any that may be noise."""
+    return has_significant_cost(comparison), comparison.cost or 0
+
+
+def highest_cost(comparisons: Iterable[Comparison]) -> Comparison | None:
+    """Return the comparison with the highest significant cost or, if none is significant, the highest cost."""
+    return max(comparisons, key=cost_rank, default=None)

@@ -1,0 +1,78 @@
+"""Notes on how an experiment was measured: its toggles, where the load came from and where the data was."""
+
+from collections.abc import Iterator
+
+from labctl.analysis import stats
+from labctl.analysis.summary import HostSummary, Summary
+from labctl.analysis.warnings import merge_by_host
+from labctl.model.workload_kinds import workload_kind
+from labctl.units import format_size
+
+GUEST = "the results leave out its hypervisor's mitigations, which can't be seen or switched from inside"
+
+_MANY_CASES = 3
+
+
+def notes(summary: Summary) -> list[str]:
+    """Return the notes of all hosts and, where there are many cases, the number of false verdicts to expect."""
+    lines = merge_by_host({host.name: _host_notes(host) for host in summary.hosts})
+    cases = len({(comparison.host, comparison.case) for comparison in summary.headlines if comparison.low is not None})
+    if cases >= _MANY_CASES:
+        lines.append(
+            f"Each of the {cases} cases is tested separately, with a {stats.ALPHA:.0%} risk of a false verdict: "
+            f"if nothing differed, expect about {cases * stats.ALPHA:.2g} false verdicts among them."
+        )
+    return lines
+
+
+def _host_notes(host: HostSummary) -> Iterator[str]:
+    imported = host.experiment.imported
+    if not imported:
+        for profile in host.states:
+            if toggles := _describe_toggles(host, profile):
+                yield f"{profile}: {toggles}."
+    if host.cases and host.is_guest:
+        yield f"This is a guest: {GUEST}."
+    if load_host := host.experiment.recipe.get("load_host"):
+        yield f"The load came from {load_host}, whose settings were not changed."
+    elif not imported and any(workload_kind(host.first_run(case).kind).has_generator for case in host.cases):
+        if _has_host_wide_toggles(host):
+            yield "The load generator ran on the same host, so it paid for the mitigations too."
+        else:
+            yield "The load generator ran on the same host, under the host's mitigations, but was not hardened."
+    if storage := host.record.plan.get("storage"):
+        yield f"Data in {storage['path']}, on {storage['device']} with {format_size(storage['free_bytes'])} free."
+
+
+def _has_host_wide_toggles(host: HostSummary) -> bool:
+    return any(not name.startswith("process_") for profile in host.record.profiles for name in profile.toggles)
+
+
+def _describe_toggles(host: HostSummary, profile: str) -> str:
+    """Return which of a profile's toggles were in effect, dropped, already set, or without effect."""
+    state, planned = host.states[profile], host.planned_toggles(profile)
+    unchanged = {toggle["name"] for toggle in planned if toggle["outcome"] == "no_effect"}
+    in_effect = [state.toggle_words(name) for name in state.toggles if name not in unchanged]
+    parts = [f"{' '.join(in_effect)} in effect"] if in_effect else []
+    for toggle in planned:
+        setting = f"{toggle['name']}={toggle['value']}"
+        reason = f" ({toggle['reason']})" if toggle["reason"] else ""
+        if toggle["outcome"] == "unsupported":
+            parts.append(f"{setting} dropped as unsupported{reason}")
+        elif toggle["outcome"] == "no_effect" and _matches_baseline(host, profile):
+            parts.append(f"{setting} had no effect{reason}")
+        elif toggle["outcome"] == "no_effect":
+            parts.append(f"{setting} was already set on this host{reason}")
+    return "; ".join(parts)
+
+
+def _matches_baseline(host: HostSummary, profile: str) -> bool:
+    """Return True if a toggle of this profile that left the host as found also made no difference from the baseline.
+
+    That is so if the baseline is the host as found too, or if both came to the same state.
+    """
+    if profile == host.baseline:
+        return False
+    if not any(toggle["outcome"] == "changes" for toggle in host.planned_toggles(host.baseline)):
+        return True
+    return host.baseline in host.states and host.states[profile].same_as(host.states[host.baseline])
