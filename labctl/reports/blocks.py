@@ -1,4 +1,7 @@
-"""What a report is made of, whatever its format. All text here is plain: each format escapes it in its own way."""
+"""The blocks that reports, plans and host descriptions are made of.
+
+All text here is plain. Each output format in `render` escapes and styles it in its own way.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,18 +10,23 @@ from typing import Literal
 from labctl.model.results import Verdict
 from labctl.units import format_number
 
-Tone = Literal["plain", "answer", "aside", "warning"]
+Tone = Literal["plain", "answer", "aside", "warning", "danger"]
+
+_MIN_FOREST_REACH = 0.02
+_MIN_FOREST_OVERHANG = 0.25
 
 
 @dataclass(frozen=True)
 class Heading:
+    """A title, of level 1 to 3."""
+
     text: str
     level: int = 2
 
 
 @dataclass(frozen=True)
 class Paragraph:
-    """Commands stand in backticks."""
+    """Text that is wrapped to fit. Commands in it stand in backticks."""
 
     text: str
     tone: Tone = "plain"
@@ -26,24 +34,47 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Bullets:
+    """A bulleted list."""
+
     items: Sequence[str]
     tone: Tone = "plain"
 
 
 @dataclass(frozen=True)
+class Line:
+    """One entry of `Lines`."""
+
+    text: str
+    tone: Tone = "plain"
+    indent: int = 0
+    """In levels, not in spaces."""
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Entries that each start on a new line, with no bullet and no gap between them, as in a plan."""
+
+    lines: Sequence[Line]
+
+
+@dataclass(frozen=True)
 class Command:
-    """To be copied, so never wrapped."""
+    """A command line. It is meant to be copied, so it is never wrapped."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Cell:
+    """A table cell that needs more than its text."""
+
     text: str
     detail: str = ""
-    """Of less weight, such as an interval."""
+    """Secondary text, such as an interval."""
     verdict: Verdict | None = None
-    """For colour, which only repeats what words or an interval say."""
+    """Chooses the colour, which only repeats what words or an interval say."""
+    tone: Tone = "plain"
+    """Chooses the colour where there is no verdict."""
 
 
 Row = Sequence[Cell | str]
@@ -51,19 +82,22 @@ Row = Sequence[Cell | str]
 
 @dataclass(frozen=True)
 class Table:
+    """A table. Its header is left out if every name in it is empty."""
+
     header: Sequence[str]
     rows: Sequence[Row]
-    """A row of one cell, in a table of more columns, is a title for those below it."""
+    """A row of one cell is a title for the rows below it."""
     figures: bool = True
-    """The columns after the first hold figures, which align right and never wrap."""
+    """The columns after the first hold numbers, which are aligned right and never wrapped."""
 
     def cells(self) -> list[list[Cell]]:
-        return [[Cell(it) if isinstance(it, str) else it for it in row] for row in self.rows]
+        """Return the rows, with each string made a Cell."""
+        return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows]
 
 
 @dataclass(frozen=True)
 class ForestPoint:
-    """A fraction, with its interval."""
+    """One row of a forest plot: a fraction with its interval."""
 
     label: str
     value: float
@@ -74,61 +108,83 @@ class ForestPoint:
 
 @dataclass(frozen=True)
 class Forest:
+    """A forest plot: values and their intervals on one axis, in titled groups, with a line at `reference`."""
+
     title: str
     groups: Mapping[str, Sequence[ForestPoint]]
     reference: float = 1
 
+    def points(self) -> list[ForestPoint]:
+        """Return the points of all groups."""
+        return [point for group in self.groups.values() for point in group]
+
     def span(self) -> tuple[float, float]:
-        """The ends of the axis. An interval far wider than the rest runs off it, so as not to flatten them."""
-        marks = [mark for group in self.groups.values() for mark in group]
-        values = [self.reference - 0.02, self.reference + 0.02, *(it.value for it in marks)]
-        ends = [end for it in marks for end in (it.low, it.high) if end is not None]
-        room = max(0.25, max(values) - min(values))
-        return max(min(values + ends), min(values) - room), min(max(values + ends), max(values) + room)
+        """Return the ends of the axis. A very wide interval runs off it, so that it does not flatten the others."""
+        values = [self.reference - _MIN_FOREST_REACH, self.reference + _MIN_FOREST_REACH]
+        values += [point.value for point in self.points()]
+        ends = [end for point in self.points() for end in (point.low, point.high) if end is not None]
+        overhang = max(_MIN_FOREST_OVERHANG, max(values) - min(values))
+        return max(min(values + ends), min(values) - overhang), min(max(values + ends), max(values) + overhang)
 
 
 @dataclass(frozen=True)
 class LineChart:
+    """One line for each series, over the values of a swept parameter."""
+
     title: str
     x_name: str
     xs: Sequence[str]
-    """Evenly spaced, since sweeps mostly double, or are words."""
+    """Drawn evenly spaced, since the values of a sweep mostly double, or are not numbers."""
     series: Mapping[str, Sequence[float | None]]
 
     def points(self, name: str) -> list[tuple[int, float]]:
+        """Return a series as pairs of an index into `xs` and a value, without its gaps."""
         return [(x, y) for x, y in enumerate(self.series[name]) if y is not None]
 
     def span(self) -> tuple[float, float]:
-        """From zero, so that no gap looks larger than it is."""
+        """Return the ends of the y axis. It includes zero, so that no difference looks larger than it is."""
         values = [0, *(y for name in self.series for _, y in self.points(name))]
         return (min(values), max(values)) if any(values) else (0, 1)
 
     def table(self) -> Table:
-        columns = [["-" if it is None else format_number(it) for it in values] for values in self.series.values()]
+        """Return the same data as a table."""
+        columns = [["-" if y is None else format_number(y) for y in values] for values in self.series.values()]
         return Table([self.x_name, *self.series], [[self.title], *zip(self.xs, *columns, strict=True)])
 
 
 @dataclass(frozen=True)
 class StackedBars:
-    """Bars of percentages, which add up to at most 100."""
+    """Labelled bars of percentages, in titled groups. The last part of each bar is what is left of 100."""
 
     parts: Sequence[str]
     groups: Mapping[str, Mapping[str, Sequence[float]]]
 
     def table(self) -> Table:
-        rows: list[Row] = []
-        for title, bars in self.groups.items():
-            rows += [[title], *([label, *(f"{it:.1f}%" for it in values)] for label, values in bars.items())]
-        return Table(["", *self.parts], rows)
+        """Return the same data as a table."""
+        groups = {
+            title: [[label, *(f"{value:.1f}%" for value in values)] for label, values in bars.items()]
+            for title, bars in self.groups.items()
+        }
+        return Table(["", *self.parts], titled_rows(groups))
 
 
-Block = Heading | Paragraph | Bullets | Command | Table | Forest | LineChart | StackedBars
+Block = Heading | Paragraph | Bullets | Lines | Command | Table | Forest | LineChart | StackedBars
 
 
 def section(title: str, blocks: Sequence[Block], level: int = 2) -> list[Block]:
-    """Nothing, if there is nothing to put under the heading."""
+    """Return the blocks under a heading, or nothing if there are none."""
     return [Heading(title, level), *blocks] if blocks else []
 
 
 def bullets(items: Sequence[str], tone: Tone = "plain") -> list[Block]:
+    """Return a bulleted list of the distinct items, or nothing if there are none."""
     return [Bullets(list(dict.fromkeys(items)), tone)] if items else []
+
+
+def titled_rows(groups: Mapping[str, Sequence[Row]]) -> list[Row]:
+    """Return the rows of a table in which each group stands below its title."""
+    rows: list[Row] = []
+    for title, group in groups.items():
+        rows.append([title])
+        rows.extend(group)
+    return rows

@@ -1,84 +1,55 @@
-"""Reports as one HTML file, with no script and nothing to fetch."""
+"""Draw blocks as one HTML file, with no script and nothing to fetch.
 
+The markup is in `templates/`, with one macro for each kind of block. Import this module only when HTML is wanted:
+Jinja2 is slow to load.
+"""
+
+import math
 import re
 from collections.abc import Sequence
-from importlib import resources
 
-from labctl.reports.blocks import (
-    Block,
-    Bullets,
-    Cell,
-    Command,
-    Forest,
-    Heading,
-    LineChart,
-    Paragraph,
-    StackedBars,
-    Table,
-)
+import jinja2
+from markupsafe import Markup
+
+from labctl.analysis import wording
+from labctl.reports.blocks import Block, Heading, Table
 from labctl.reports.render import html_charts
-from labctl.reports.render.markup import Markup, tag
+from labctl.text import printable
+from labctl.units import format_number
 
-_HEAD = """<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-"""
-_MOST_COLUMNS = 6
-"""Of figures, beside the first: as many as fit on paper."""
+_MAX_COLUMNS = 6
+"""Beside the first: as many as fit on paper."""
 
 
 def as_html(blocks: Sequence[Block]) -> str:
-    title = next((it.text for it in blocks if isinstance(it, Heading)), "labctl")
-    style = resources.files("labctl.reports.render").joinpath("report.css").read_text(encoding="utf-8")
-    head = tag("head", Markup(_HEAD), tag("title", title), tag("style", Markup(style)))
-    body = tag("body", tag("main", (Markup(f"\n{_block(block)}") for block in blocks)))
-    return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}"
+    """Return the blocks as a complete page, in which names and messages stay text."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("labctl.reports.render"),
+        autoescape=True,
+        finalize=_spell_out_controls,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number=format_number,
+        percent=wording.percent,
+        relative=wording.relative,
+        split_at_backticks=re.compile(r"`([^`]+)`").split,
+        block_type=lambda block: type(block).__name__,
+    )
+    environment.globals.update(interval=wording.interval, column_ranges=_column_ranges, geometry=html_charts)
+    title = next((block.text for block in blocks if isinstance(block, Heading)), "labctl")
+    return environment.get_template("page.html").render(title=title, blocks=blocks)
 
 
-def _block(block: Block) -> Markup:
-    match block:
-        case Heading(text, level):
-            return tag(f"h{level}", text)
-        case Paragraph(text, tone):
-            return tag("p", _prose(text), class_=tone)
-        case Bullets(items, tone):
-            return tag("ul", (tag("li", _prose(item)) for item in items), class_=tone)
-        case Command(text):
-            return tag("pre", tag("code", text))
-        case Table():
-            return _table(block)
-        case StackedBars():
-            return tag("div", html_charts.shares(block), _table(block.table()))
-        case Forest():
-            return html_charts.forest(block)
-        case LineChart():
-            return html_charts.curves(block)
+def _spell_out_controls(value: object) -> object:
+    """Make control characters visible in each value that a template prints. Escaping alone would let them through."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _prose(text: str) -> list[str]:
-    return [tag("code", part) if index % 2 else part for index, part in enumerate(re.split(r"`([^`]+)`", text))]
-
-
-def _table(table: Table) -> Markup:
-    """One that has too many columns comes in parts of even size."""
+def _column_ranges(table: Table) -> list[tuple[int, int]]:
+    """Return the start and end of each part's columns after the first. A wide table is split into even parts."""
     count = len(table.header) - 1
-    parts = -(-count // _MOST_COLUMNS)
-    size = -(-count // parts)
-    tables = (_part(table, slice(start, start + size)) for start in range(1, count + 1, size))
-    return tag("div", tables, class_="scroll")
-
-
-def _part(table: Table, columns: slice) -> Markup:
-    names = [table.header[0], *table.header[columns]]
-    head = tag("thead", tag("tr", (tag("th", name, scope="col") for name in names))) if any(names) else ""
-    rows = [
-        tag("tr", tag("th", _cell(row[0]), scope="row"), (tag("td", _cell(it)) for it in row[columns]))
-        if row[1:]
-        else tag("tr", tag("th", row[0].text, colspan=len(names)), class_="group")
-        for row in table.cells()
-    ]
-    return tag("table", head, tag("tbody", rows), class_="figures" if table.figures else "words")
-
-
-def _cell(cell: Cell) -> list[str]:
-    return [tag("span", cell.text, class_=cell.verdict), *([" ", tag("small", cell.detail)] if cell.detail else [])]
+    size = math.ceil(count / math.ceil(count / _MAX_COLUMNS))
+    return [(start, start + size) for start in range(1, count + 1, size)]

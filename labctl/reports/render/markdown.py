@@ -1,7 +1,7 @@
-"""Reports as GitHub-flavoured Markdown."""
+"""Draw blocks as GitHub-flavoured Markdown."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from labctl.reports.blocks import (
     Block,
@@ -11,6 +11,7 @@ from labctl.reports.blocks import (
     Forest,
     Heading,
     LineChart,
+    Lines,
     Paragraph,
     StackedBars,
     Table,
@@ -20,63 +21,75 @@ from labctl.reports.render.text_tables import one_line
 from labctl.text import printable
 
 _CHART_WIDTH = 80
-# An underscore within a word, as in a metric's name, starts no emphasis.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )")
-_CODE = re.compile(r"(?<![`\\])`(labctl [^`]+)`(?!`)")
+_SPECIAL = re.compile(
+    r"""
+    [\\`*\[\]<>|~&$#]
+    | (?<![^\W_])_ | _(?![^\W_])  # An underscore within a word, as in a metric's name, starts no emphasis.
+    | ^[-+=]
+    """,
+    re.VERBOSE,
+)
+_NUMBERED_ITEM = re.compile(r"^(\d+)([.)] )")
+_LABCTL_COMMAND = re.compile(r"(?<![`\\])`(labctl [^`]+)`(?!`)")
 
 
 def as_markdown(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(map(_block, blocks))
+    """Return the blocks as Markdown, in which names and messages stay text."""
+    return "\n\n".join(map(_draw, blocks))
 
 
-def _block(block: Block) -> str:
+def _draw(block: Block) -> str:
     match block:
         case Heading(text, level):
-            return f"{'#' * level} {_escaped(text)}"
+            return f"{'#' * level} {_escape(one_line(text))}"
         case Paragraph(text, tone):
-            return f"> {_prose(text)}" if tone == "warning" else _prose(text)
+            return f"> {_prose(text)}" if tone in ("warning", "danger") else _prose(text)
         case Bullets(items):
             return "\n".join(f"- {_prose(item)}" for item in items)
+        case Lines(lines):
+            return "\n".join(f"{'  ' * line.indent}- {_prose(line.text)}" for line in lines)
         case Command(text):
-            return _fenced([printable(text)], "sh")
+            return _code_block([printable(text)], "sh")
         case Table():
             return _table(block)
         case StackedBars():
             return _table(block.table())
         case Forest():
-            return _fenced(text_charts.forest_lines(block, _CHART_WIDTH), "text")
+            return _code_block((line.plain for line in text_charts.draw_forest(block, _CHART_WIDTH, {})), "text")
         case LineChart():
-            return _fenced(text_charts.curve_lines(block, _CHART_WIDTH), "text")
+            return _code_block((line.plain for line in text_charts.draw_line_chart(block, _CHART_WIDTH)), "text")
 
 
 def _table(table: Table) -> str:
-    def text(cell: Cell) -> str:
-        return _escaped(f"{cell.text} ({cell.detail})" if cell.detail else cell.text)
-
-    more = len(table.header) - 1
-    rows = [[*map(_escaped, table.header)], ["---", *["---:" if table.figures else "---"] * more]]
-    rows += [[f"**{text(row[0])}**", *[""] * more] if len(row) == 1 else [*map(text, row)] for row in table.cells()]
+    other_columns = len(table.header) - 1
+    alignment = "---:" if table.figures else "---"
+    rows = [[_escape(one_line(name)) for name in table.header], ["---", *[alignment] * other_columns]]
+    for row in table.cells():
+        if len(row) == 1:
+            rows.append([f"**{_cell(row[0])}**", *[""] * other_columns])
+        else:
+            rows.append([_cell(cell) for cell in row])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _fenced(lines: Sequence[str], language: str) -> str:
+def _cell(cell: Cell) -> str:
+    return _escape(one_line(f"{cell.text} ({cell.detail})" if cell.detail else cell.text))
+
+
+def _code_block(lines: Iterable[str], language: str) -> str:
+    """Return a fenced code block, whose fence is longer than any run of backticks in it."""
     body = "\n".join(line.rstrip() for line in lines)
-    fence = "`" * max([3, *(len(it) + 1 for it in re.findall("`+", body))])
+    longest = max(map(len, re.findall("`+", body)), default=0)
+    fence = "`" * max(3, longest + 1)
     return f"{fence}{language}\n{body}\n{fence}"
 
 
 def _prose(text: str) -> str:
-    parts = _CODE.split(one_line(text))
-    return "".join(f"`{part}`" if index % 2 else _backslashed(part) for index, part in enumerate(parts))
+    """Return escaped text in which labctl's own commands stay code."""
+    parts = _LABCTL_COMMAND.split(one_line(text))
+    return "".join(f"`{part}`" if index % 2 else _escape(part) for index, part in enumerate(parts))
 
 
-def _escaped(text: str) -> str:
-    return _backslashed(one_line(text))
-
-
-def _backslashed(text: str) -> str:
-    def escape(match: re.Match[str]) -> str:
-        # Only at the start of a line could "1. " begin a list.
-        return match[0] if match[0] in ".)" and not text[: match.start()].isdecimal() else f"\\{match[0]}"
-
-    return _MARKUP.sub(escape, text)
+def _escape(text: str) -> str:
+    """Put a backslash before each character that Markdown would act on."""
+    return _NUMBERED_ITEM.sub(r"\1\\\2", _SPECIAL.sub(r"\\\g<0>", text))

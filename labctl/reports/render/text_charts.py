@@ -1,75 +1,119 @@
-"""Charts in characters. They need no colour, so they survive being pasted."""
+"""Draw charts with characters. They need no colour, so they can be pasted anywhere."""
 
 import itertools
+from collections.abc import Mapping
 
 from rich.cells import cell_len, set_cell_size
+from rich.text import Text
 
 from labctl.analysis import wording
-from labctl.reports.blocks import Forest, ForestPoint, LineChart
-from labctl.reports.render.text_tables import one_line
+from labctl.reports.blocks import Forest, LineChart
+from labctl.reports.render.text_tables import Styles, one_line
 from labctl.units import format_number
 
 _MARKERS = "●○■□▲△◆◇×+*#"
-_WIDEST, _HEIGHT = 100, 18
+_MAX_WIDTH = 100
+_MIN_BAR_WIDTH = 10
+_LINE_CHART_HEIGHT = 18
+_MAX_TICK_LENGTH = 12
 
 
-def forest_lines(forest: Forest, width: int) -> list[str]:
-    width = min(width, _WIDEST)
-    marks = [mark for group in forest.groups.values() for mark in group]
-    label_width = min(width // 3, max(cell_len(one_line(it.label)) for it in marks))
-    figure_width = max(len(wording.relative(it.value)) for it in marks)
-    cells = max(10, width - label_width - figure_width - 6)
-    low, high = forest.span()
+def interval_bar(
+    value: float, low: float | None, high: float | None, *, reference: float, span: tuple[float, float], width: int
+) -> str:
+    """Return a value and its interval drawn on an axis from `span[0]` to `span[1]`, such as `├─●─┤  │`.
 
-    def place(value: float) -> int:
-        return max(0, min(cells - 1, round((value - low) / (high - low) * (cells - 1))))
-
-    def bar(mark: ForestPoint) -> str:
-        line = [" "] * cells
-        line[place(forest.reference)] = "│"
-        if mark.low is not None and mark.high is not None:
-            first, last = place(mark.low), place(mark.high)
-            line[first : last + 1] = ["┼" if it == "│" else "─" for it in line[first : last + 1]]
-            line[first], line[last] = "<" if mark.low < low else "├", ">" if mark.high > high else "┤"
-        line[place(mark.value)] = "●"
-        return "".join(line)
-
-    lines = [one_line(forest.title)[:width]]
-    for title, group in forest.groups.items():
-        lines.append(one_line(title)[:width])
-        for mark in group:
-            label = set_cell_size(one_line(mark.label), label_width)
-            lines.append(f"  {label}  {wording.relative(mark.value):>{figure_width}}  {bar(mark)}")
-    axis = " " * cells
-    for value in (forest.reference, low, high):
-        text = f"{value:z.0%}"
-        start = max(0, min(cells - len(text), place(value) - len(text) // 2))
-        if not axis[max(0, start - 1) : start + len(text) + 1].strip():
-            axis = axis[:start] + text + axis[start + len(text) :]
-    return [*lines, " " * (label_width + figure_width + 6) + axis]
+    An end that runs off the axis is drawn as an arrow, and a value with no interval as a hollow dot.
+    """
+    cells = [" "] * width
+    cells[_position(reference, span, width)] = "│"
+    if low is None or high is None:
+        cells[_position(value, span, width)] = "○"
+        return "".join(cells)
+    first, last = _position(low, span, width), _position(high, span, width)
+    for index in range(first, last + 1):
+        cells[index] = "┼" if cells[index] == "│" else "─"
+    cells[first] = "<" if low < span[0] else "├"
+    cells[last] = ">" if high > span[1] else "┤"
+    cells[_position(value, span, width)] = "●"
+    return "".join(cells)
 
 
-def curve_lines(curves: LineChart, width: int) -> list[str]:
-    import plotext  # takes 150 ms, and most reports have no sweep
+def draw_forest(forest: Forest, width: int, styles: Styles) -> list[Text]:
+    """Return a forest plot: for each point its label, its value and its interval bar, above one axis."""
+    width, span = min(width, _MAX_WIDTH), forest.span()
+    label_width = min(width // 3, max(cell_len(one_line(point.label)) for point in forest.points()))
+    value_width = max(len(wording.relative(point.value)) for point in forest.points())
+    bar_start = label_width + value_width + 6
+    bar_width = max(_MIN_BAR_WIDTH, width - bar_start)
 
-    low, high = curves.span()
+    lines = [_title(forest.title, width)]
+    for title, points in forest.groups.items():
+        lines.append(_title(title, width))
+        for point in points:
+            label = set_cell_size(one_line(point.label), label_width)
+            line = Text(f"  {label}  {wording.relative(point.value):>{value_width}}  ")
+            bar = interval_bar(
+                point.value, point.low, point.high, reference=forest.reference, span=span, width=bar_width
+            )
+            lines.append(line.append(bar, styles.get(point.verdict or "plain", "")))
+    return [*lines, Text(" " * bar_start + _axis(forest.reference, span, bar_width), styles.get("aside", ""))]
+
+
+def draw_line_chart(chart: LineChart, width: int) -> list[Text]:
+    """Return a line chart with its title and legend."""
+    import plotext  # It takes 150 ms to import, and most reports have no sweep.
+
     figure = plotext.figure
     figure.clear.all()
     plotext.terminal.limit(False, False)
-    figure.plot_size(min(width, _WIDEST), _HEIGHT)
-    markers = dict(zip(curves.series, itertools.cycle(_MARKERS)))
-    points = {name: [*zip(*curves.points(name), strict=True)] for name in curves.series}
-    for xs, ys in points.values():
+    figure.plot_size(min(width, _MAX_WIDTH), _LINE_CHART_HEIGHT)
+    markers = dict(zip(chart.series, itertools.cycle(_MARKERS)))
+    coordinates = {name: list(zip(*chart.points(name), strict=True)) for name in chart.series}
+    for xs, ys in coordinates.values():
         figure.draw(figure.signal(list(xs), list(ys), marker="·").lines())
-    for name, (xs, ys) in reversed(points.items()):
+    # The first series is drawn last, so that the baseline is never hidden.
+    for name, (xs, ys) in reversed(coordinates.items()):
         figure.draw(figure.signal(list(xs), list(ys), marker=markers[name]))
+    low, high = chart.span()
     levels = [low, (low + high) / 2, high]
     figure.ruler("y").lim(low, high)
-    figure.ruler("y").ticks(levels, [*map(format_number, levels)])
-    figure.ruler("x").lim(0, len(curves.xs) - 1)
-    figure.ruler("x").ticks([*range(len(curves.xs))], [one_line(it)[:12] for it in curves.xs])
-    legend = [""]
+    figure.ruler("y").ticks(levels, [format_number(level) for level in levels])
+    figure.ruler("x").lim(0, len(chart.xs) - 1)
+    figure.ruler("x").ticks(list(range(len(chart.xs))), [one_line(x)[:_MAX_TICK_LENGTH] for x in chart.xs])
+    plot = figure.build().string(colorless=True).splitlines()
+    return [_title(chart.title, width), *map(Text, plot), *map(Text, _legend(markers, width))]
+
+
+def _position(value: float, span: tuple[float, float], width: int) -> int:
+    """Return the cell in which a value falls, or the nearest end if it is off the axis."""
+    low, high = span
+    return max(0, min(width - 1, round((value - low) / (high - low) * (width - 1))))
+
+
+def _axis(reference: float, span: tuple[float, float], width: int) -> str:
+    """Return a line with the reference and the axis's ends as percentages. An end is left out if there is no room."""
+    axis = " " * width
+    for value in (reference, *span):
+        label = f"{value:z.0%}"
+        start = max(0, min(width - len(label), _position(value, span, width) - len(label) // 2))
+        end = start + len(label)
+        if not axis[max(0, start - 1) : end + 1].strip():
+            axis = axis[:start] + label + axis[end:]
+    return axis
+
+
+def _legend(markers: Mapping[str, str], width: int) -> list[str]:
+    lines = [""]
     for name, marker in markers.items():
         entry = f"  {marker} {one_line(name)}"[:width]
-        legend[-1:] = [legend[-1], entry] if cell_len(legend[-1] + entry) > width else [legend[-1] + entry]
-    return [one_line(curves.title)[:width], *figure.build().string(colorless=True).splitlines(), *legend]
+        if cell_len(lines[-1] + entry) > width:
+            lines.append("")
+        lines[-1] += entry
+    return lines
+
+
+def _title(text: str, width: int) -> Text:
+    title = Text(one_line(text))
+    title.truncate(width)
+    return title

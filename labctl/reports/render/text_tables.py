@@ -1,98 +1,151 @@
-"""Tables in a terminal of any width. No figure is ever cut: a table that is too wide comes in parts."""
+"""Draw a table for a terminal of any width.
 
-from collections.abc import Iterable, Sequence
-from itertools import zip_longest
+rich lays the table out. It would shorten numbers to make a table fit, so a table of numbers that is too wide is first
+split into parts, each of which repeats the first column.
+"""
 
-from rich.cells import cell_len, chop_cells
+import io
+from collections.abc import Mapping, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.style import StyleType
+from rich.table import Column
+from rich.table import Table as RichTable
+from rich.text import Text
 
 from labctl.reports.blocks import Cell, Table
 from labctl.text import printable
 
-_GAP = "  "
-_WIDEST_HEADER = 16
+Styles = Mapping[str, StyleType]
+"""Styles by the name of a tone or a verdict, or `heading` or `rule`. A missing one means no style."""
+
+_GAP = 2
+_INDENT = "  "
+_MAX_HEADER_WIDTH = 16
+"""In a table with many columns of numbers, a longer header is wrapped."""
 
 
 def one_line(text: str) -> str:
+    """Return text on one line, with control characters spelled out."""
     return printable(" ".join(text.split()))
 
 
-def wrapped(words: Iterable[str], width: int) -> list[str]:
-    """Unlike textwrap, this counts the cells that a terminal gives each character."""
-    lines = [""]
-    for word in words:
-        if lines[-1] and cell_len(lines[-1]) + cell_len(word) < width:
-            lines[-1] += f" {word}"
-        else:
-            lines += chop_cells(word, width)
-    return lines[1:] or lines
-
-
 def table_lines(table: Table, width: int) -> list[str]:
-    rows = [[Cell(one_line(name)) for name in table.header], *table.cells()]
-    indent = _GAP if any(len(row) == 1 for row in rows) else ""
+    """Return a table as lines of plain text."""
+    return [line.plain for line in draw_table(table, width, {})]
+
+
+def draw_table(table: Table, width: int, styles: Styles) -> list[Text]:
+    """Return a table as styled lines that fit `width`."""
+    console = Console(file=io.StringIO(), width=width, color_system=None, legacy_windows=False)
+    header = [Text(one_line(name), styles.get("aside", "")) for name in table.header]
+    titles = [row for row in table.rows if len(row) == 1]
+    indent = _INDENT if titles else ""
     room = width - len(indent)
-    texts = _texts(rows, beside=True)
-    if table.figures and sum(_widths(texts)) + len(_GAP) * (len(table.header) - 1) > room:
-        texts = _texts(rows, beside=False)
-    widths = _widths(texts, _WIDEST_HEADER if table.figures and len(table.header) > 3 else width)
+
+    rows = _cell_texts(table, styles, detail_below=False)
+    if table.figures and _total_width(_column_widths(header, rows, width)) > room:
+        rows = _cell_texts(table, styles, detail_below=True)
     if table.figures:
-        widths = [min(widths[0], max(room // 3, room - sum(widths[1:]) - len(_GAP) * len(widths[1:]))), *widths[1:]]
-        widths[1:] = [min(it, room - widths[0] - len(_GAP)) for it in widths[1:]]
+        max_header_width = _MAX_HEADER_WIDTH if len(header) > 3 else width
+        widths = _fit_numbers(_column_widths(header, rows, max_header_width), room)
     else:
-        while sum(widths) + len(_GAP) * (len(widths) - 1) > room and max(widths) > 1:
-            widths[widths.index(max(widths))] -= 1
-    if any(table.header) and [index for index, row in enumerate(texts) if len(row) == 1] == [1]:
-        texts[:2] = texts[1], texts[0]  # the only title stands above the header
-    lines: list[str] = []
-    for columns in _parts(widths, room):
-        lines += [""] if lines else []
-        for row in texts if any(table.header) else texts[1:]:
-            if len(row) == 1:
-                lines += _folded(row[0], width)
-            else:
-                cells = [(row[column], widths[column], table.figures and column > 0) for column in columns]
-                lines += [indent + line for line in _row_lines(cells)]
+        widths = _fit_words(_column_widths(header, rows, width), room)
+
+    if any(table.header):
+        # A title that covers the whole table stands above the header.
+        has_one_title = len(titles) == 1 and len(rows[0]) == 1
+        rows.insert(1 if has_one_title else 0, header)
+
+    lines: list[Text] = []
+    for columns in _split_columns(widths, room):
+        if lines:
+            lines.append(Text())
+        # rich has no cell that spans columns, so the rows between two titles are drawn as a table of their own.
+        for title, group in _group_by_title(rows):
+            if title is not None:
+                lines += _render(console, title)
+            grid = _grid(columns, widths, align_right=table.figures)
+            for row in group:
+                grid.add_row(*(row[column] for column in columns))
+            lines += [Text(indent) + line for line in _render(console, grid)]
+    for line in lines:
+        line.rstrip()
     return lines
 
 
-def _texts(rows: Sequence[Sequence[Cell]], *, beside: bool) -> list[list[list[str]]]:
-    """Each cell's lines, with its detail beside its text or below it."""
+def _cell_texts(table: Table, styles: Styles, *, detail_below: bool) -> list[list[Text]]:
+    def cell_text(cell: Cell) -> Text:
+        text = Text.assemble((one_line(cell.text), styles.get(cell.verdict or cell.tone, "")))
+        if detail := one_line(cell.detail):
+            text.append(f"\n{detail}" if detail_below else f" ({detail})", styles.get("aside", ""))
+        return text
 
-    def lines(cell: Cell) -> list[str]:
-        text, detail = one_line(cell.text), one_line(cell.detail)
-        return [text] if not detail else [f"{text} ({detail})"] if beside else [text, detail]
-
-    return [[*map(lines, row)] for row in rows]
+    return [[cell_text(cell) for cell in row] for row in table.cells()]
 
 
-def _widths(texts: Sequence[Sequence[Sequence[str]]], widest_header: int = 1000) -> list[int]:
-    """A long header wraps between its words."""
+def _column_widths(header: Sequence[Text], rows: Sequence[Sequence[Text]], max_header_width: int) -> list[int]:
+    """Return the width that each column needs if only headers longer than `max_header_width` are wrapped."""
     widths = []
-    for (header,), *cells in zip(*(row for row in texts if len(row) == len(texts[0])), strict=True):
-        parts = [header] if cell_len(header) <= widest_header else ["-" * widest_header, *header.split()]
-        widths.append(max(1, *map(cell_len, [*parts, *(line for cell in cells for line in cell)])))
+    for column, name in enumerate(header):
+        needed = [cell_len(line) for row in rows if len(row) > 1 for line in row[column].plain.split("\n")]
+        needed += [cell_len(word) for word in name.plain.split()]
+        widths.append(max(1, min(name.cell_len, max_header_width), *needed))
     return widths
 
 
-def _parts(widths: Sequence[int], room: int) -> list[list[int]]:
-    """The columns of each part, the first among them."""
+def _fit_numbers(widths: Sequence[int], room: int) -> list[int]:
+    """Narrow the column of labels, down to a third of the room, so that the numbers can keep their width."""
+    label_width, *number_widths = widths
+    label_width = min(label_width, max(1, room // 3, room - _total_width(number_widths) - _GAP))
+    return [label_width, *(max(1, min(width, room - label_width - _GAP)) for width in number_widths)]
+
+
+def _fit_words(widths: Sequence[int], room: int) -> list[int]:
+    """Narrow the widest columns until the table fits, so that short ones such as ids and dates are not wrapped."""
+    widths = list(widths)
+    while _total_width(widths) > room and max(widths) > 1:
+        widths[widths.index(max(widths))] -= 1
+    return widths
+
+
+def _total_width(widths: Sequence[int]) -> int:
+    return sum(widths) + _GAP * (len(widths) - 1)
+
+
+def _split_columns(widths: Sequence[int], room: int) -> list[list[int]]:
+    """Return the indexes of the columns in each part of the table. Every part starts with column 0."""
     parts = [[0]]
     for column in range(1, len(widths)):
-        if parts[-1][1:] and sum(widths[it] + len(_GAP) for it in parts[-1]) + widths[column] > room:
+        too_wide = _total_width([widths[index] for index in (*parts[-1], column)]) > room
+        if too_wide and len(parts[-1]) > 1:
             parts.append([0])
         parts[-1].append(column)
     return parts
 
 
-def _row_lines(cells: Sequence[tuple[Sequence[str], int, bool]]) -> list[str]:
-    columns = []
-    for texts, width, right in cells:
-        columns.append([(it, " " * (width - cell_len(it)))[:: -1 if right else 1] for it in _folded(texts, width)])
-    return [
-        _GAP.join("".join(part) if part else " " * width for part, (_, width, _) in zip(line, cells, strict=True))
-        for line in zip_longest(*columns)
+def _group_by_title(rows: Sequence[Sequence[Text]]) -> list[tuple[Text | None, list[Sequence[Text]]]]:
+    """Return each title with the rows below it. The rows above the first title have None."""
+    groups: list[tuple[Text | None, list[Sequence[Text]]]] = [(None, [])]
+    for row in rows:
+        if len(row) == 1:
+            groups.append((row[0], []))
+        else:
+            groups[-1][1].append(row)
+    return groups
+
+
+def _grid(columns: Sequence[int], widths: Sequence[int], *, align_right: bool) -> RichTable:
+    definitions = [
+        Column(width=widths[column], justify="right" if align_right and column > 0 else "left", overflow="fold")
+        for column in columns
     ]
+    return RichTable.grid(*definitions, padding=(0, _GAP, 0, 0))
 
 
-def _folded(texts: Sequence[str], width: int) -> list[str]:
-    return [line for text in texts for line in wrapped(text.split(" "), width)]
+def _render(console: Console, renderable: RenderableType) -> list[Text]:
+    return [
+        Text.assemble(*((segment.text, segment.style or "") for segment in line))
+        for line in console.render_lines(renderable, pad=False)
+    ]
