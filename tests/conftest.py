@@ -1,9 +1,10 @@
-"""Every test gets a history of its own, and never sees the user's SSH config, agent or hosts."""
+"""Shared fixtures. Each test has its own history and host lock, and never sees the user's SSH config or agent."""
 
 import os
 import shutil
 import signal
 import tempfile
+import uuid
 from pathlib import Path
 
 import pytest
@@ -14,14 +15,20 @@ from tests.support.sshd import Sshd
 
 
 def pytest_configure():
-    """`&` in a script and `nohup` leave signals ignored, in children too. The worker's children never have that."""
+    """Stop ignoring SIGINT and SIGHUP, as a process started with `&` or `nohup` does.
+
+    Children would inherit the ignored signals, which the real worker's children never do.
+    """
     for number in (signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
 
 
 def _host_dir():
-    """Not under pytest's own folder, which is closed to the user that servers run as when the tests run as root."""
+    """Yield a path for LABCTL_HOST_DIR.
+
+    It is outside pytest's own folder, which the servers' user can't enter when the tests run as root.
+    """
     folder = Path(tempfile.mkdtemp(prefix="labctl-test-", dir="/var/tmp"))
     folder.chmod(0o755)
     yield folder / "host"
@@ -35,9 +42,10 @@ fresh_host_dir = pytest.fixture(_host_dir, name="fresh_host_dir")
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, host_dir, monkeypatch):
-    """Programs and data sets on the two test hosts are kept from test to test, since they are slow to make."""
+    """Isolate a test's environment. Programs and data sets are slow to make, so tests share `host_dir`."""
     monkeypatch.setenv("LABCTL_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("LABCTL_HOST_DIR", str(host_dir))
+    monkeypatch.setenv("LABCTL_TEST_LOCK", uuid.uuid4().hex)
     monkeypatch.setenv("LABCTL_SSH_CONFIG", "/dev/null")
     for name in ("SSH_AUTH_SOCK", "SSH_CONNECTION", "NO_COLOR", "FORCE_COLOR", "LABCTL_LINK_TIMEOUT"):
         monkeypatch.delenv(name, raising=False)
@@ -51,7 +59,7 @@ def shared_sshd(tmp_path_factory, remote_dir):
 
 @pytest.fixture
 def sshd(shared_sshd, isolated, monkeypatch):
-    """Makes `db1` a host."""
+    """Make `db1` a host that is reached through a real sshd."""
     monkeypatch.setenv("LABCTL_SSH_CONFIG", str(shared_sshd.config))
     return shared_sshd
 
@@ -70,14 +78,14 @@ async def remote(sshd):
 
 @pytest.fixture(params=["local", "db1"])
 async def host(request, sshd):
-    """Runs the test once on this machine and once through SSH."""
+    """Run the test once on this machine and once through SSH."""
     async with Host(request.param, Login()) as connected:
         yield connected
 
 
 @pytest.fixture(scope="session")
 def corpus():
-    """Captures of other machines and programs, which are not all ours to ship. See docs/architecture.md."""
+    """Return the folder of optional captures from other machines and programs. See docs/architecture.md."""
     folder = Path(os.environ.get("LABCTL_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
     if not folder.is_dir():
         pytest.skip("the optional corpus of captures is absent; set LABCTL_TEST_DATA to its folder")

@@ -1,6 +1,6 @@
-"""Reaching Linux machines, running commands there and reading their state."""
+"""Connecting to Linux machines, running commands on them and reading their state."""
 
 import warnings
 
-# asyncssh names ciphers that cryptography has deprecated, and so warns five times as it is imported.
+# Importing asyncssh prints five warnings, because it names ciphers that cryptography has deprecated.
 warnings.filterwarnings("ignore", module=r"asyncssh\.crypto\..*")

@@ -1,40 +1,30 @@
-"""A Linux machine on which commands are run, the same whether it is this one or reached over SSH."""
+"""Running commands on a Linux machine, in the same way whether it is this machine or one reached over SSH."""
 
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from labctl.errors import CommandFailed, HostError, Unreachable
+from labctl.hosts import sudo
 from labctl.hosts.job import Job, with_watchdog
 from labctl.hosts.login import LOCAL, Login
-from labctl.hosts.shell import Command, Shell, quote, script_of, with_prelude
-from labctl.hosts.transport import LocalTransport, Transport
+from labctl.hosts.script_files import script_text
+from labctl.hosts.shell import Command, CommandResult, Shell, as_script, as_text, with_prelude
+from labctl.hosts.transport import LocalTransport, SocketAddress, Transport
 from labctl.text import last_lines
 
-# The name of the machine is in the default so that hosts which share a home directory don't share data.
-# A server never runs as root, and /root is closed to other users.
-_DIRECTORY = """
-if [ -n "$LABCTL_HOST_DIR" ]; then echo "$LABCTL_HOST_DIR"
-elif [ "$(id -u)" = 0 ]; then echo /var/lib/labctl
-else echo "$HOME/.labctl-$(uname -n)"; fi
-"""
-
-
-@dataclass(frozen=True)
-class Result:
-    status: int
-    stdout: str
-    stderr: str
+# By default sshd allows ten sessions on one connection. The other seven are left for jobs and the sampler.
+_CONCURRENT_COMMANDS = 3
 
 
 class Host:
-    """Use as `async with Host(name, login) as host`. Commands run under `LC_ALL=C`, in `sh`; jobs in `bash`.
+    """A connection to one machine. Use it as `async with Host(name, login) as host`.
 
-    Whatever a command is, it goes to `log` (or its `label` does), so secrets travel only on `stdin`.
+    Commands run in `sh` and jobs in `bash`, both with `LC_ALL=C`. Each one, or its `label`, is passed to `log`,
+    so send secrets only through `stdin`.
     """
 
     def __init__(self, name: str, login: Login | None = None, log: Callable[[str], None] | None = None) -> None:
@@ -42,12 +32,11 @@ class Host:
         self.login = login or Login()
         self.log = log or (lambda command: None)
         self.jobs: set[Job] = set()
-        """Those that are running."""
+        """The jobs that are running."""
         self._transport: Transport | None = None
         self._sudo: list[str] | None = None
         self._directory: str | None = None
-        # sshd allows ten sessions on a connection by default; the rest are left to jobs and the sampler.
-        self._slots = asyncio.Semaphore(3)
+        self._command_slots = asyncio.Semaphore(_CONCURRENT_COMMANDS)
 
     async def __aenter__(self) -> Self:
         await self.connect()
@@ -58,6 +47,7 @@ class Host:
 
     @property
     def is_local(self) -> bool:
+        """Whether this is the machine that labctl runs on, reached without SSH."""
         return self.name == LOCAL
 
     @property
@@ -67,10 +57,11 @@ class Host:
 
     @property
     def used_agent(self) -> bool:
+        """Whether the login used a key that only an SSH agent holds."""
         return self._connected().used_agent
 
     async def connect(self) -> None:
-        """Make a new connection, in place of any old one. Raises Unreachable where trying again may help."""
+        """Make a new connection, closing any old one. Raise Unreachable if trying again may help."""
         await self.close()
         if self.is_local:
             self._transport = LocalTransport()
@@ -80,6 +71,7 @@ class Host:
             self._transport = await connect(self.name, self.login)
 
     async def close(self) -> None:
+        """Close the connection, which also ends its jobs."""
         transport, self._transport = self._transport, None
         if transport:
             await transport.close()
@@ -93,30 +85,33 @@ class Host:
         timeout: float = 120,
         check: bool = True,
         label: str | None = None,
-    ) -> Result:
-        """Run a short command. One that may take long belongs in `start` or `complete`, which never leave it behind."""
-        shown = label or (command if isinstance(command, str) else quote(*command))
-        self.log(f"sudo {shown}" if root and await self.require_root() else shown)
-        async with self._slots:
-            shell = await self.shell(script_of(command), root=root)
+    ) -> CommandResult:
+        """Run a short command. With `check`, raise CommandFailed unless its exit status is 0.
+
+        Nothing ends the command if labctl goes away, so use `start` or `complete` for one that may take long.
+        """
+        description = label or as_text(command)
+        self.log(f"sudo {description}" if root and await self.require_root() else description)
+        async with self._command_slots:
+            shell = await self.shell(as_script(command), root=root)
             try:
                 async with asyncio.timeout(timeout):
                     _, stdout, stderr = await asyncio.gather(
-                        _feed(shell, stdin), shell.read_all(), shell.read_all(stderr=True)
+                        _send_input(shell, stdin), shell.read_all(), shell.read_all(stderr=True)
                     )
                     status = await shell.channel.wait()
             except TimeoutError:
-                raise Unreachable(f"{self.name}: no answer to `{_brief(shown)}` within {timeout:g} s") from None
+                raise Unreachable(f"{self.name}: no answer to `{_shorten(description)}` within {timeout:g} s") from None
             finally:
                 shell.channel.close()
         if status is None:
             raise Unreachable(f"{self.name}: the connection was lost")
         if check and status:
-            raise self._failure(shown, status, stderr or stdout)
-        return Result(status, stdout, stderr)
+            raise self._command_failed(description, status, stderr or stdout)
+        return CommandResult(status, stdout, stderr)
 
     async def output(self, command: Command, *, root: bool = False, label: str | None = None) -> str:
-        """What a short command that must succeed prints, less the last newline."""
+        """Run a short command that must succeed, and return its stdout without the last newline."""
         return (await self.run(command, root=root, label=label)).stdout.removesuffix("\n")
 
     @contextlib.asynccontextmanager
@@ -131,60 +126,62 @@ class Host:
         keep: Callable[[str], bool] | None = None,
         label: str | None = None,
     ) -> AsyncIterator[Job]:
-        """A job that ends with the block, with labctl, or with the link.
+        """Start a job. It is ended when the block ends, when labctl dies, or when the connection is lost.
 
-        It gets `signal`, then SIGKILL after `grace_s`. The script `cleanup` runs on the host once the job is gone,
-        however that came about. `keep` chooses the lines that `Job.output` holds.
+        To end it, the host sends `signal`, then SIGKILL after `grace_s`. The script `cleanup` runs on the host once
+        the job is gone, however it ended. `keep` chooses the lines that `Job.output` holds.
         """
-        self.log(label or (command if isinstance(command, str) else quote(*command)))
-        shell = await self.shell(with_watchdog(script_of(command), signal, grace_s, cleanup), root=root)
+        self.log(label or as_text(command))
+        shell = await self.shell(with_watchdog(as_script(command), signal, grace_s, cleanup), root=root)
         job = Job(self.name, shell, grace_s, keep)
         self.jobs.add(job)
         try:
             await job.started()
             if not job.pid:
-                raise self._failure("bash", await job.wait(), job.output)
+                raise self._command_failed("bash", await job.wait(), job.output)
             yield job
         finally:
             self.jobs.discard(job)
             await job.stop()
 
     async def complete(self, command: Command, *, root: bool = False, label: str | None = None) -> str:
-        """Run a job that must succeed to its end, however long it takes, and give its output."""
+        """Run a job that must succeed, wait for it however long it takes, and return its output."""
         async with self.start(command, root=root, label=label) as job:
             if status := await job.wait():
-                raise self._failure(label or script_of(command).removeprefix("exec "), status, job.output)
+                raise self._command_failed(label or as_text(command).removeprefix("exec "), status, job.output)
             return job.output
 
     async def shell(self, script: str, *, root: bool = False) -> Shell:
-        """A bare script, whose input and output are the caller's business. It must end when its input does."""
-        sudo = await self.require_root() if root else []
-        if sudo:
-            script = "exec " + quote(*sudo, "sh", "-c", with_prelude(script))
+        """Start a script, and leave its input and output to the caller. The script must end when its input does."""
+        prefix = await self.require_root() if root else []
+        if prefix:
+            script = as_script([*prefix, "sh", "-c", with_prelude(script)])
         shell = Shell(await self._connected().open(), script)
-        if "-S" in sudo:
-            shell.channel.write(self.login.secrets[f"sudo {self.name}"].encode() + b"\n")
+        if prefix == sudo.WITH_PASSWORD:
+            shell.channel.write(self.login.secrets[sudo.password_key(self.name)].encode() + b"\n")
         return shell
 
-    def tunnel(self, target: str | tuple[str, int]) -> AbstractAsyncContextManager[str | tuple[str, int]]:
-        """See `Transport.tunnel`. For set-up and statistics, never for load."""
+    def tunnel(self, target: SocketAddress) -> AbstractAsyncContextManager[SocketAddress]:
+        """Open a local address that leads to one on the host. Use it for set-up and statistics, never for load."""
         return self._connected().tunnel(target)
 
     async def directory(self) -> str:
-        """Where labctl keeps programs and data on this host. It may not exist yet."""
+        """Return the folder in which labctl keeps programs and data on this host. It may not exist yet."""
         if self._directory is None:
-            found = await self.output(_DIRECTORY, label="find labctl's directory")
-            if not found.startswith("/") or not found.strip("/"):
-                raise HostError(f"{self.name}: LABCTL_HOST_DIR must be an absolute path below /, not {found!r}")
-            self._directory = found.rstrip("/")
+            path = await self.output(script_text("labctl.hosts", "host_directory.sh"), label="find labctl's directory")
+            if not path.startswith("/") or not path.strip("/"):
+                raise HostError(f"{self.name}: LABCTL_HOST_DIR must be an absolute path below /, not {path!r}")
+            self._directory = path.rstrip("/")
         return self._directory
 
-    async def require_root(self) -> list[str]:
-        """Settle how to become root, asking for sudo's password if need be. Gives the words to put first."""
-        if self._sudo is None:
-            from labctl.hosts.sudo import find_sudo
+    async def has_root(self) -> bool:
+        """Return True if commands can run as root without a question to the user."""
+        return await sudo.has_root(self.run, self.name, self.login)
 
-            self._sudo = await find_sudo(self)
+    async def require_root(self) -> list[str]:
+        """Return the arguments that make a command run as root, asking for sudo's password if it is needed."""
+        if self._sudo is None:
+            self._sudo = await sudo.find_sudo_prefix(self.run, self.name, self.login)
         return self._sudo
 
     def _connected(self) -> Transport:
@@ -192,17 +189,21 @@ class Host:
             raise Unreachable(f"{self.name}: not connected")
         return self._transport
 
-    def _failure(self, command: str, status: int, output: str) -> CommandFailed:
-        advice = "; free some space there" if "No space left" in output or "quota exceeded" in output else ""
-        return CommandFailed(f"{self.name}: `{_brief(command)}` failed ({status}): {last_lines(output)}{advice}")
+    def _command_failed(self, description: str, status: int, output: str) -> CommandFailed:
+        message = f"{self.name}: `{_shorten(description)}` failed ({status}): {last_lines(output)}"
+        if "No space left" in output or "quota exceeded" in output:
+            message += "; free some space there"
+        return CommandFailed(message)
 
 
-def _brief(command: str) -> str:
+def _shorten(command: str) -> str:
+    """Return a command as one line of at most 80 characters."""
     line = " ".join(command.split())
     return line if len(line) <= 80 else f"{line[:77]}..."
 
 
-async def _feed(shell: Shell, stdin: str | bytes | Path) -> None:
+async def _send_input(shell: Shell, stdin: str | bytes | Path) -> None:
+    """Write text, bytes or a file's contents to a script's input, and close it."""
     if isinstance(stdin, Path):
         with stdin.open("rb") as file:
             while data := file.read(1 << 18):

@@ -1,4 +1,4 @@
-"""Long-running commands on a host, which die when labctl does."""
+"""Long-running commands on a host, which end when labctl goes away."""
 
 import asyncio
 import contextlib
@@ -6,42 +6,21 @@ from collections import deque
 from collections.abc import AsyncIterator, Callable
 
 from labctl.errors import Unreachable
+from labctl.hosts.script_files import script_text
 from labctl.hosts.shell import Shell, quote
 from labctl.hosts.transport import link_timeout
 
-# Closing an SSH channel ends nothing, and a stalled link closes nothing. So the job gets a process group of its
-# own, and is signalled when its guard's input ends or stays silent. The job's first line of output is its pid.
-_GUARD = r"""
-script=$1 silence=$2 signal=$3 grace=$4 cleanup=$5
-trap : HUP PIPE
-exec 3<&0
-set -m
-bash -c "echo \$\$; $script" </dev/null 3<&- 2>&1 &
-job=$!
-set +m
-exec >/dev/null 2>&1
-{
-  while read -r -t "$silence" _; do :; done
-  kill -"$signal" -- -$job; kill -CONT -- -$job
-  for ((i = 0; i < grace * 5; i++)); do sleep 0.2; done
-  for child in $(grep -ls "^PPid:.$job\$" /proc/[0-9]*/status); do child=${child%/*}; kill -KILL ${child##*/}; done
-  kill -KILL -- -$job
-} <&3 &
-watch=$!
-while wait $job; status=$?; kill -0 $job; do :; done
-kill -KILL $watch
-kill -KILL -- -$job
-eval "$cleanup"
-exit $status
-"""
 _HEAD_BYTES = 1 << 18
 _TAIL_BYTES = 1 << 20
+_LONGEST_LINE_BYTES = 1 << 20
+_MOST_UNREAD_LINES = 100_000
+_HEARTBEATS_PER_TIMEOUT = 6
 
 
 def with_watchdog(script: str, signal: str, grace_s: int, cleanup: str) -> str:
-    return "exec " + quote(
-        "bash", "-c", _GUARD, "labctl-guard", script, round(link_timeout()), signal, grace_s, cleanup
-    )
+    """Return a script that runs `script` under `scripts/job_guard.bash`, which ends it when heartbeats stop."""
+    guard = script_text("labctl.hosts", "job_guard.bash")
+    return "exec " + quote("bash", "-c", guard, "labctl-guard", script, round(link_timeout()), signal, grace_s, cleanup)
 
 
 class Transcript:
@@ -50,9 +29,12 @@ class Transcript:
     def __init__(self) -> None:
         self._head: list[str] = []
         self._tail: deque[str] = deque()
-        self._head_size = self._tail_size = self._dropped = 0
+        self._head_size = 0
+        self._tail_size = 0
+        self._dropped_lines = 0
 
     def add(self, line: str) -> None:
+        """Append a line, dropping lines from the middle if there are too many."""
         if self._head_size < _HEAD_BYTES:
             self._head.append(line)
             self._head_size += len(line) + 1
@@ -61,86 +43,98 @@ class Transcript:
         self._tail_size += len(line) + 1
         while self._tail_size > _TAIL_BYTES and len(self._tail) > 1:
             self._tail_size -= len(self._tail.popleft()) + 1
-            self._dropped += 1
+            self._dropped_lines += 1
 
     def __str__(self) -> str:
-        gap = [f"[{self._dropped} lines left out]"] if self._dropped else []
+        gap = [f"[{self._dropped_lines} lines left out]"] if self._dropped_lines else []
         return "\n".join([*self._head, *gap, *self._tail])
 
 
 class Job:
-    """A guarded command, its stdout and stderr as one. `Host.start` makes it."""
+    """A command that `Host.start` has started. Its stdout and stderr are one stream."""
 
-    def __init__(self, host: str, shell: Shell, grace_s: int, keep: Callable[[str], bool] | None) -> None:
+    def __init__(self, host_name: str, shell: Shell, grace_s: int, keep: Callable[[str], bool] | None) -> None:
         self.pid = 0
-        """Of the command itself, if its script ends in `exec`; also its process group."""
-        self._host, self._shell, self._grace_s, self._keep = host, shell, grace_s, keep
+        """The id of the job's process group, and of the command itself if its script ends in `exec`."""
+        self._host_name = host_name
+        self._shell = shell
+        self._grace_s = grace_s
+        self._keep = keep
         self._transcript = Transcript()
-        self._unread: deque[str] = deque(maxlen=100_000)
-        self._news = asyncio.Event()
-        self._heart = asyncio.create_task(self._beat())
-        self._pump = asyncio.create_task(self._read())
+        self._unread_lines: deque[str] = deque(maxlen=_MOST_UNREAD_LINES)
+        self._changed = asyncio.Event()
+        """Set when a line arrives or the job ends."""
+        self._heartbeat = asyncio.create_task(self._send_heartbeats())
+        self._reader = asyncio.create_task(self._read_output())
 
     @property
     def output(self) -> str:
+        """The output so far. The middle of a long one is left out."""
         return str(self._transcript)
 
     @property
     def running(self) -> bool:
-        return not self._pump.done()
+        """False once the job has ended or the connection is lost."""
+        return not self._reader.done()
 
     async def started(self) -> None:
+        """Wait until the job has reported its process id, or has ended without one."""
         while self.running and not self.pid:
-            await self._wait_for_news()
+            await self._wait_for_change()
 
     async def lines(self) -> AsyncIterator[str]:
-        """Each line as it comes, until the job ends. For one reader at a time; a later call goes on from there."""
-        while self._unread or self.running:
-            if self._unread:
-                yield self._unread.popleft()
+        """Yield each line as it arrives, until the job ends.
+
+        Only one reader may use this at a time. A later call continues where the last one stopped.
+        """
+        while self._unread_lines or self.running:
+            if self._unread_lines:
+                yield self._unread_lines.popleft()
             else:
-                await self._wait_for_news()
+                await self._wait_for_change()
 
     async def wait(self) -> int:
-        """The exit status. Raises Unreachable if the link was lost first."""
-        status = await asyncio.shield(self._pump)
+        """Wait for the job to end, and return its exit status. Raise Unreachable if the connection is lost first."""
+        status = await asyncio.shield(self._reader)
         if status is None:
-            raise Unreachable(f"{self._host}: the connection was lost")
+            raise Unreachable(f"{self._host_name}: the connection was lost")
         return status
 
     async def stop(self) -> None:
-        """Signal the job and wait until it is gone, or until the link is given up."""
-        self._heart.cancel()
+        """Signal the job and wait until it is gone, or until the connection times out."""
+        self._heartbeat.cancel()
         self._shell.channel.write_eof()
         try:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.shield(self._pump), self._grace_s + link_timeout())
+                await asyncio.wait_for(asyncio.shield(self._reader), self._grace_s + link_timeout())
         finally:
-            self._pump.cancel()
+            self._reader.cancel()
             self._shell.channel.close()
 
-    async def _wait_for_news(self) -> None:
-        self._news.clear()
-        await self._news.wait()
+    async def _wait_for_change(self) -> None:
+        self._changed.clear()
+        await self._changed.wait()
 
-    async def _beat(self) -> None:
+    async def _send_heartbeats(self) -> None:
         while True:
-            await asyncio.sleep(link_timeout() / 6)
+            await asyncio.sleep(link_timeout() / _HEARTBEATS_PER_TIMEOUT)
             self._shell.channel.write(b"\n")
 
-    async def _read(self) -> int | None:
+    async def _read_output(self) -> int | None:
+        """Collect the output until the job ends. Return its exit status, or None if the connection was lost."""
         try:
-            while (line := await self._shell.read_until(b"\n", 1 << 20)) is not None:
+            while (line := await self._shell.read_until(b"\n", _LONGEST_LINE_BYTES)) is not None:
                 if not self.pid and line.isdecimal():
                     self.pid = int(line)
                 else:
-                    self._unread.append(line)
+                    self._unread_lines.append(line)
                     if self._keep is None or self._keep(line):
                         self._transcript.add(line)
-                self._news.set()
-            if complaint := (await self._shell.read_all(stderr=True)).strip():
-                self._transcript.add(complaint)
+                self._changed.set()
+            # The job's own stderr is part of its output. What arrives here is from a shell that could not start it.
+            if shell_errors := (await self._shell.read_all(stderr=True)).strip():
+                self._transcript.add(shell_errors)
             return await self._shell.channel.wait()
         finally:
-            self._heart.cancel()
-            self._news.set()
+            self._heartbeat.cancel()
+            self._changed.set()

@@ -1,4 +1,4 @@
-"""The lock that keeps two experiments off one host."""
+"""The lock that lets only one labctl at a time measure or change a machine."""
 
 import contextlib
 import getpass
@@ -8,36 +8,20 @@ from collections.abc import AsyncIterator
 from labctl.errors import HostError
 from labctl.hosts.host import Host
 from labctl.hosts.job import Job
+from labctl.hosts.script_files import perl_command
 from labctl.text import last_lines
-
-# An abstract socket is seen by all users, needs no file, and goes with its process. Its holder tells each
-# caller who it is. The name has LABCTL_HOST_DIR in it, so a machine can be split into several hosts.
-_SOCKET = r"""
-use Socket;
-$SIG{PIPE} = "IGNORE"; $| = 1;
-my $name = pack_sockaddr_un("\0labctl:" . substr("$ENV{LABCTL_HOST_DIR}$ARGV[1]", -90));
-socket(my $lock, AF_UNIX, SOCK_STREAM, 0) or die "socket: $!\n";
-"""
-_ASK = "alarm 5; connect($lock, $name) and print scalar <$lock>;"
-_HOLD = r"""
-unless (bind $lock, $name) {
-  alarm 5;
-  my $holder = connect($lock, $name) && <$lock>;
-  print "busy $holder\n"; exit;
-}
-listen $lock, 8; print "held\n";
-while (1) { accept(my $caller, $lock) or next; print $caller $ARGV[0]; close $caller }
-"""
 
 
 class HostBusy(HostError):
+    """Another labctl holds the machine's lock."""
+
     def __init__(self, host: str, holder: str) -> None:
         super().__init__(f"{host} is in use by {holder or 'another labctl'}; wait for it, or stop it there")
         self.holder = holder
 
 
 def holder_name(purpose: str) -> str:
-    """`ann@laptop (experiment 14)`."""
+    """Return the name under which this process takes a lock, such as `ann@laptop (experiment 14)`."""
     try:
         user = getpass.getuser()
     except (KeyError, OSError):
@@ -46,18 +30,20 @@ def holder_name(purpose: str) -> str:
 
 
 async def lock_holder(host: Host) -> str | None:
-    """Who holds the host now. It takes nothing."""
-    asked = await host.run(["perl", "-e", _SOCKET + _ASK], check=False, label="ask who holds the host's lock")
-    return asked.stdout.strip() or None
+    """Return the name of whoever holds the machine's lock, or None. This does not take the lock."""
+    command = perl_command("labctl.hosts", "lock.pl", "ask")
+    result = await host.run(command, check=False, label="ask who holds the host's lock")
+    return result.stdout.strip() or None
 
 
 @contextlib.asynccontextmanager
-async def host_lock(host: Host, holder: str, part: str = "") -> AsyncIterator[Job]:
-    """Hold the host while the job runs: until the block ends, the link is lost or the host reboots.
+async def host_lock(host: Host, holder: str, suffix: str = "") -> AsyncIterator[Job]:
+    """Hold the machine's lock until the block ends, the connection is lost or the host reboots.
 
-    A `part` names another lock than the host's own.
+    Yield the job that holds it. Raise HostBusy if it is taken. A `suffix` names a separate lock, for an experiment
+    that already holds the machine under another host name.
     """
-    command = ["perl", "-e", _SOCKET + _HOLD, "--", holder, part]
+    command = perl_command("labctl.hosts", "lock.pl", "hold", holder, suffix)
     async with host.start(command, label=f"take the host's lock for {holder}") as job:
         async for line in job.lines():
             if line == "held":

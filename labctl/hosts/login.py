@@ -1,4 +1,4 @@
-"""What it takes to get into a host, and how the user is asked for it."""
+"""Host addresses, the secrets that a login needs, and how the user is asked for them."""
 
 import os
 import re
@@ -8,42 +8,56 @@ from typing import Protocol
 from labctl.errors import InputError
 
 LOCAL = "local"
+"""The host name for the machine that labctl runs on."""
+
+_NAME_AND_PORT = re.compile(
+    r"""
+      \[ (?P<bracketed>[\w:.%-]+) \] (?: : (?P<bracketed_port>\d+) )?
+    | (?P<name>\w[\w.+-]*) (?: : (?P<port>\d+) )?
+    | (?P<ipv6>[\w%.]* : [\w:.%]* : [\w:.%]*)
+    """,
+    re.VERBOSE,
+)
+# Strict, because a ProxyCommand passes the user name to a shell as %r.
+_USER = re.compile(r"(\w[\w.@+-]*)?")
 
 
 class Prompter(Protocol):
-    """A terminal or a dialog. Where there is none, as in the worker, nothing is asked."""
+    """Asks the user a question, on a terminal or in a dialog. The worker has none, and asks nothing."""
 
-    async def confirm(self, question: str) -> bool: ...
+    async def confirm(self, question: str) -> bool:
+        """Return True if the user answers yes."""
 
     async def secret(self, question: str) -> str | None:
-        """None if the user declines."""
+        """Return a password that the user types, or None if the user declines."""
 
 
 @dataclass
 class Login:
-    """Shared by all hosts of a command. Secrets live only in memory, and reach the worker through its stdin."""
+    """How to log in to the hosts of one command. Secrets stay in memory, and reach the worker through its stdin."""
 
     prompter: Prompter | None = None
     ssh_config: str | None = field(default_factory=lambda: os.environ.get("LABCTL_SSH_CONFIG") or None)
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
-    """By what each unlocks: `key PATH`, `password USER@HOST` or `sudo HOST`."""
+    """Keyed by what each unlocks: `key PATH`, `password USER@HOST:PORT` or `sudo HOST`."""
 
 
 @dataclass(frozen=True)
 class Address:
+    """A host as the user names it. The SSH config supplies what is None."""
+
     name: str
     user: str | None = None
     port: int | None = None
 
 
 def parse_address(text: str) -> Address:
-    """`[user@]name[:port]`, where an IPv6 address with a port stands in brackets."""
-    user, _, rest = text.removeprefix("ssh://").rpartition("@")
-    match = re.fullmatch(r"\[([\w:.%-]+)\](?::(\d+))?|(\w[\w.+-]*)(?::(\d+))?|([\w%.]*:[\w:.%]*:[\w:.%]*)", rest)
-    # The user's name can reach a ProxyCommand's shell, as %r.
-    if not match or not re.fullmatch(r"(\w[\w.@+-]*)?", user):
+    """Parse `[user@]name[:port]`. An IPv6 address with a port is written in brackets."""
+    user, _, name_and_port = text.removeprefix("ssh://").rpartition("@")
+    match = _NAME_AND_PORT.fullmatch(name_and_port)
+    if not match or not _USER.fullmatch(user):
         raise InputError(f"{text!r} is not a host; write `local`, an alias from the SSH config, or [user@]name[:port]")
-    port = match[2] or match[4]
-    if port and not 0 < int(port[:6]) < 65536:
+    port = match["bracketed_port"] or match["port"]
+    if port and not 0 < int(port[:6]) < 65536:  # six digits are enough to tell, and int() refuses thousands
         raise InputError(f"{text!r}: the port must be from 1 to 65535")
-    return Address(match[1] or match[3] or match[5], user or None, int(port) if port else None)
+    return Address(match["bracketed"] or match["name"] or match["ipv6"], user or None, int(port) if port else None)

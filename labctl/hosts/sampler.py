@@ -1,4 +1,4 @@
-"""Each core's load, from one long-lived awk on the host."""
+"""Sampling each core's load from `/proc/stat`, through one long-lived awk process on the host."""
 
 import asyncio
 import re
@@ -10,63 +10,78 @@ from operator import add, mul, sub
 
 from labctl.errors import Unreachable
 from labctl.hosts.host import Host
+from labctl.hosts.script_files import script_text, shell_script
 from labctl.model.results import CoreSample
 
-# Each newline sent gets one reading, ended by an empty line; no process is started for it. mawk buffers its
-# input without `-W interactive`, which other awks refuse.
-SCRIPT = r"""
-case $(awk -W version 2>&1 </dev/null) in mawk*) w='-W interactive';; *) w=;; esac
-exec awk $w -v f=/proc/stat '{
-  s = ""
-  while ((getline l < f) > 0) { if (l ~ /^c(pu[0-9]|txt)/) s = s l "\n"; if (l ~ /^ctxt/) break }
-  close(f); print s; fflush()
-}'
-"""
+SCRIPT = shell_script("labctl.hosts", "sampler.sh", script_text("labctl.hosts", "sampler.awk"))
+"""Answers each newline on its input with one reading, which ends in an empty line."""
+
 _CPU_LINE = re.compile(r"(?m)^cpu([0-9][0-9 ]*)$")
-_SWITCHES = re.compile(r"ctxt ([0-9]+)")
-_COLUMNS = 8
+_CONTEXT_SWITCHES = re.compile(r"ctxt ([0-9]+)")
+_TICK_COLUMNS = 8
+_FIRST_INTERVAL_S = 0.2
+_SHORTEST_INTERVAL_S = 0.1
 
 
 @dataclass(frozen=True)
 class Counters:
-    """One reading of `/proc/stat`. It is kept by column, since `map` over one is far quicker than a loop over CPUs."""
+    """One reading of `/proc/stat`.
+
+    The ticks are stored by column, because `map` over a column is far quicker than a loop over hundreds of CPUs.
+    """
 
     time: float
     cpus: tuple[int, ...]
     ticks: list[list[int]]
-    """User, nice, system, idle, iowait, irq, softirq and steal, each for all `cpus`. Guest time is already in user."""
+    """User, nice, system, idle, iowait, irq, softirq and steal, each for all `cpus`. User includes guest time."""
     context_switches: int
 
-    def of(self, cpus: tuple[int, ...]) -> list[list[int]]:
+    def ticks_for(self, cpus: tuple[int, ...]) -> list[list[int]]:
+        """Return `ticks` for only these CPUs."""
         if cpus == self.cpus:
             return self.ticks
-        places = {cpu: place for place, cpu in enumerate(self.cpus)}
-        return [[column[places[cpu]] for cpu in cpus] for column in self.ticks]
+        index_of = {cpu: index for index, cpu in enumerate(self.cpus)}
+        return [[column[index_of[cpu]] for cpu in cpus] for column in self.ticks]
 
 
 def parse_stat(text: str, now: float) -> Counters:
-    columns = zip_longest(*map(str.split, _CPU_LINE.findall(text)), fillvalue="0")
-    cpus, *ticks = [list(map(int, column)) for column in islice(columns, 1 + _COLUMNS)] or [[]]
-    ticks += [[0] * len(cpus)] * (_COLUMNS - len(ticks))
-    switches = _SWITCHES.search(text)
-    return Counters(now, tuple(cpus), ticks, int(switches[1]) if switches else 0)
+    """Parse the text of `/proc/stat`. A column that an old kernel lacks counts as zero."""
+    rows = map(str.split, _CPU_LINE.findall(text))
+    columns = [list(map(int, column)) for column in islice(zip_longest(*rows, fillvalue="0"), 1 + _TICK_COLUMNS)]
+    cpus = tuple(columns[0]) if columns else ()
+    ticks = columns[1:]
+    while len(ticks) < _TICK_COLUMNS:
+        ticks.append([0] * len(cpus))
+    switches = _CONTEXT_SWITCHES.search(text)
+    return Counters(now, cpus, ticks, int(switches[1]) if switches else 0)
 
 
 def shares(before: Counters, after: Counters) -> tuple[tuple[int, ...], list[list[float]]]:
-    """The CPUs that were online at both ends and have ticked, and a column of percents for each of `CORE_SHARES`."""
+    """Return the CPUs that ran between two readings, and a column of percentages for each of `CORE_SHARES`.
+
+    A CPU is left out if it was offline at either reading, or if none of its counters rose.
+    """
     cpus = after.cpus if after.cpus == before.cpus else tuple(sorted({*after.cpus} & {*before.cpus}))
-    steps = [list(map(sub, new, old)) for old, new in zip(before.of(cpus), after.of(cpus), strict=True)]
-    # iowait can go down.
-    steps = [column if min(column, default=0) >= 0 else [max(0, it) for it in column] for column in steps]
-    totals = list(map(sum, zip(*steps, strict=True)))
-    user, nice, system, _, iowait, irq, softirq, steal = steps
-    scales = [100 / total for total in totals if total]
+    increases = list(map(_increases, before.ticks_for(cpus), after.ticks_for(cpus)))
+    totals = list(map(sum, zip(*increases, strict=True)))
+    user, nice, system, _idle, iowait, irq, softirq, steal = increases
     columns = (map(add, user, nice), system, map(add, irq, softirq), iowait, steal)
-    return tuple(compress(cpus, totals)), [list(map(mul, compress(it, totals), scales)) for it in columns]
+    # `compress` keeps the CPUs whose total is not zero.
+    percent_per_tick = [100 / total for total in totals if total]
+    percentages = [list(map(mul, compress(column, totals), percent_per_tick)) for column in columns]
+    return tuple(compress(cpus, totals)), percentages
+
+
+def _increases(before: list[int], after: list[int]) -> list[int]:
+    """Return how much each counter rose. One that fell, as iowait can, counts as zero."""
+    differences = list(map(sub, after, before))
+    if min(differences, default=0) >= 0:
+        return differences
+    return [max(0, difference) for difference in differences]
 
 
 def core_sample(before: Counters, after: Counters) -> CoreSample | None:
-    """None where no time has passed or the counters have started again."""
+    """Return the load between two readings, or None if no time has passed or the counters were reset."""
     cpus, columns = shares(before, after)
     switches = after.context_switches - before.context_switches
     if not cpus or switches < 0 or after.time <= before.time:
@@ -76,15 +91,15 @@ def core_sample(before: Counters, after: Counters) -> CoreSample | None:
 
 
 async def sample_cores(host: Host, interval: Callable[[], float] = lambda: 1.0) -> AsyncGenerator[CoreSample, None]:
-    """A sample each `interval()` seconds, until the link is lost. Use it in `contextlib.aclosing`.
+    """Yield a sample every `interval()` seconds until the connection is lost. Use it in `contextlib.aclosing`.
 
-    The first comes after a fifth of a second at most, so that a screen has something to show.
+    The first sample comes within a fifth of a second, so that a screen has something to show.
     """
     host.log("sample /proc/stat with awk")
     shell = await host.shell(SCRIPT)
     try:
         before = None
-        due = time.monotonic()
+        next_reading = time.monotonic()
         while True:
             shell.channel.write(b"\n")
             text = await shell.read_until(b"\n\n")
@@ -93,9 +108,10 @@ async def sample_cores(host: Host, interval: Callable[[], float] = lambda: 1.0) 
             after = parse_stat(text, time.time())
             if before and (sample := core_sample(before, after)):
                 yield sample
+            interval_s = interval() if before else min(_FIRST_INTERVAL_S, interval())
             now = time.monotonic()
-            due = max(due + (interval() if before else min(0.2, interval())), now + 0.1)
+            next_reading = max(next_reading + interval_s, now + _SHORTEST_INTERVAL_S)
             before = after
-            await asyncio.sleep(due - now)
+            await asyncio.sleep(next_reading - now)
     finally:
         shell.channel.close()

@@ -1,61 +1,81 @@
-"""The one place where arguments are quoted and scripts are sent."""
+"""Quoting arguments, sending a script to a host's shell, and reading its output."""
 
 import shlex
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from labctl.errors import InputError
 from labctl.hosts.transport import Channel
 
 Command = str | Sequence[str]
-"""A script for the POSIX shell, or one program's arguments, which are quoted here."""
+"""A script for the POSIX shell, or one program's arguments, which labctl quotes."""
 
-_MARK = b"--labctl--\n"
+_START_MARKER = "--labctl--"
+"""Printed before a script's own output, to separate it from a login banner."""
+_START_LINE = f"{_START_MARKER}\n".encode()
 _PRELUDE = "export LC_ALL=C PATH=$PATH:/usr/local/sbin:/usr/sbin:/sbin; unset LANGUAGE CDPATH\n"
 
 
-def quote(*words: object) -> str:
-    """Words that stay words in a script."""
-    texts = [str(word) for word in words]
+@dataclass(frozen=True)
+class CommandResult:
+    """The exit status and output of a finished command."""
+
+    status: int
+    stdout: str
+    stderr: str
+
+
+def quote(*arguments: object) -> str:
+    """Return the arguments as shell text, quoted so that each stays one literal word."""
+    texts = [str(argument) for argument in arguments]
     if any("\0" in text for text in texts):
         raise InputError("a NUL character can't be passed to a command; remove it")
     return shlex.join(texts)
 
 
-def script_of(command: Command) -> str:
+def as_script(command: Command) -> str:
+    """Return the shell script that runs a command. A program replaces the shell, so it keeps the process id."""
     return command if isinstance(command, str) else f"exec {quote(*command)}"
 
 
+def as_text(command: Command) -> str:
+    """Return a command as the log and error messages show it."""
+    return command if isinstance(command, str) else quote(*command)
+
+
 def with_prelude(script: str) -> str:
+    """Return the script, set to run in the C locale and with the system's sbin folders in PATH."""
     return _PRELUDE + script
 
 
 class Shell:
-    """A script running on a host, whose output is free of whatever the login shell printed before it."""
+    """A script that is running on a host. Whatever the login shell printed before it is left out of its output."""
 
     def __init__(self, channel: Channel, script: str) -> None:
         self.channel = channel
         self._buffer = b""
-        self._started = False
-        mark = _MARK.decode().strip()
-        whole = f"echo {mark}; echo {mark} >&2; {with_prelude(script)}"
-        line = whole.replace("\\", "\\\\").replace("\n", "\\n")
+        self._banner_skipped = False
+        marked_script = f"echo {_START_MARKER}; echo {_START_MARKER} >&2; {with_prelude(script)}"
+        # `BOOTSTRAP` reads one line, and undoes these escapes.
+        line = marked_script.replace("\\", "\\\\").replace("\n", "\\n")
         channel.write(line.encode(errors="surrogateescape") + b"\n")
 
-    async def read_until(self, end: bytes, limit: int = 1 << 24) -> str | None:
-        """The output up to the next `end`, which is dropped, or `limit` bytes of it. None when there is no more."""
-        if not self._started:
-            self._started = True
-            await self.read_until(_MARK)
-        while end not in self._buffer and len(self._buffer) < limit and (data := await self.channel.read()):
+    async def read_until(self, separator: bytes, limit: int = 1 << 24) -> str | None:
+        """Return the output up to the next separator, or about `limit` bytes of it. Return None at the end."""
+        if not self._banner_skipped:
+            self._banner_skipped = True
+            await self.read_until(_START_LINE)
+        while separator not in self._buffer and len(self._buffer) < limit and (data := await self.channel.read()):
             self._buffer += data
         if not self._buffer:
             return None
-        piece, _, self._buffer = self._buffer.partition(end)
+        piece, _, self._buffer = self._buffer.partition(separator)
         return piece.decode(errors="replace")
 
     async def read_all(self, *, stderr: bool = False) -> str:
+        """Return all of the script's stdout or stderr. If it never started, return what the login shell printed."""
         pieces = []
         while data := await self.channel.read(stderr=stderr):
             pieces.append(data)
-        banner, mark, output = b"".join(pieces).partition(_MARK)
-        return (output if mark else banner).decode(errors="replace")
+        banner, marker, output = b"".join(pieces).partition(_START_LINE)
+        return (output if marker else banner).decode(errors="replace")

@@ -1,4 +1,4 @@
-"""How a shell is started on a host: here, or through SSH."""
+"""The interface for starting shells on a host, and its implementation for this machine."""
 
 import asyncio
 import contextlib
@@ -8,65 +8,81 @@ from contextlib import AbstractAsyncContextManager
 
 from labctl.units import duration_setting
 
-# The script is the first line of the shell's input, so the login shell, which may be csh or fish, sees only
-# this fixed text. `read` takes no more than that line, and leaves the rest for the script.
+# Reads a script from the first line of its input, and runs it. The login shell, which may be csh or fish, therefore
+# only ever parses this fixed text. `read` stops at the end of that line, and leaves the rest for the script.
 BOOTSTRAP = 'IFS= read -r s; eval "$(printf %b "$s")"'
+
+SocketAddress = str | tuple[str, int]
+"""The path of a Unix socket, or a host name and a TCP port."""
 
 
 def link_timeout() -> float:
-    """Seconds of silence after which each end gives the other up."""
+    """Return how many seconds labctl and a host wait for an answer before they treat the connection as lost."""
     return max(2.0, duration_setting("LABCTL_LINK_TIMEOUT", "60s"))
 
 
 class Channel(ABC):
-    """A running `sh -c BOOTSTRAP`. No method raises when the link is lost: reads end and `wait` gives None."""
+    """The input, output and exit status of one `sh -c BOOTSTRAP`.
+
+    No method raises when the connection is lost: `read` returns no bytes, and `wait` returns None.
+    """
 
     @abstractmethod
     async def read(self, *, stderr: bool = False) -> bytes:
-        """The next bytes; empty at the end."""
+        """Return the next bytes of stdout or stderr, or no bytes at the end."""
 
     @abstractmethod
-    def write(self, data: bytes) -> None: ...
+    def write(self, data: bytes) -> None:
+        """Queue bytes for the shell's input."""
 
     @abstractmethod
-    async def drain(self) -> None: ...
+    async def drain(self) -> None:
+        """Wait until there is room to queue more input."""
 
     @abstractmethod
-    def write_eof(self) -> None: ...
+    def write_eof(self) -> None:
+        """Close the shell's input."""
 
     @abstractmethod
     async def wait(self) -> int | None:
-        """The exit status."""
+        """Wait for the shell to end, and return its exit status: 128 plus the signal if it was killed."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release the channel. This does not kill the shell."""
 
 
 class Transport(ABC):
+    """A connection to a host."""
+
     used_agent = False
-    """Whether the login rests on a key that only an agent holds."""
+    """Whether the login used a key that only an SSH agent holds."""
 
     @abstractmethod
-    async def open(self) -> Channel: ...
+    async def open(self) -> Channel:
+        """Start a shell on the host."""
 
     @abstractmethod
-    def tunnel(self, target: str | tuple[str, int]) -> AbstractAsyncContextManager[str | tuple[str, int]]:
-        """An address here that leads to a socket's path, or to a name and port, as the host sees them.
+    def tunnel(self, target: SocketAddress) -> AbstractAsyncContextManager[SocketAddress]:
+        """Open an address on this machine that leads to `target`, an address as the host sees it.
 
-        Through SSH it is always a private socket: `.s.PGSQL.PORT` for a port, else named as the target is.
+        Over SSH the result is always a private Unix socket. It has the target's file name, or `.s.PGSQL.PORT`.
         """
 
     @abstractmethod
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """Close the connection and all of its channels."""
 
 
 class LocalTransport(Transport):
+    """Starts shells on this machine, as child processes."""
+
     def __init__(self) -> None:
         self._processes: list[asyncio.subprocess.Process] = []
 
     async def open(self) -> Channel:
         pipe = asyncio.subprocess.PIPE
-        # A session of its own keeps the terminal's Ctrl-C away, and makes sudo behave as it does for the worker.
+        # In a new session, Ctrl-C on the terminal does not reach the shell, and sudo behaves as it does for the worker.
         process = await asyncio.create_subprocess_exec(
             "/bin/sh", "-c", BOOTSTRAP, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         )
@@ -74,7 +90,7 @@ class LocalTransport(Transport):
         return _LocalChannel(process)
 
     @contextlib.asynccontextmanager
-    async def tunnel(self, target: str | tuple[str, int]) -> AsyncIterator[str | tuple[str, int]]:
+    async def tunnel(self, target: SocketAddress) -> AsyncIterator[SocketAddress]:
         yield target
 
     async def close(self) -> None:

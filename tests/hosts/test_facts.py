@@ -1,15 +1,14 @@
 import json
-from dataclasses import asdict
 
 import pytest
 
 from labctl.errors import InputError
-from labctl.hosts.facts.read import VULNERABILITIES, Facts, parse_facts, read_sysroot
-from labctl.hosts.facts.vulnerabilities import classify
+from labctl.hosts.facts.read import VULNERABILITIES, parse_facts, read_sysroot
 from labctl.hosts.facts.warnings import host_warnings
+from labctl.model.facts import Facts, classify
 
 
-def x86(flags, cmdline="", **vulnerabilities):
+def x86_facts(flags, cmdline="", **vulnerabilities):
     cpuinfo = f"processor\t: 0\nvendor_id: GenuineIntel\nmodel name:   Some  Xeon\nflags: lm {flags}\nvmx flags: ept\n"
     files = {"/proc/cpuinfo": cpuinfo, "/proc/cmdline": cmdline}
     return parse_facts(files | {VULNERABILITIES + name: text for name, text in vulnerabilities.items()})
@@ -28,29 +27,29 @@ def x86(flags, cmdline="", **vulnerabilities):
         ("", "unknown"),
     ],
 )
-def test_states(text, state):
+def test_status_text_is_classified(text, state):
     assert classify(text) == state
 
 
 def test_every_captured_status_text(corpus):
-    lines = [it for it in (corpus / "vulnerability-strings.tsv").read_text().splitlines() if not it.startswith("#")]
-    rows = [line.split("\t") for line in lines[1:]]
+    lines = (corpus / "vulnerability-strings.tsv").read_text().splitlines()
+    rows = [line.split("\t") for line in lines if not line.startswith("#")][1:]
     assert len(rows) > 200
     assert [row for row in rows if classify(row[1]) != row[2]] == []
 
 
 def test_file_with_a_new_name_is_kept_and_the_worst_comes_first():
-    facts = x86("", meltdown="Not affected", zz_new="Vulnerable: no cure")
-    assert [(name, it.state, it.text) for name, it in facts.vulnerabilities.items()] == [
+    facts = x86_facts("", meltdown="Not affected", zz_new="Vulnerable: no cure")
+    assert [(name, report.state, report.text) for name, report in facts.vulnerabilities.items()] == [
         ("zz_new", "vulnerable", "Vulnerable: no cure"),
         ("meltdown", "not_affected", "Not affected"),
     ]
 
 
 def test_x86_and_its_round_trip_through_json():
-    facts = x86("pcid", "ro", meltdown="Mitigation: PTI")
+    facts = x86_facts("pcid", "ro", meltdown="Mitigation: PTI")
     assert (facts.arch, facts.model, facts.cpus, set(facts.flags)) == ("x86_64", "Some Xeon", 1, {"lm", "pcid"})
-    assert Facts.from_json(json.loads(json.dumps(asdict(facts)))) == facts
+    assert Facts.from_json(json.loads(json.dumps(facts.to_json()))) == facts
 
 
 S390 = """vendor_id       : IBM/S390
@@ -113,15 +112,15 @@ def test_missing_files_mean_unknown_but_a_wrong_folder_is_an_error(tmp_path):
 @pytest.mark.parametrize(
     ("facts", "expected"),
     [
-        (x86("pti pcid invpcid"), None),
-        (x86("pti"), "without PCID"),
-        (x86("pti", "ro nopcid"), "`nopcid` is set"),
-        (x86("pcid", meltdown="Mitigation: PTI"), "without INVPCID"),
-        (x86("", mds="Vulnerable: Clear CPU buffers attempted, no microcode"), "update the microcode"),
-        (x86("hypervisor"), "hypervisor's mitigations"),
+        (x86_facts("pti pcid invpcid"), None),
+        (x86_facts("pti"), "without PCID"),
+        (x86_facts("pti", "ro nopcid"), "`nopcid` is set"),
+        (x86_facts("pcid", meltdown="Mitigation: PTI"), "without INVPCID"),
+        (x86_facts("", mds="Vulnerable: Clear CPU buffers attempted, no microcode"), "update the microcode"),
+        (x86_facts("hypervisor"), "hypervisor's mitigations"),
     ],
 )
-def test_warnings(facts, expected):
+def test_each_problem_gives_one_warning(facts, expected):
     warnings = host_warnings(facts)
     assert len(warnings) == bool(expected)
     assert all(expected in text for text in warnings)

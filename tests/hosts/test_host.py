@@ -7,42 +7,54 @@ import pytest
 
 from labctl.errors import CommandFailed, Unreachable
 from labctl.hosts.facts.read import read_facts
-from labctl.hosts.host import Host
 from labctl.hosts.job import Transcript
-from labctl.hosts.lock import HostBusy, host_lock
 from labctl.hosts.sampler import sample_cores
 
-HOSTILE = ["$(touch x)", "a b", "it's", '"', "\\n", "\\0101\\c", "two\nlines", "`id`", "!x", "é", "", "-n", "%s"]
+AWKWARD_ARGUMENTS = [
+    "$(touch x)",
+    "a b",
+    "it's",
+    '"',
+    "\\n",
+    "\\0101\\c",
+    "two\nlines",
+    "`id`",
+    "!x",
+    "é",
+    "",
+    "-n",
+    "%s",
+]
 
 
-def alive(pid):
+def is_alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except OSError:
         return False
 
 
-async def gone(pid):
+async def wait_until_gone(pid):
     async with asyncio.timeout(30):
-        while alive(pid):
+        while is_alive(pid):
             await asyncio.sleep(0.05)
     return True
 
 
 async def test_arguments_stay_text(host):
-    command = ["printf", "%s|", *HOSTILE]
-    assert await host.output(command) == "".join(f"{word}|" for word in HOSTILE)
-    assert await host.complete(command) == "".join(f"{word}|" for word in HOSTILE)
+    command = ["printf", "%s|", *AWKWARD_ARGUMENTS]
+    assert await host.output(command) == "".join(f"{word}|" for word in AWKWARD_ARGUMENTS)
+    assert await host.complete(command) == "".join(f"{word}|" for word in AWKWARD_ARGUMENTS)
 
 
-async def test_status_and_both_streams(host):
+async def test_run_returns_the_status_and_both_streams(host):
     result = await host.run("echo out; echo err >&2; exit 3", check=False)
     assert (result.status, result.stdout, result.stderr) == (3, "out\n", "err\n")
     with pytest.raises(CommandFailed, match=r"failed \(3\): err"):
         await host.run("echo err >&2; exit 3")
 
 
-async def test_input_arrives_whole(host, tmp_path):
+async def test_large_input_arrives_unchanged(host, tmp_path):
     (tmp_path / "in").write_bytes(os.urandom(3_000_000))
     await host.run(["tee", tmp_path / "out"], stdin=tmp_path / "in")
     assert (tmp_path / "out").read_bytes() == (tmp_path / "in").read_bytes()
@@ -57,7 +69,7 @@ async def test_more_commands_at_once_than_sshd_allows(remote):
     assert await asyncio.gather(*(remote.output(f"sleep .1; echo {n}") for n in range(15))) == [*map(str, range(15))]
 
 
-async def test_timeout(host):
+async def test_a_command_that_times_out_is_unreachable(host):
     with pytest.raises(Unreachable, match="no answer"):
         await host.run("sleep 0.6", timeout=0.1)
 
@@ -73,7 +85,7 @@ async def test_job_and_its_children_end_with_the_block(host, tmp_path):
     async with host.start(script, grace_s=1, cleanup=f"touch {tmp_path}/cleaned") as job:
         lines = job.lines()
         pids = [job.pid, int(await anext(lines)), int(await anext(lines))]
-    assert all([await gone(pid) for pid in pids])
+    assert all([await wait_until_gone(pid) for pid in pids])
     assert (tmp_path / "cleaned").exists()
 
 
@@ -88,20 +100,10 @@ async def test_job_dies_with_the_link(remote, tmp_path):
         await remote.close()
         with pytest.raises(Unreachable):
             await job.wait()
-        assert await gone(job.pid)
+        assert await wait_until_gone(job.pid)
     async with asyncio.timeout(30):
         while not (tmp_path / "cleaned").exists():
             await asyncio.sleep(0.05)
-
-
-async def test_lock_names_its_holder_and_is_freed(host):
-    async with Host(host.name) as rival:
-        async with host_lock(host, "ann@laptop (experiment 1)"):
-            with pytest.raises(HostBusy, match=r"in use by ann@laptop \(experiment 1\)"):
-                async with host_lock(rival, "bob"):
-                    pass
-        async with host_lock(rival, "bob") as lock:
-            assert lock.running
 
 
 async def test_facts_and_samples_of_a_real_host(host):

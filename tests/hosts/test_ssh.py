@@ -10,12 +10,13 @@ from labctl.errors import HostKeyError, InputError, Unreachable
 from labctl.hosts.facts.read import read_facts
 from labctl.hosts.host import Host
 from labctl.hosts.login import Address, Login, parse_address
+from labctl.hosts.retry import LoginRefused
 from labctl.hosts.ssh.config import aliases
 from tests.support.processes import wait_until
 from tests.support.sshd import Sshd, free_port, make_key, openssh
 
 
-class Answers:
+class ScriptedPrompter:
     def __init__(self, agree=False, secrets=()):
         self.agree, self.secrets, self.asked = agree, list(secrets), []
 
@@ -34,7 +35,7 @@ def server(tmp_path, remote_dir):
         yield started
 
 
-async def greet(server, name="db1", prompter=None, login=None):
+async def echo_hello(server, name="db1", prompter=None, login=None):
     async with Host(name, login or Login(prompter, str(server.config))) as host:
         return await host.output(["echo", "hello"])
 
@@ -47,7 +48,7 @@ async def test_jump_host_behind_a_jump_host_through_an_include(server, tmp_path)
         + server.alias("far", extra="ProxyJump inner")
     )
     server.config.write_text(f"Include {tmp_path}/*.conf\nHost *.example\n")
-    assert await greet(server, "far") == "hello"
+    assert await echo_hello(server, "far") == "hello"
     assert (server.folder / "sshd.log").read_text().count("Accepted publickey") == 3
     assert aliases(str(server.config)) == ["outer", "inner", "far"]
 
@@ -55,54 +56,54 @@ async def test_jump_host_behind_a_jump_host_through_an_include(server, tmp_path)
 async def test_jump_hosts_in_a_circle(server):
     server.config.write_text(server.alias("a", extra="ProxyJump b") + server.alias("b", extra="ProxyJump a"))
     with pytest.raises(InputError, match="circle"):
-        await greet(server, "a")
+        await echo_hello(server, "a")
 
 
 async def test_user_name_and_port_without_an_alias(server):
     server.config.write_text(f"IdentityFile {server.key}\nUserKnownHostsFile {server.known_hosts}\n")
-    assert await greet(server, f"{server.user}@127.0.0.1:{server.port}") == "hello"
+    assert await echo_hello(server, f"{server.user}@127.0.0.1:{server.port}") == "hello"
 
 
 async def test_unknown_key_is_refused_without_a_terminal_or_consent(server):
     server.known_hosts.unlink()
-    for prompter in (None, Answers(agree=False)):
+    for prompter in (None, ScriptedPrompter(agree=False)):
         with pytest.raises(HostKeyError, match=r"unknown \(ssh-ed25519 SHA256:"):
-            await greet(server, prompter=prompter)
+            await echo_hello(server, prompter=prompter)
     assert not server.known_hosts.exists()
 
 
 async def test_unknown_key_is_asked_about_once_and_remembered(server):
     server.known_hosts.write_text("# no newline at the end, after a line that is no key\nnonsense")
-    answers = Answers(agree=True)
-    assert await greet(server, prompter=answers) == "hello"
-    assert await greet(server) == "hello"
-    assert len(answers.asked) == 1 and "SHA256:" in answers.asked[0]
+    prompter = ScriptedPrompter(agree=True)
+    assert await echo_hello(server, prompter=prompter) == "hello"
+    assert await echo_hello(server) == "hello"
+    assert len(prompter.asked) == 1 and "SHA256:" in prompter.asked[0]
 
 
 @pytest.mark.parametrize("kind", ["ssh-ed25519", "ecdsa-sha2-nistp256"])
 async def test_changed_key_is_refused_whatever_the_user_would_say(server, tmp_path, kind):
     other = Path(f"{make_key(tmp_path / 'other', kind=kind)}.pub").read_text()
     server.known_hosts.write_text(f"[127.0.0.1]:{server.port} {other}")
-    answers = Answers(agree=True)
+    prompter = ScriptedPrompter(agree=True)
     with pytest.raises(HostKeyError, match="has changed"):
-        await greet(server, prompter=answers)
-    assert not answers.asked
+        await echo_hello(server, prompter=prompter)
+    assert not prompter.asked
 
 
 async def test_hashed_known_hosts(server):
     subprocess.run([openssh("ssh-keygen"), "-H", "-f", server.known_hosts], check=True, capture_output=True)
     assert server.known_hosts.read_text().startswith("|1|")
-    assert await greet(server) == "hello"
+    assert await echo_hello(server) == "hello"
 
 
 async def test_encrypted_key_is_unlocked_once_and_then_works_unattended(server):
     make_key(server.key, "open sesame")
     server.authorized_keys.write_text(Path(f"{server.key}.pub").read_text())
-    with pytest.raises(Unreachable, match="needs its passphrase"):
-        await greet(server)
-    login = Login(Answers(secrets=["wrong", "open sesame"]), str(server.config))
-    assert await greet(server, login=login) == "hello"
-    assert await greet(server, login=Login(None, login.ssh_config, login.secrets)) == "hello"
+    with pytest.raises(LoginRefused, match="needs its passphrase"):
+        await echo_hello(server)
+    login = Login(ScriptedPrompter(secrets=["wrong", "open sesame"]), str(server.config))
+    assert await echo_hello(server, login=login) == "hello"
+    assert await echo_hello(server, login=Login(None, login.ssh_config, login.secrets)) == "hello"
     assert "sesame" not in repr(login)
 
 
@@ -123,14 +124,14 @@ async def test_key_that_only_an_agent_holds(server, monkeypatch, tmp_path_factor
 
 async def test_refused_key(server):
     server.authorized_keys.write_text("")
-    with pytest.raises(Unreachable, match=r"was refused.*authorized_keys"):
-        await greet(server)
+    with pytest.raises(LoginRefused, match=r"was refused.*authorized_keys"):
+        await echo_hello(server)
 
 
 async def test_closed_port(server):
     server.config.write_text(server.alias("db1", port=free_port()))
     with pytest.raises(Unreachable, match="Connection refused"):
-        await greet(server)
+        await echo_hello(server)
 
 
 @pytest.mark.parametrize("shell", ["sh", "tcsh"])
@@ -153,11 +154,11 @@ async def test_banner_locale_and_login_shell_change_no_fact(tmp_path, remote_dir
         ("fe80::1", Address("fe80::1")),
     ],
 )
-def test_addresses(text, address):
+def test_addresses_are_parsed(text, address):
     assert parse_address(text) == address
 
 
 @pytest.mark.parametrize("text", ["", "-oProxyCommand=x", "a b", "db1;id", "$(id)@db1", "db1:0", "db1:70000", "a\nb"])
-def test_what_is_no_address_never_reaches_a_proxy_command(text):
+def test_an_invalid_address_never_reaches_a_proxy_command(text):
     with pytest.raises(InputError):
         parse_address(text)

@@ -7,6 +7,8 @@ import threading
 
 
 class Link:
+    """Relays connections from `port` to `target_port` inside a `with` block."""
+
     def __init__(self, target_port):
         self._target = ("127.0.0.1", target_port)
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -14,19 +16,20 @@ class Link:
         self.up = True
         """While False, new connections are closed at once."""
         self._peers, self._stalled = {}, []
-        self._guard = threading.Lock()
+        self._lock = threading.Lock()
         self._open = True
         self._thread = threading.Thread(target=self._relay, daemon=True)
 
     def drop(self):
-        with self._guard:
+        """Close the current connections."""
+        with self._lock:
             for end in self._peers:
                 end.close()
             self._peers = {}
 
     def stall(self):
-        """The present connections stay open and carry nothing, for good."""
-        with self._guard:
+        """Stop relaying the current connections, but leave them open."""
+        with self._lock:
             self._stalled += self._peers
             self._peers = {}
 
@@ -44,25 +47,28 @@ class Link:
         while self._open:
             with contextlib.suppress(OSError, ValueError):
                 for end in select.select([self._listener, *self._peers], [], [], 0.05)[0]:
-                    with self._guard:
-                        self._accept() if end is self._listener else self._pass_on(end)
+                    with self._lock:
+                        if end is self._listener:
+                            self._accept()
+                        else:
+                            self._forward(end)
 
     def _accept(self):
-        near = self._listener.accept()[0]
+        client = self._listener.accept()[0]
         if not self.up:
-            return near.close()
-        far = socket.create_connection(self._target)
-        for end in (near, far):
+            client.close()
+            return
+        server = socket.create_connection(self._target)
+        for end in (client, server):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._peers |= {near: far, far: near}
-        return None
+        self._peers |= {client: server, server: client}
 
-    def _pass_on(self, end):
+    def _forward(self, end):
         if other := self._peers.get(end):
             with contextlib.suppress(OSError):
                 if data := end.recv(1 << 16):
                     other.sendall(data)
                     return
-            for it in (end, other):
-                del self._peers[it]
-                it.close()
+            for closed in (end, other):
+                del self._peers[closed]
+                closed.close()

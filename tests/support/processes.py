@@ -10,15 +10,15 @@ LABCTL = [sys.executable, "-m", "labctl"]
 
 
 def labctl(*args, status=0, **options):
-    """Run a command without a terminal. It must end with `status` (None for any), and show no traceback."""
-    done = subprocess.run([*LABCTL, *map(str, args)], input="", capture_output=True, text=True, **options)
-    assert "Traceback" not in done.stderr, done.stderr
-    assert status in (None, done.returncode), f"status {done.returncode}\n{done.stdout}\n{done.stderr}"
-    return done
+    """Run labctl without a terminal. Assert that it exits with `status` (None for any) and shows no traceback."""
+    result = subprocess.run([*LABCTL, *map(str, args)], input="", capture_output=True, text=True, **options)
+    assert "Traceback" not in result.stderr, result.stderr
+    assert status in (None, result.returncode), f"status {result.returncode}\n{result.stdout}\n{result.stderr}"
+    return result
 
 
 def wait_until(condition, seconds=90):
-    """The condition's first true value."""
+    """Call `condition` until it returns a true value, and return that."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
@@ -27,11 +27,11 @@ def wait_until(condition, seconds=90):
 
 
 def processes_with(*texts):
-    """The ids of live processes whose command line and environment hold all of the texts."""
+    """Return the ids of live processes whose command line and environment hold all of the texts."""
     found = []
     for folder in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            words = (folder / "cmdline").read_bytes() + (folder / "environ").read_bytes()
-            if all(text.encode() in words for text in texts):
+            contents = (folder / "cmdline").read_bytes() + (folder / "environ").read_bytes()
+            if all(text.encode() in contents for text in texts):
                 found.append(int(folder.name))
     return found

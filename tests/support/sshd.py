@@ -15,7 +15,7 @@ from labctl import paths
 
 
 def openssh(program):
-    """The machine's own OpenSSH, else conda-forge's."""
+    """Return the path of an OpenSSH program: the machine's own, or else one installed from conda-forge."""
     if found := shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin:/usr/local/sbin"):
         return found
     prefix = paths.cache() / f"test-openssh-{os.environ.get('PYTEST_XDIST_WORKER', 'main')}"
@@ -32,12 +32,14 @@ async def _install(prefix):
 
 
 def free_port():
+    """Return a TCP port on loopback that nothing listens on."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 
 
 def make_key(path, passphrase="", kind="ssh-ed25519"):
+    """Write a new key pair to `path` and `path.pub`, and return `path`."""
     import asyncssh
 
     key = asyncssh.generate_private_key(kind)
@@ -48,7 +50,10 @@ def make_key(path, passphrase="", kind="ssh-ed25519"):
 
 
 class Sshd:
-    """Use in `with`. `config` is a client config in which the alias `db1` leads here."""
+    """An sshd that runs inside a `with` block. In the client config `config`, the alias `db1` leads to it.
+
+    Servers with different values of `host_dir` have different host locks, so each counts as a machine.
+    """
 
     def __init__(self, folder, host_dir, settings="", environment=""):
         self.folder = Path(folder)
@@ -68,14 +73,16 @@ class Sshd:
             f"{settings}\nListenAddress 127.0.0.1:{self.port}\nHostKey {self.host_key}\nPidFile none\n"
             f"AuthorizedKeysFile {self.authorized_keys}\nUsePAM no\nStrictModes no\nPasswordAuthentication no\n"
             f"KbdInteractiveAuthentication no\nPermitRootLogin yes\nMaxStartups 200\n"
-            f"SetEnv LABCTL_HOST_DIR={host_dir} HOME={self.folder} {environment}\n"
+            f"SetEnv LABCTL_HOST_DIR={host_dir} LABCTL_TEST_LOCK={host_dir} HOME={self.folder} {environment}\n"
         )
         self._process = None
 
     def known_line(self, port):
+        """Return the `known_hosts` line for this server, as reached on `port`."""
         return f"[127.0.0.1]:{port} {Path(f'{self.host_key}.pub').read_text()}"
 
     def alias(self, name, port=None, extra=""):
+        """Return a `Host` block for a client config that leads to this server."""
         return (
             f"Host {name}\n{extra}\n HostName 127.0.0.1\n Port {port or self.port}\n User {self.user}\n"
             f" IdentityFile {self.key}\n UserKnownHostsFile {self.known_hosts}\n"
@@ -107,7 +114,7 @@ class Sshd:
 
 @contextlib.contextmanager
 def fleet(folder, count, environment="", settings=""):
-    """Servers that are the hosts `h1`, `h2`... of the client config that it gives. Each has a lock of its own."""
+    """Start `count` servers, each with its own lock, and yield a client config that names them `h1`, `h2`..."""
     with contextlib.ExitStack() as stack:
         aliases = []
         for name in (f"h{number}" for number in range(1, count + 1)):

@@ -1,10 +1,10 @@
-"""`/proc/cpuinfo`, which has another shape on each architecture."""
+"""Parsing `/proc/cpuinfo`, whose format differs on each architecture."""
 
 import re
 from collections import defaultdict
 from dataclasses import dataclass
 
-_ARM_MAKERS = {
+_ARM_IMPLEMENTERS = {
     "0x41": "Arm", "0x42": "Broadcom", "0x43": "Cavium", "0x46": "Fujitsu", "0x48": "HiSilicon", "0x4e": "NVIDIA",
     "0x50": "APM", "0x51": "Qualcomm", "0x61": "Apple", "0x6d": "Microsoft", "0xc0": "Ampere",
 }  # fmt: skip
@@ -18,7 +18,7 @@ _ARM_PARTS = {
 
 @dataclass(frozen=True)
 class CpuInfo:
-    """None, or empty, where the file doesn't say."""
+    """What `/proc/cpuinfo` says. A field is None or empty if the file does not have it."""
 
     arch: str | None = None
     vendor: str | None = None
@@ -32,46 +32,63 @@ class CpuInfo:
 
 
 def parse_cpuinfo(text: str) -> CpuInfo:
-    fields: defaultdict[str, list[str]] = defaultdict(list)
+    """Parse the file of an x86, Arm, RISC-V, POWER or s390 machine. The keys in it tell which it is."""
+    values_by_key: defaultdict[str, list[str]] = defaultdict(list)
     for line in text.splitlines():
         key, colon, value = line.partition(":")
         if colon:
-            fields[key.strip()].append(value.strip())
+            values_by_key[key.strip()].append(value.strip())
 
-    def first(*keys: str) -> str | None:
-        return next((" ".join(fields[key][0].split()) for key in keys if fields.get(key)), None)
+    def first_value(*keys: str) -> str:
+        """Return the first CPU's value for the first of these keys that is present, or an empty string."""
+        for key in keys:
+            if values := values_by_key.get(key):
+                return " ".join(values[0].split())
+        return ""
 
-    flags = tuple((first("flags", "Features", "features") or "").split())
-    arch, vendor, model = None, first("vendor_id"), first("model name")
-    cpus = len(fields["processor"])
+    arch = None
+    vendor = first_value("vendor_id")
+    model = first_value("model name")
+    flags = tuple(first_value("flags", "Features", "features").split())
+    cpus = len(values_by_key["processor"])
     if vendor == "IBM/S390":
-        numbered = [values[0] for key, values in fields.items() if re.fullmatch(r"processor \d+", key)]
-        machine = re.search(r"machine = (\w+)", " ".join(numbered))
-        arch, cpus, model = "s390x", len(numbered), f"IBM/S390 {machine[1]}" if machine else vendor
-    elif maker := first("CPU implementer"):
-        arch, vendor = "aarch64" if "asimd" in flags else "arm", _ARM_MAKERS.get(maker, maker)
-        parts = dict.fromkeys(_ARM_PARTS.get((maker, part), f"part {part}") for part in fields["CPU part"])
-        model = f"{vendor} {' + '.join(parts)}".strip()
-    elif isa := first("isa"):
-        arch, model, flags = "riscv64" if isa.startswith("rv64") else "riscv32", first("uarch") or isa, _extensions(isa)
-    elif first("timebase", "revision") and first("cpu"):
-        arch, model = "ppc64", (first("cpu") or "").partition(",")[0]
-    elif first("flags"):
+        arch = "s390x"
+        processors = [values[0] for key, values in values_by_key.items() if re.fullmatch(r"processor \d+", key)]
+        cpus = len(processors)
+        machine = re.search(r"machine = (\w+)", " ".join(processors))
+        model = f"{vendor} {machine[1]}" if machine else vendor
+    elif implementer := first_value("CPU implementer"):
+        arch = "aarch64" if "asimd" in flags else "arm"
+        vendor = _ARM_IMPLEMENTERS.get(implementer, implementer)
+        parts = [_ARM_PARTS.get((implementer, part), f"part {part}") for part in values_by_key["CPU part"]]
+        model = f"{vendor} {' + '.join(dict.fromkeys(parts))}".strip()
+    elif isa := first_value("isa"):
+        arch = "riscv64" if isa.startswith("rv64") else "riscv32"
+        model = first_value("uarch") or isa
+        flags = _riscv_extensions(isa)
+    elif first_value("timebase", "revision") and first_value("cpu"):
+        arch = "ppc64"
+        model = first_value("cpu").partition(",")[0]
+    elif first_value("flags"):
         arch = "x86_64" if "lm" in flags else "i686"
+
+    sockets = set(values_by_key["physical id"])
+    cores = set(zip(values_by_key["physical id"], values_by_key["core id"], strict=False))
     return CpuInfo(
         arch=arch,
-        vendor=vendor,
-        model=model,
+        vendor=vendor or None,
+        model=model or None,
         cpus=cpus or None,
-        sockets=len(set(fields["physical id"])) or None,
-        cores=len(set(zip(fields["physical id"], fields["core id"], strict=False))) or None,
+        sockets=len(sockets) or None,
+        cores=len(cores) or None,
         flags=flags,
-        bugs=tuple((first("bugs") or "").split()),
-        microcode=first("microcode"),
+        bugs=tuple(first_value("bugs").split()),
+        microcode=first_value("microcode") or None,
     )
 
 
-def _extensions(isa: str) -> tuple[str, ...]:
-    """`rv64imac_zicsr` has the extensions i, m, a, c and zicsr."""
-    base, *named = isa.split("_")
-    return (*base[4:], *named)
+def _riscv_extensions(isa: str) -> tuple[str, ...]:
+    """Return the extensions in an ISA string: `rv64imac_zicsr` has i, m, a, c and zicsr."""
+    base, *long_names = isa.split("_")
+    letters = base[len("rv64") :]
+    return (*letters, *long_names)

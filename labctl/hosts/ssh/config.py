@@ -1,4 +1,4 @@
-"""Finding the user's SSH config and the aliases in it, without the cost of importing asyncssh."""
+"""Finding the user's SSH config and the aliases in it. This module avoids asyncssh, which is slow to import."""
 
 import glob
 import re
@@ -9,18 +9,18 @@ from labctl.paths import expanded
 
 
 def config_files(chosen: str | None) -> list[Path]:
-    """The chosen file, else the user's own if there is one."""
+    """Return the SSH config files to read: the chosen one, or else `~/.ssh/config` if it exists."""
     if chosen:
         path = expanded(chosen)
         if not path.exists():
             raise InputError(f"the SSH config {path} doesn't exist; check -F or LABCTL_SSH_CONFIG")
         return [path]
-    own = expanded("~/.ssh/config")
-    return [own] if own.exists() else []
+    default = expanded("~/.ssh/config")
+    return [default] if default.exists() else []
 
 
 def aliases(chosen: str | None) -> list[str]:
-    """The names on `Host` lines that are not patterns, through any `Include`."""
+    """List the names on the config's `Host` lines, following `Include` and skipping patterns."""
     names: list[str] = []
     pending, seen = config_files(chosen), set()
     while pending:
@@ -29,10 +29,11 @@ def aliases(chosen: str | None) -> list[str]:
             continue
         seen.add(path)
         for keyword, rest in re.findall(r"(?im)^\s*(host|include)[ \t=]+([^#\n]*)", path.read_text(errors="replace")):
-            words = [word.strip('"') for word in rest.split()]
+            values = [value.strip('"') for value in rest.split()]
             if keyword.lower() == "host":
-                names += [word for word in words if not set(word) & set("*?!")]
+                names += [value for value in values if not re.search(r"[*?!]", value)]
             else:
-                patterns = (expanded("~/.ssh") / expanded(word) for word in words)
-                pending += [Path(found) for pattern in patterns for found in sorted(glob.glob(str(pattern)))]
+                for value in values:
+                    pattern = expanded("~/.ssh") / expanded(value)
+                    pending += map(Path, sorted(glob.glob(str(pattern))))
     return list(dict.fromkeys(names))

@@ -1,4 +1,4 @@
-"""The keys on both sides of an SSH login: known hosts, and the user's identities."""
+"""The keys of an SSH login: the `known_hosts` files, and the user's identity files."""
 
 import contextlib
 import functools
@@ -15,6 +15,7 @@ DEFAULT_IDENTITIES = [f"~/.ssh/id_{kind}" for kind in ("ed25519", "ecdsa", "rsa"
 
 
 def read_known_hosts(files: Sequence[Path]) -> asyncssh.SSHKnownHosts:
+    """Return the entries of these `known_hosts` files, skipping files and lines that can't be read."""
     texts = []
     for file in files:
         with contextlib.suppress(OSError):
@@ -26,42 +27,49 @@ def read_known_hosts(files: Sequence[Path]) -> asyncssh.SSHKnownHosts:
 def _parse_known_hosts(text: str) -> asyncssh.SSHKnownHosts:
     known = asyncssh.SSHKnownHosts()
     for line in text.splitlines():
-        # `ssh` passes over a line that it can't read.
+        # `ssh` also skips a line that it can't parse.
         with contextlib.suppress(ValueError):
             known.load(line)
     return known
 
 
-def remember_host(file: Path, name: str, port: int, key: asyncssh.SSHKey) -> None:
+def add_known_host(file: Path, name: str, port: int, key: asyncssh.SSHKey) -> None:
+    """Append a host's key to a `known_hosts` file."""
     entry = name if port == 22 else f"[{name}]:{port}"
     try:
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        old = file.read_bytes() if file.exists() else b""
+        contents = file.read_bytes() if file.exists() else b""
         with file.open("a") as out:
-            out.write(("\n" if old and not old.endswith(b"\n") else "") + f"{entry} {key.export_public_key().decode()}")
+            if contents and not contents.endswith(b"\n"):
+                out.write("\n")
+            out.write(f"{entry} {key.export_public_key().decode()}")
     except OSError as error:
         raise HostError(f"can't add the host key to {file}: {error.strerror}") from error
 
 
 @functools.cache
 def _load_identity(
-    path: Path, data: bytes, passphrase: str | None, certificates: tuple[str, ...]
+    path: Path, contents: bytes, passphrase: str | None, certificates: tuple[str, ...]
 ) -> Sequence[asyncssh.SSHKeyPair]:
-    """Cached, since decrypting takes a good part of a second. `data` is there to notice a replaced file."""
+    """Load an identity file. The result is cached, because decrypting a key takes a good part of a second.
+
+    `contents` is only part of the cache key, so that a replaced file is loaded again.
+    """
     return asyncssh.load_keypairs([str(path)], passphrase, list(certificates))
 
 
 class Identities:
-    """The identity files for one host. Missing ones are passed over, as `ssh` does."""
+    """The identity files for one host. Missing files are skipped, as `ssh` skips them."""
 
     def __init__(self, files: Sequence[str], certificates: Sequence[str], login: Login) -> None:
         self._files = [path for name in files if (path := expanded(name)).is_file()]
         self._certificates = tuple(str(path) for name in certificates if (path := expanded(name)).is_file())
         self._login = login
         self.locked: list[Path] = []
-        """Those that need a passphrase which is not known."""
+        """The encrypted files whose passphrase is not known, as of the last `load_usable`."""
 
-    def usable(self) -> list[asyncssh.SSHKeyPair]:
+    def load_usable(self) -> list[asyncssh.SSHKeyPair]:
+        """Return the keys that can be loaded without a question, and note the others in `locked`."""
         self.locked = []
         pairs: list[asyncssh.SSHKeyPair] = []
         for path in self._files:
@@ -72,8 +80,8 @@ class Identities:
                     self.locked.append(path)
         return pairs
 
-    def public(self) -> set[bytes]:
-        """The public halves, by which an agent's keys are recognised."""
+    def public_keys(self) -> set[bytes]:
+        """Return the public keys of these identities, by which they are recognised in an agent."""
         found = set()
         for path in [*self._files, *(Path(f"{file}.pub") for file in self._files)]:
             with contextlib.suppress(OSError, ValueError):
@@ -81,6 +89,7 @@ class Identities:
         return found
 
     async def unlock(self, path: Path) -> None:
+        """Ask for a file's passphrase, up to three times, and keep the right one in `Login.secrets`."""
         assert self._login.prompter
         question = f"Passphrase for {path}"
         for _ in range(3):

@@ -1,4 +1,4 @@
-"""Shells and tunnels on a host reached through SSH."""
+"""Starting shells and opening tunnels on a host over SSH."""
 
 import asyncio
 import contextlib
@@ -11,23 +11,25 @@ import asyncssh
 from labctl.errors import InputError, Unreachable
 from labctl.hosts.login import Login
 from labctl.hosts.ssh.login import Hop
-from labctl.hosts.transport import BOOTSTRAP, Channel, Transport
+from labctl.hosts.transport import BOOTSTRAP, Channel, SocketAddress, Transport
 
-_LOST = (OSError, asyncssh.Error)
-_MOST_HOPS = 10
+_CONNECTION_ERRORS = (OSError, asyncssh.Error)
+_MAX_HOPS = 10
 
 
 async def connect(name: str, login: Login) -> "SshTransport":
+    """Log in to a host, through any jump hosts that the SSH config names."""
     route = [Hop(name, login)]
     # As in `ssh`, only the first jump host's own ProxyJump counts.
-    while jumps := route[0].jumps:
+    while jumps := route[0].jump_hosts:
         route = [Hop(jump, login) for jump in jumps] + route
-        if len(route) > _MOST_HOPS:
+        if len(route) > _MAX_HOPS:
             raise InputError(f"{name}: the ProxyJump lines of the SSH config go round in a circle")
     transport = SshTransport(name)
     try:
         for hop in route:
-            transport.chain.append(await hop.log_in(transport.chain[-1] if transport.chain else None))
+            previous = transport.chain[-1] if transport.chain else None
+            transport.chain.append(await hop.log_in(previous))
     except BaseException:
         await transport.close()
         raise
@@ -36,20 +38,23 @@ async def connect(name: str, login: Login) -> "SshTransport":
 
 
 class SshTransport(Transport):
+    """An SSH connection to a host."""
+
     def __init__(self, name: str) -> None:
         self._name = name
         self.chain: list[asyncssh.SSHClientConnection] = []
-        """The jump hosts, then the host."""
+        """One for each jump host, then one for the host."""
 
     async def open(self) -> Channel:
+        command = f"exec sh -c '{BOOTSTRAP}'"
         try:
-            process = await self.chain[-1].create_process(f"exec sh -c '{BOOTSTRAP}'", encoding=None, request_pty=False)
-        except (*_LOST, asyncssh.ChannelOpenError) as error:
+            process = await self.chain[-1].create_process(command, encoding=None, request_pty=False)
+        except (*_CONNECTION_ERRORS, asyncssh.ChannelOpenError) as error:
             raise Unreachable(f"{self._name}: can't start a command: {error}") from error
         return _SshChannel(process)
 
     @contextlib.asynccontextmanager
-    async def tunnel(self, target: str | tuple[str, int]) -> AsyncIterator[str]:
+    async def tunnel(self, target: SocketAddress) -> AsyncIterator[str]:
         # A socket's path is limited to about 100 bytes, which macOS's own temporary folder nearly fills.
         with tempfile.TemporaryDirectory(prefix="labctl-", dir="/tmp") as folder:
             if isinstance(target, str):
@@ -78,19 +83,19 @@ class _SshChannel(Channel):
     async def read(self, *, stderr: bool = False) -> bytes:
         try:
             return await (self._process.stderr if stderr else self._process.stdout).read(1 << 16)
-        except _LOST:
+        except _CONNECTION_ERRORS:
             return b""
 
     def write(self, data: bytes) -> None:
-        with contextlib.suppress(*_LOST):
+        with contextlib.suppress(*_CONNECTION_ERRORS):
             self._process.stdin.write(data)
 
     async def drain(self) -> None:
-        with contextlib.suppress(*_LOST):
+        with contextlib.suppress(*_CONNECTION_ERRORS):
             await self._process.stdin.drain()
 
     def write_eof(self) -> None:
-        with contextlib.suppress(*_LOST):
+        with contextlib.suppress(*_CONNECTION_ERRORS):
             self._process.stdin.write_eof()
 
     async def wait(self) -> int | None:
