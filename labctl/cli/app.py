@@ -1,43 +1,52 @@
-"""The `labctl` command: its subcommands, and how a failure reaches the user."""
+"""The `labctl` command: its list of subcommands, and how an error reaches the user."""
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from labctl.cli import options
-from labctl.cli.commands import host, inspect, report, run, ui
+from labctl.cli.commands import history, host, inspect, report, run, ui
 from labctl.errors import Exit, LabError
 
-# Plain help, since typer's other kind imports rich and takes twice as long.
+COMMANDS: dict[str, Callable[..., None]] = {
+    "ui": ui.ui,
+    "inspect": inspect.inspect,
+    "recipes": run.recipes,
+    "plan": run.plan,
+    "run": run.run,
+    "replay": run.replay,
+    "resume": run.resume,
+    "watch": ui.watch,
+    "stop": run.stop,
+    "apply": host.apply,
+    "restore": host.restore,
+    "clean": host.clean,
+    "history": history.list_history,
+    "report": report.report,
+    "compare": report.compare,
+    "export": report.export,
+    "import": history.import_files,
+    "note": history.note,
+    "delete": history.delete,
+}
+"""By the name that users type, in the order of `labctl --help`."""
+
 app = typer.Typer(
     help="Measure what CPU mitigations cost your workload on your server. With no command, open the TUI.",
     epilog="Start with `labctl run quick`.",
-    rich_markup_mode=None,
+    rich_markup_mode=None,  # typer's formatted help imports rich, and takes twice as long
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    ui.ui,
-    inspect.inspect,
-    run.recipes,
-    run.plan,
-    run.run,
-    run.replay,
-    run.resume,
-    ui.watch,
-    run.stop,
-    host.apply,
-    host.restore,
-    host.clean,
-    *report.COMMANDS,
-):
-    app.command(command.__name__.removesuffix("_"))(command)
+for name, command in COMMANDS.items():
+    app.command(name)(command)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
+def _show_version(requested: bool) -> None:
+    if requested:
         from importlib import metadata
 
         print(f"labctl {metadata.version('labctl')}")
@@ -55,25 +64,26 @@ def _root(
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. An expected failure is printed without a traceback, and sets the exit status."""
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")
     try:
-        if sys.argv[1:] or "_LABCTL_COMPLETE" in os.environ:
+        if len(sys.argv) > 1 or "_LABCTL_COMPLETE" in os.environ:
             app(prog_name="labctl")
         else:
-            ui.ui()  # without typer's parser, which imports pydantic: a fifth of the time to the first frame
+            # Skip typer's parser. It imports pydantic, which takes a fifth of the time to the first frame.
+            ui.ui()
     except LabError as error:
         _fail(str(error), error.exit_status)
     except OSError as error:
-        # Whatever is left in stdout's buffer would fail again at exit.
+        # Discard what is left in stdout's buffer, or flushing it at exit would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         _fail(f"{error.filename or 'the output'}: {error.strerror or error}", Exit.FAILED)
 
 
 def _fail(message: str, status: Exit) -> None:
-    from labctl.text import printable
+    from labctl.cli import terminal
 
-    for line in message.splitlines():
-        print(f"labctl: {printable(line)}", file=sys.stderr)
+    terminal.print_error(message)
     sys.exit(status)

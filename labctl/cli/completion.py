@@ -1,13 +1,15 @@
-"""What the shell offers after Tab."""
+"""Tab completion. Each function takes the word typed so far, and returns the choices that start with it."""
 
 
 def recipes(incomplete: str) -> list[str]:
+    """Return the names of the built-in recipes and the user's own."""
     from labctl import paths
 
     return [name for name in paths.named_files("recipes") if name.startswith(incomplete)]
 
 
 def hosts(incomplete: str) -> list[str]:
+    """Return `local`, the aliases in the SSH config, and the remembered hosts."""
     import contextlib
 
     from labctl import paths
@@ -25,18 +27,14 @@ def hosts(incomplete: str) -> list[str]:
     return [name for name in dict.fromkeys(names) if name.startswith(incomplete)]
 
 
-def toggles(incomplete: str) -> list[str]:
-    from labctl.hosts.facts.read import Facts
+def profiles(incomplete: str) -> list[str]:
+    """Return the built-in profiles, and each toggle with each of its values."""
+    from labctl.model.facts import Facts
     from labctl.toggles.planning.build import available_toggles
     from labctl.toggles.planning.preflight import Preflight
-
-    words = [
-        f"{offer.name}={value}" for offer in available_toggles(Facts(), Preflight()) for value in offer.values or [""]
-    ]
-    return [word for word in words if word.startswith(incomplete)]
-
-
-def profiles(incomplete: str) -> list[str]:
     from labctl.toggles.profiles import BUILT_IN
 
-    return [name for name in BUILT_IN if name.startswith(incomplete)] + toggles(incomplete)
+    choices = list(BUILT_IN)
+    for toggle in available_toggles(Facts(), Preflight()):
+        choices += [f"{toggle.name}={value}" for value in toggle.values or [""]]
+    return [choice for choice in choices if choice.startswith(incomplete)]

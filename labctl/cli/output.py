@@ -1,64 +1,59 @@
-"""Where a result goes: stdout, or a file that is replaced only by a whole one."""
+"""Sending a report or a table to stdout, or to the file that `-o` names."""
 
-import contextlib
 import io
-import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
 from labctl import paths
-from labctl.errors import InputError, LabError
-
-PLAIN_WIDTH = 80
-
-
-def is_stdout(path: Path | None) -> bool:
-    return path is None or str(path) in ("-", "/dev/stdout")
+from labctl.analysis.summary import Summary
+from labctl.operations.export import ReportFormat, render_report, report_format_for
+from labctl.operations.output_file import open_output
 
 
-def on_terminal(path: Path | None = None) -> bool:
-    return is_stdout(path) and sys.stdout.isatty()
+class Destination:
+    """Where a command's output goes."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.file = None if path is None or str(path) in ("-", "/dev/stdout") else path
+        """None for stdout."""
+
+    @property
+    def terminal_width(self) -> int | None:
+        """The width in columns, or None if the output does not go to a terminal."""
+        if self.file or not sys.stdout.isatty():
+            return None
+        return shutil.get_terminal_size().columns
+
+    def report_format(self, requested: ReportFormat | None, as_json: bool) -> ReportFormat:
+        """Return the format that `--json`, `--format` or the file's extension asks for, in that order."""
+        if as_json:
+            return "json"
+        return requested or (report_format_for(self.file) if self.file else "text")
+
+    def write(self, report: str, format: ReportFormat) -> None:
+        """Write a rendered report. It is in UTF-8, except for plain text on stdout, which follows the locale."""
+        if self.file:
+            with open_output(self.file, paths.history_file()) as file:
+                file.write(report + "\n")
+        else:
+            print(report, file=sys.stdout if format == "text" else utf8_stdout(), flush=True)
 
 
-def width(path: Path | None = None) -> int:
-    return shutil.get_terminal_size().columns if on_terminal(path) else PLAIN_WIDTH
+def utf8_stdout() -> TextIO:
+    """Return stdout, switched to UTF-8 for output that other programs read."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    return sys.stdout
 
 
-@contextlib.contextmanager
-def opened(path: Path | None, *, for_terminal: bool = False) -> Iterator[TextIO]:
-    """In UTF-8, unless it is text `for_terminal` and goes to stdout."""
-    if path is None or is_stdout(path):
-        if isinstance(sys.stdout, io.TextIOWrapper) and not for_terminal:
-            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-        yield sys.stdout
-        sys.stdout.flush()
-        return
-    target = _target(path)
-    # A pipe or a device can't be replaced.
-    draft = target if target.exists() and not target.is_file() else target.with_name(f".labctl-{os.getpid()}.part")
-    try:
-        with draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
-            yield file
-        if draft != target:
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-    except OSError as error:
-        raise LabError(f"{path} can't be written: {error.strerror}") from error
-    finally:
-        if draft != target:
-            draft.unlink(missing_ok=True)
-
-
-def _target(path: Path) -> Path:
-    target = path if path.exists() and not path.is_file() else path.resolve()
-    if target.is_dir():
-        raise InputError(f"{path} is a folder; give -o a file's name")
-    if not target.parent.is_dir():
-        raise InputError(f"{path} can't be written: there is no folder {path.parent}")
-    if str(target).removesuffix("-wal").removesuffix("-shm") == str(paths.history_file().resolve()):
-        raise InputError(f"{path} is the history itself; give -o another name")
-    return target
+def print_brief_report(summaries: Sequence[Summary], as_json: bool) -> None:
+    """Print the short report with which `run` and `import` end."""
+    stdout = Destination()
+    format = stdout.report_format(None, as_json)
+    as_array = len(summaries) > 1
+    stdout.write(
+        render_report(summaries, format, as_array=as_array, brief=True, terminal_width=stdout.terminal_width), format
+    )

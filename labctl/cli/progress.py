@@ -1,107 +1,107 @@
-"""Showing a running experiment on stderr: a live line for each host on a terminal, plain lines elsewhere."""
+"""The live progress display on a terminal: a line for each running host, below the experiment's log."""
 
-import contextlib
-import signal
-import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from typing import Self
 
-from labctl.cli import terminal
-from labctl.errors import HistoryError, Stopped
+import rich.progress
+from rich.console import Console
+from rich.table import Column
+from rich.text import Text
+
 from labctl.history.store import History
 from labctl.model.experiment import Experiment, Progress
-from labctl.text import printable, sparkline
+from labctl.text import pluralise, printable, sparkline
 from labctl.units import format_duration, format_number
 
-_POLL_S = 0.5
-_SPARK_SECONDS = 20
-_MOST_LIVE_LINES = 12
-
-Draw = Callable[[Sequence[str], Callable[[], Sequence[str]]], None]
-"""Takes the lines to keep, and a way to get those that the next call replaces."""
+_SPARKLINE_SECONDS = 20
+_MAX_HOST_LINES = 12
 
 
-def follow(history: History, id: int, *, after: int = 0, stop: bool = False) -> None:
-    """Until the experiment ends. Ctrl-C asks it to stop; once that has been asked, Ctrl-C only lets go."""
-    presses = int(stop)
-    asked = False
+class LiveDisplay:
+    """Draws on stderr inside a `with` block, and removes its live lines at the end."""
 
-    def pressed(*_: object) -> None:
-        nonlocal presses
-        presses += 1
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._bars = rich.progress.Progress(
+            _text_column("{task.description}", "bold", max_width=20),
+            rich.progress.BarColumn(bar_width=8),
+            _text_column("{task.fields[round]}"),
+            _text_column("{task.fields[time_left]}"),
+            _text_column("{task.fields[activity]}", "bold", ratio=1),
+            console=Console(stderr=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            expand=True,
+        )
+        self._rows = [self._bars.add_task("", visible=False) for _ in range(_MAX_HOST_LINES + 1)]
 
-    before = signal.signal(signal.SIGINT, pressed)
-    try:
-        with _display() as draw:
-            while True:
-                news: list[str] = []
-                if presses and not asked:
-                    asked = _ask_to_stop(history, id, news)
-                if presses > 1:
-                    raise Stopped(
-                        f"experiment {id} is left to stop and restore by itself; `labctl stop {id}` waits for it"
-                    )
-                experiment = history.experiment(id, brief=True)
-                for line in history.log(id, after=after, commands=False):
-                    after = line.id
-                    host = f"{line.host}: " if len(experiment.hosts) > 1 else ""
-                    warning = "warning: " if line.kind == "warning" else ""
-                    news.append(f"{time.strftime('%H:%M:%S', time.localtime(line.time))} {host}{warning}{line.text}")
-                draw(news, lambda experiment=experiment: _live_lines(history, experiment))  # type: ignore[misc]
-                if experiment.status != "running":
-                    return
-                time.sleep(_POLL_S)
-    finally:
-        signal.signal(signal.SIGINT, before)
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bars.stop()
+
+    def log(self, text: str) -> None:
+        """Print a line above the live ones."""
+        self._bars.console.print(Text(printable(text)), soft_wrap=True)
+
+    def update(self, experiment: Experiment) -> None:
+        """Redraw the line of each running host. Those beyond the limit share the last line."""
+        by_host = self._history.progress(experiment.id)
+        running = {
+            record.host: by_host.get(record.host, Progress())
+            for record in experiment.hosts
+            if record.status == "running"
+        }
+        for row in self._rows:
+            self._bars.update(row, visible=False)
+        for row, (host, progress) in zip(self._rows[:-1], running.items(), strict=False):
+            self._bars.update(
+                row,
+                visible=True,
+                description=printable(host),
+                completed=progress.runs_done,
+                total=progress.runs_total or 1,
+                round=f"{progress.round}/{experiment.rounds}" if progress.round else "",
+                time_left=_time_left(progress),
+                activity=printable(self._activity(progress)),
+            )
+        if others := list(running.values())[_MAX_HOST_LINES:]:
+            self._bars.update(
+                self._rows[-1],
+                visible=True,
+                description=pluralise(len(others), "more host"),
+                completed=sum(progress.runs_done for progress in others),
+                total=sum(progress.runs_total for progress in others) or 1,
+                round="",
+                time_left="",
+                activity="",
+            )
+        self._bars.refresh()
+
+    def _activity(self, progress: Progress) -> str:
+        """Return the profile, the recent throughput and the present step, such as `no-pti ✓  ▆▇█ 141.2k tps`."""
+        parts = []
+        if progress.profile:
+            parts.append(f"{progress.profile} ✓" if progress.verified else progress.profile)
+        samples = self._history.samples(progress.run, last=_SPARKLINE_SECONDS) if progress.run else []
+        if samples:
+            rates = [sample.rate for sample in samples]
+            parts.append(f"{sparkline(rates)} {format_number(rates[-1])} {progress.unit}")
+        if not samples or progress.step != "measuring":
+            parts.append(progress.step)
+        return "  ".join(parts)
 
 
-def _ask_to_stop(history: History, id: int, news: list[str]) -> bool:
-    try:
-        history.request_stop(id)
-    except HistoryError as error:
-        news.append(f"can't ask it to stop yet: {error}")
-        return False
-    news.append("Stopping, and restoring whatever was changed. Ctrl-C now only stops the waiting.")
-    return True
+def _text_column(
+    template: str, style: str = "none", *, max_width: int | None = None, ratio: int | None = None
+) -> rich.progress.TextColumn:
+    """Return a one-line column. Markup is off, because the text comes from users and hosts."""
+    column = Column(no_wrap=True, overflow="ellipsis", max_width=max_width, ratio=ratio)
+    return rich.progress.TextColumn(template, style=style, markup=False, table_column=column)
 
 
-@contextlib.contextmanager
-def _display() -> Iterator[Draw]:
-    def plain(news: Sequence[str], _: object) -> None:
-        for line in news:
-            terminal.say(line)
-
-    if not sys.stderr.isatty():
-        yield plain
-        return
-
-    from rich.console import Console
-    from rich.live import Live
-    from rich.text import Text
-
-    def rich(news: Sequence[str], current: Callable[[], Sequence[str]]) -> None:
-        for line in news:
-            live.console.print(Text(printable(line)), soft_wrap=True)
-        text = Text(printable("\n".join(current())), style="bold", no_wrap=True, overflow="ellipsis")
-        live.update(text, refresh=True)
-
-    with Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False) as live:
-        yield rich
-
-
-def _live_lines(history: History, experiment: Experiment) -> list[str]:
-    progress = history.progress(experiment.id)
-    hosts = [host.host for host in experiment.hosts if host.status == "running"]
-    lines = [_live_line(history, experiment, host, progress.get(host, Progress())) for host in hosts[:_MOST_LIVE_LINES]]
-    return lines + [f"and {len(hosts) - _MOST_LIVE_LINES} more hosts"] * bool(hosts[_MOST_LIVE_LINES:])
-
-
-def _live_line(history: History, experiment: Experiment, host: str, now: Progress) -> str:
-    parts = [host, f"{now.round}/{experiment.rounds}" if now.round else "", now.profile + " ✓" * now.verified]
-    samples = history.samples(now.run, last=_SPARK_SECONDS) if now.run else []
-    if samples:
-        parts.append(f"{sparkline([it.rate for it in samples])} {format_number(samples[-1].rate)} {now.unit}")
-    parts.append("" if now.step == "measuring" and samples else now.step)
-    if now.ends:
-        parts.append(f"{format_duration(max(0, now.ends - time.time()))} left")
-    return "  ".join(filter(None, parts))
+def _time_left(progress: Progress) -> str:
+    return f"{format_duration(max(0, progress.ends - time.time()))} left" if progress.ends else ""

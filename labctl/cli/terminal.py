@@ -1,61 +1,90 @@
-"""Talking to whoever runs a command. Without a terminal nothing prompts."""
+"""Printing and prompting. Results go to stdout, and everything else to stderr. Without a terminal nothing prompts."""
 
 import getpass
+import json
+import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, TextIO
 
 from labctl.errors import InputError, Stopped
 from labctl.hosts.login import Login
 from labctl.text import printable
 
+if TYPE_CHECKING:
+    from labctl.reports.blocks import Block
 
-def interactive() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
-
-
-def say(text: str) -> None:
-    """Progress and warnings go to stderr."""
-    print(printable(text), file=sys.stderr, flush=True)
+_NO_WRAPPING = 10_000
 
 
-def show(text: str) -> None:
-    """Results go to stdout."""
+def print_result(text: str) -> None:
+    """Print to stdout, with control characters escaped."""
     print(printable(text), flush=True)
 
 
-def show_json(value: object) -> None:
-    import json
-
+def print_json(value: object) -> None:
+    """Print a value to stdout as JSON."""
     print(json.dumps(value, indent=2), flush=True)
 
 
+def print_status(text: str) -> None:
+    """Print progress or advice to stderr, with control characters escaped."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_warnings(warnings: Iterable[str]) -> None:
+    """Print each warning to stderr."""
+    for warning in warnings:
+        print_status(f"warning: {warning}")
+
+
+def print_error(message: str) -> None:
+    """Print an error to stderr, with `labctl:` before each line."""
+    for line in message.splitlines():
+        print_status(f"labctl: {line}")
+
+
+def print_blocks(blocks: "Sequence[Block]", stream: TextIO) -> None:
+    """Print blocks as plain text. They are wrapped only on a terminal, so that `grep` sees whole lines."""
+    from labctl.reports.render.text import as_text
+
+    if blocks:
+        width = os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
+        print(as_text(blocks, width or _NO_WRAPPING), file=stream, flush=True)
+
+
+def is_interactive() -> bool:
+    """Return whether there is a terminal to ask questions on."""
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
 def login() -> Login:
-    return Login(_Prompter() if interactive() else None)
+    """Return a login that asks about host keys and passwords on the terminal, if there is one."""
+    return Login(_Prompter() if is_interactive() else None)
 
 
-def consent(text: str, yes: bool) -> None:
-    """Show what is about to be done, and go on only with the user's leave."""
-    say(text)
+def go_ahead(yes: bool, risk: str = "this changes a host") -> bool:
+    """Return whether the user agrees, by `--yes` or by answering. Raise InputError if there is no way to ask."""
     if yes:
-        return
-    if not interactive():
-        raise InputError("this changes a host, and there is no terminal to ask on; add --yes")
-    if not _agrees("Go ahead?"):
-        raise Stopped("nothing was changed")
+        return True
+    if not is_interactive():
+        raise InputError(f"{risk}, and there is no terminal to ask on; add --yes")
+    return _ask_yes_or_no("Go ahead?")
 
 
-def _agrees(question: str) -> bool:
+def _ask_yes_or_no(question: str) -> bool:
     def ask() -> str:
         print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
         return sys.stdin.readline()
 
-    return (_answer(ask) or "").strip().lower() in ("y", "yes")
+    return (_read_answer(ask) or "").strip().lower() in ("y", "yes")
 
 
-def _answer(ask: Callable[[], str]) -> str | None:
-    """asyncio's own handler for Ctrl-C would wait until the line is ended."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+def _read_answer(ask: Callable[[], str]) -> str | None:
+    """Return the user's answer, or None at the end of input. Raise Stopped on Ctrl-C."""
+    # asyncio's handler for Ctrl-C would take effect only after the user had pressed Enter.
+    previous_handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         return ask()
     except EOFError:
@@ -63,14 +92,14 @@ def _answer(ask: Callable[[], str]) -> str | None:
     except KeyboardInterrupt:
         raise Stopped("cancelled") from None
     finally:
-        signal.signal(signal.SIGINT, before)
+        signal.signal(signal.SIGINT, previous_handler)
 
 
 class _Prompter:
-    """Blocks the event loop while it asks, so that the questions of several hosts come one at a time."""
+    """Asks login questions. It blocks the event loop meanwhile, so that several hosts ask one at a time."""
 
     async def confirm(self, question: str) -> bool:
-        return _agrees(question)
+        return _ask_yes_or_no(question)
 
     async def secret(self, question: str) -> str | None:
-        return _answer(lambda: getpass.getpass(f"{printable(question)}: ", sys.stderr))
+        return _read_answer(lambda: getpass.getpass(f"{printable(question)}: ", sys.stderr))

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from labctl.errors import HostError, InputError, NotRestored
-from labctl.hosts.facts.read import Facts
 from labctl.hosts.host import Host
 from labctl.hosts.lock import holder_name, host_lock
+from labctl.model.facts import Facts
 from labctl.model.results import HostState, Profile
 from labctl.operations.callbacks import Confirm, ReportProgress, require_confirmation
 from labctl.operations.restore import require_restored

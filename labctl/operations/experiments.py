@@ -5,7 +5,7 @@ Each start makes a plan, asks the user about it, and hands that same plan to a w
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from labctl.experiment.plan.build import Plan
 from labctl.experiment.worker.connection import reconnect_timeout
@@ -100,9 +100,9 @@ def _new_experiment(prepared: PreparedExperiment, ssh_config: str | None) -> Exp
             host.host,
             host.profiles,
             warnings=tuple(host.warnings),
-            facts=asdict(host.inspection.facts),
+            facts=host.inspection.facts.to_json(),
             plan=plan.host_json(host),
-            survey=asdict(host.inspection.preflight),
+            survey=host.inspection.preflight.to_json(),
         )
         for host in plan.hosts
     ]

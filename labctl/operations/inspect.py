@@ -1,14 +1,20 @@
 """Reading the facts of several hosts at once. Nothing is changed."""
 
 import asyncio
+import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from labctl.errors import HostError
-from labctl.hosts.facts.read import Facts, read_facts, read_sysroot
+from labctl import paths
+from labctl.errors import HistoryError, HostError
+from labctl.history.store import History
+from labctl.hosts.facts.read import read_facts, read_sysroot
 from labctl.hosts.host import Host
 from labctl.hosts.login import Login, parse_address
+from labctl.model.facts import Facts
+from labctl.operations.results import unrestored_notices
+from labctl.toggles.restore.record import unrestored_notice
 
 
 @dataclass(frozen=True)
@@ -16,7 +22,9 @@ class InspectResult:
     """The facts of each host that could be read, and the error of each that could not, by name."""
 
     facts: Mapping[str, Facts]
-    errors: Mapping[str, str] = field(default_factory=dict)
+    errors: Mapping[str, str]
+    warnings: Sequence[str]
+    """One for each host that is not restored."""
 
 
 async def inspect(names: Sequence[str], login: Login) -> InspectResult:
@@ -31,12 +39,25 @@ async def inspect(names: Sequence[str], login: Login) -> InspectResult:
             facts[name] = outcome
         else:
             errors[name] = str(outcome)
-    return InspectResult(facts, errors)
+    return InspectResult(facts, errors, _notices_from_hosts(facts) + _notices_from_history(list(errors)))
 
 
 def inspect_copy(sysroot: Path) -> InspectResult:
     """Read a copied /proc and /sys tree in place of a host."""
-    return InspectResult({str(sysroot): read_sysroot(sysroot)})
+    facts = {str(sysroot): read_sysroot(sysroot)}
+    return InspectResult(facts, {}, _notices_from_hosts(facts))
+
+
+def _notices_from_hosts(facts: Mapping[str, Facts]) -> list[str]:
+    return [notice for name in facts if (notice := unrestored_notice(name, facts[name]))]
+
+
+def _notices_from_history(unreachable: Sequence[str]) -> list[str]:
+    """Return what the history says of hosts that can't be asked. A broken history does not fail an inspection."""
+    if unreachable and paths.history_file().exists():
+        with contextlib.suppress(HistoryError), History() as history:
+            return unrestored_notices(history, unreachable)
+    return []
 
 
 async def _facts_or_error(name: str, login: Login) -> Facts | HostError:

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from labctl.analysis import status
 from labctl.errors import HostError, InputError
 from labctl.experiment.plan.build import Plan, make_plan
 from labctl.experiment.plan.inspection import HostInspection, inspect_hosts, inspect_sysroot
 from labctl.experiment.worker.host_check import check_host_unchanged
 from labctl.history.store import History
-from labctl.hosts.facts.read import Facts
 from labctl.hosts.login import LOCAL, Login
 from labctl.model.experiment import Experiment, HostRecord
+from labctl.model.facts import Facts
 from labctl.operations.request import ExperimentRequest
+from labctl.operations.results import rounds_done
 from labctl.recipe.model import Recipe
 from labctl.toggles.planning.preflight import Preflight
 from labctl.toggles.restore.record import is_unrestored, owner_of
@@ -78,7 +80,7 @@ async def prepare_resume(id: int, login: Login, history: History) -> PreparedExp
     experiment, recipe = _load_with_recipe(history, id)
     if experiment.status == "running":
         raise InputError(f"experiment {id} is running; `labctl watch {id}` shows it")
-    rounds_left = remaining_rounds(history, experiment)
+    rounds_left = status.rounds_left(experiment, rounds_done(history, id))
     if not rounds_left:
         raise InputError(f"experiment {id} has nothing left to run; `labctl replay {id}` runs it again")
     records = {record.host: record for record in experiment.hosts if record.host in rounds_left}
@@ -95,19 +97,6 @@ async def prepare_resume(id: int, login: Login, history: History) -> PreparedExp
     plan = make_plan(recipe, inspections, seed=experiment.seed)
     hosts = tuple(replace(host, rounds=rounds_left[host.host]) for host in plan.hosts)
     return PreparedExperiment(replace(plan, hosts=hosts), login, experiment.command, resumes=id)
-
-
-def remaining_rounds(history: History, experiment: Experiment) -> dict[str, int]:
-    """Return the hosts that a resume would continue, with their rounds left: 0 if only the restore is missing."""
-    done = {host: value["rounds_done"] for host, value in history.host_values(experiment.id, "rounds").items()}
-    return {
-        record.host: left
-        for record in experiment.hosts
-        if record.facts and record.status != "done"
-        if (left := (experiment.rounds or 0) - done.get(record.host, 0))
-        or record.status != "failed"
-        or not record.restored
-    }
 
 
 def _load_with_recipe(history: History, id: int) -> tuple[Experiment, Recipe]:

@@ -6,9 +6,10 @@ from pathlib import Path
 from labctl.errors import HostError, LabError, NotRestored
 from labctl.history.store import History
 from labctl.history.writer import mark_restored
-from labctl.hosts.facts.read import Facts, read_facts
+from labctl.hosts.facts.read import read_facts
 from labctl.hosts.host import Host
 from labctl.hosts.lock import HostBusy, lock_holder
+from labctl.model.facts import Facts
 from labctl.operations.callbacks import Confirm, ReportProgress, require_confirmation
 from labctl.toggles.planning.preflight import Preflight
 from labctl.toggles.preflight import list_users_and_databases

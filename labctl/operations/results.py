@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from labctl.analysis import status
 from labctl.analysis.diff import ExperimentDiff, diff_experiments
 from labctl.analysis.summary import Summary, summarise
 from labctl.errors import InputError, NotRestored
-from labctl.history.search import Filter, search
+from labctl.history.search import Filter, headline_runs, search
 from labctl.history.store import History
 from labctl.model.experiment import Experiment
 from labctl.operations.callbacks import Confirm, require_confirmation
@@ -34,6 +35,25 @@ def find_experiments(history: History, names: Sequence[str]) -> list[int]:
 def load_summary(history: History, id: int, baseline: str | None = None) -> Summary:
     """Return an experiment's runs and comparisons, against `baseline` if given, or else against its own."""
     return summarise(history.experiment(id), history.runs(id), baseline)
+
+
+def load_headline_summary(history: History, experiment: Experiment) -> Summary:
+    """Return a summary with only the headline metrics, which is much quicker to load and enough for a listing."""
+    return summarise(experiment, headline_runs(history, experiment.id))
+
+
+def rounds_done(history: History, id: int) -> dict[str, int]:
+    """Return how many rounds each host of an experiment has completed."""
+    return {host: value["rounds_done"] for host, value in history.host_values(id, "rounds").items()}
+
+
+def unrestored_notices(history: History, hosts: Sequence[str]) -> list[str]:
+    """Return a notice for each of these hosts that any experiment in the history left changed."""
+    notices = []
+    for host in hosts:
+        if experiment := status.unrestored_experiments(history.experiments(host=host)).get(host):
+            notices.append(status.unrestored_notice(host, experiment.id))
+    return notices
 
 
 def list_experiments(history: History, wanted: Filter, limit: int | None) -> Listing:
@@ -83,9 +103,9 @@ def _require_deletable(experiment: Experiment, force: bool) -> None:
     id = experiment.id
     if experiment.status == "running":
         raise InputError(f"experiment {id} is running; `labctl stop {id}` ends it")
-    for record in experiment.hosts:
-        if not record.restored and not force:
-            raise NotRestored(
-                f"experiment {id} left {record.host} changed; run `labctl restore {record.host}` first, "
-                "or add --force if that host is gone"
-            )
+    unrestored = status.unrestored_hosts(experiment)
+    if unrestored and not force:
+        raise NotRestored(
+            f"experiment {id} left {unrestored[0]} changed; run `labctl restore {unrestored[0]}` first, "
+            "or add --force if that host is gone"
+        )

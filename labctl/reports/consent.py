@@ -1,6 +1,9 @@
-"""What a person is told before labctl changes a host."""
+"""What the user is told before labctl changes a host. The CLI and the TUI draw the same blocks."""
 
-from labctl.hosts.facts.read import Facts
+from labctl.experiment.plan.build import Plan
+from labctl.model.facts import Facts
+from labctl.reports.blocks import Block, Line, Lines
+from labctl.reports.render.text import as_text
 from labctl.toggles.boot.cmdline import marker_in
 from labctl.toggles.boot.loaders import LOADERS
 from labctl.toggles.planning.preflight import Preflight
@@ -8,42 +11,82 @@ from labctl.toggles.planning.records import ChangePlan
 from labctl.toggles.restore.record import record_of
 from labctl.units import format_duration
 
+_HUNG_BOOT = Line("A boot that hangs needs a console or a power switch.", indent=1)
+
+
+def experiment_consent(plan: Plan) -> list[Block]:
+    """Return what the user agrees to by starting an experiment, host by host. It is empty if no consent is needed."""
+    lines = []
+    for host in plan.hosts:
+        if host.changes.changes_host:
+            lines += _change_lines(host.host, host.changes, host.inspection.preflight)
+        for action in host.host_wide:
+            lines.append(Line(f"On {host.host}, labctl {action}, which slows everything else there.", "warning"))
+    return [Lines(lines)] if lines else []
+
+
+def apply_consent(host_name: str, changes: ChangePlan, preflight: Preflight) -> list[Block]:
+    """Return what the user agrees to by applying these changes to one host."""
+    if not changes.changes_host:
+        return [Lines([Line(f"No setting of {host_name} will be changed.")])]
+    return [Lines(_change_lines(host_name, changes, preflight))]
+
+
+def restore_consent(host_name: str, facts: Facts, preflight: Preflight) -> list[Block]:
+    """Return what the user agrees to by restoring a host."""
+    record = record_of(facts)
+    reboots = bool(marker_in(facts.cmdline))
+    change = f"the change by {record.owner}" if record else "labctl's change"
+    lines = [_headline(host_name, f"to undo {change}", reboots=reboots), *_in_use_lines(preflight, reboots=reboots)]
+    if reboots:
+        lines.append(_HUNG_BOOT)
+    return [Lines(lines)]
+
+
+def _change_lines(host_name: str, changes: ChangePlan, preflight: Preflight) -> list[Line]:
+    toggles = dict.fromkeys(
+        str(toggle)
+        for profile in changes.profiles
+        for toggle in profile.toggles
+        if toggle.outcome == "changes" and toggle.via != "process"
+    )
+    lines = [_headline(host_name, f"for: {', '.join(toggles)}", reboots=changes.reboots)]
+    if exposed := dict.fromkeys(name for profile in changes.profiles for name in profile.exposes):
+        lines.append(Line(f"Meanwhile it is open to: {', '.join(exposed)}.", "danger", indent=1))
+    lines += _in_use_lines(preflight, reboots=changes.reboots)
+    if changes.reboots:
+        lines += [_one_time_boot_line(preflight), _HUNG_BOOT]
+    timeout = format_duration(changes.lease_s)
+    undoes = "reboots to undo the change" if changes.reboots else "undoes the change"
+    lines.append(Line(f"Lease: after {timeout} with no contact from labctl, the host {undoes} by itself.", indent=1))
+    return lines
+
+
+def _headline(host_name: str, purpose: str, *, reboots: bool) -> Line:
+    action = "REBOOT" if reboots else "change the kernel settings of"
+    return Line(f"This will {action} {host_name}, as root, {purpose}.", "danger" if reboots else "warning")
+
+
+def _one_time_boot_line(preflight: Preflight) -> Line:
+    loader = preflight.boot and preflight.boot.loader
+    through = f" through {LOADERS[loader].title}" if loader else ""
+    return Line(f"Each boot is a one-time boot{through}. If it fails, the host starts its default entry.", indent=1)
+
+
+def _in_use_lines(preflight: Preflight, *, reboots: bool) -> list[Line]:
+    """Return who and what would notice the change. It is empty if the host was not asked."""
+    if not preflight.visited:
+        return []
+    consequence = ", which a reboot stops" if reboots and preflight.databases else ""
+    return [
+        Line(f"Logged in: {', '.join(preflight.users) or 'no one'}.", indent=1),
+        Line(f"Databases running: {', '.join(preflight.databases) or 'none'}{consequence}.", indent=1),
+    ]
+
 
 def consent_text(host_name: str, changes: ChangePlan, survey: Preflight) -> str:
-    if not changes.changes_host:
-        return f"No setting of {host_name} will be changed."
-    toggles = [
-        it for plan in changes.profiles for it in plan.toggles if it.outcome == "changes" and it.via != "process"
-    ]
-    exposes = dict.fromkeys(name for plan in changes.profiles for name in plan.exposes)
-    what = "REBOOT" if changes.reboots else "change the kernel settings of"
-    lines = [f"This will {what} {host_name}, as root, for: {', '.join(dict.fromkeys(map(str, toggles)))}."]
-    if exposes:
-        lines.append(f"Meanwhile it is open to: {', '.join(exposes)}.")
-    lines += _who_is_there(survey, reboots=changes.reboots)
-    if changes.reboots:
-        way = f" through {LOADERS[survey.boot.loader].title}" if survey.boot and survey.boot.loader else ""
-        lines.append(f"Each boot is for one time only{way}, and one that fails falls back to the default entry.")
-        lines.append("A boot that hangs needs a console or a power switch.")
-    how = ", by a reboot" if changes.reboots else ""
-    silence = format_duration(changes.lease_s)
-    lines.append(f"Lease: after {silence} without word from labctl, the host undoes the change by itself{how}.")
-    return "\n  ".join(lines)
+    return as_text(apply_consent(host_name, changes, survey), 1000)
 
 
 def restore_consent_text(host_name: str, facts: Facts, survey: Preflight) -> str:
-    record, reboots = record_of(facts), bool(marker_in(facts.cmdline))
-    whose = f"the change by {record.owner}" if record else "labctl's change"
-    what = "REBOOT" if reboots else "change the kernel settings of"
-    lines = [f"This will {what} {host_name}, as root, to undo {whose}.", *_who_is_there(survey, reboots=reboots)]
-    return "\n  ".join(lines + (["A boot that hangs needs a console or a power switch."] if reboots else []))
-
-
-def _who_is_there(survey: Preflight, *, reboots: bool) -> list[str]:
-    if not survey.visited:
-        return []
-    stopped = ", which a reboot stops" if reboots and survey.databases else ""
-    return [
-        f"Logged in: {', '.join(survey.users) or 'no one'}.",
-        f"Databases running: {', '.join(survey.databases) or 'none'}{stopped}.",
-    ]
+    return as_text(restore_consent(host_name, facts, survey), 1000)

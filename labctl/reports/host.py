@@ -1,49 +1,45 @@
-"""Hosts' facts, as `labctl inspect` gets and prints them."""
+"""Descriptions of a host, and of the state that it was in during a run, for the CLI, the TUI and reports."""
 
-import asyncio
-from collections.abc import Sequence
-from dataclasses import asdict
+import re
+from collections.abc import Mapping
 from typing import Any
 
-from labctl.errors import HostError
-from labctl.hosts.facts.read import Facts, read_facts
 from labctl.hosts.facts.warnings import FLAG_MEANINGS, host_warnings
-from labctl.hosts.host import Host
-from labctl.hosts.login import Login, parse_address
+from labctl.model.facts import Facts, State, classify
+from labctl.model.results import HostState, Run
+from labctl.reports.blocks import Block, Line, Lines, Tone
 from labctl.text import pluralise
 from labctl.toggles.restore.record import is_unrestored, unrestored_notice
-from labctl.units import format_size
+from labctl.units import format_duration, format_number, format_size
+
+_MODEL_FILLER = re.compile(r"\((R|TM)\)|\b(CPU|Processor)\b|\d+-Core|@.*")
+_STATE_TONES: Mapping[State, Tone] = {"vulnerable": "danger", "partial": "warning", "not_affected": "aside"}
 
 
-async def read_hosts(names: Sequence[str], login: Login) -> dict[str, Facts | HostError]:
-    async def read(name: str) -> Facts | HostError:
-        try:
-            async with Host(name, login) as host:
-                return await read_facts(host)
-        except HostError as error:
-            return error
-
-    names = list(dict.fromkeys(names))
-    for name in names:
-        parse_address(name)
-    return dict(zip(names, await asyncio.gather(*map(read, names)), strict=True))
+def short_model(facts: Facts) -> str:
+    """Return the CPU's model without trade marks, core count and clock speed, such as "Intel Xeon Platinum 8180"."""
+    return " ".join(_MODEL_FILLER.sub("", facts.model or facts.arch or "unknown").split())
 
 
-def facts_json(name: str, facts: Facts) -> dict[str, Any]:
-    fields = {key: value for key, value in asdict(facts).items() if key != "files"}
-    warnings = [*filter(None, [unrestored_notice(name, facts)]), *host_warnings(facts)]
-    return {"host": name, **fields, "restored": not is_unrestored(facts), "warnings": warnings}
+def state_label(state: State) -> str:
+    """Return a vulnerability's state as it is shown, such as "VULNERABLE" or "not affected"."""
+    return "VULNERABLE" if state == "vulnerable" else state.replace("_", " ")
 
 
-def facts_text(name: str, facts: Facts) -> str:
-    parts = ((facts.cpus, "CPU"), (facts.cores, "core"), (facts.sockets, "socket"))
-    huge = f"{facts.hugepages} of {format_size(facts.hugepage_bytes)}" if facts.hugepage_bytes else None
+def host_rows(facts: Facts) -> dict[str, str]:
+    """Return a host's hardware, system and settings as text, by label. An unknown fact has an empty text."""
+    counts = {"CPU": facts.cpus, "core": facts.cores, "socket": facts.sockets}
+    huge_pages = []
+    if facts.hugepage_bytes:
+        huge_pages.append(f"{facts.hugepages} of {format_size(facts.hugepage_bytes)}")
+    if facts.thp:
+        huge_pages.append(f"transparent: {facts.thp}")
     rows = {
-        "CPU": facts.model and f"{facts.model} ({facts.arch or 'unknown architecture'})",
-        "topology": ", ".join(pluralise(number, noun) for number, noun in parts if number),
+        "CPU": f"{facts.model} ({facts.arch or 'unknown architecture'})" if facts.model else None,
+        "topology": ", ".join(pluralise(count, noun) for noun, count in counts.items() if count),
         "SMT": facts.smt,
-        "memory": facts.memory_bytes and format_size(facts.memory_bytes),
-        "huge pages": "; ".join(filter(None, [huge, facts.thp and f"transparent: {facts.thp}"])),
+        "memory": format_size(facts.memory_bytes) if facts.memory_bytes else None,
+        "huge pages": "; ".join(huge_pages),
         "governor": facts.governor,
         "turbo": {True: "on", False: "off", None: None}[facts.turbo],
         "virtualisation": "; ".join(filter(None, [facts.virtualisation, facts.container])),
@@ -53,21 +49,92 @@ def facts_text(name: str, facts: Facts) -> str:
         "kernel": facts.kernel,
         "command line": facts.cmdline,
     }
-    lines = [name, *(f"  {title:<16}{value or 'unknown'}" for title, value in rows.items())]
+    return {label: text or "" for label, text in rows.items()}
 
-    lines += ["", "  Vulnerabilities" if facts.vulnerabilities else "  Vulnerabilities: unknown"]
-    width = max(map(len, facts.vulnerabilities), default=0)
-    for title, it in facts.vulnerabilities.items():
-        state = it.state.upper() if it.state == "vulnerable" else it.state.replace("_", " ")
-        lines.append(f"    {title:<{width}}  {state:<12}  {'' if it.state == 'not_affected' else it.text}".rstrip())
 
-    if facts.flags and facts.arch in ("x86_64", "i686"):
-        lines += ["", f"  Flags that matter here (--json lists all {len(facts.flags)})"]
-        lines += [
-            f"    {flag:<14} {'yes' if flag in facts.flags else 'no':<4} {why}" for flag, why in FLAG_MEANINGS.items()
-        ]
-    elif facts.flags:
-        lines += ["", f"  Flags: {' '.join(facts.flags)}"]
+def host_blocks(name: str, facts: Facts) -> list[Block]:
+    """Return all that `labctl inspect` shows of a host."""
+    rows = {label: text or "unknown" for label, text in host_rows(facts).items()}
+    blocks: list[Block] = [Lines([Line(name, "answer"), *_aligned(rows)]), Lines(_vulnerability_lines(facts))]
+    if facts.flags:
+        blocks.append(Lines(_flag_lines(facts)))
     if warnings := host_warnings(facts):
-        lines += ["", "  Warnings", *(f"    - {text}" for text in warnings)]
-    return "\n".join(lines)
+        lines = [Line(f"- {warning}", "warning", indent=2) for warning in warnings]
+        blocks.append(Lines([Line("Warnings", "answer", indent=1), *lines]))
+    return blocks
+
+
+def host_json(name: str, facts: Facts) -> dict[str, Any]:
+    """Return a host's entry in `labctl inspect --json`."""
+    fields = facts.to_json()
+    del fields["files"]
+    warnings = host_warnings(facts)
+    if notice := unrestored_notice(name, facts):
+        warnings = [notice, *warnings]
+    return {"host": name, **fields, "restored": not is_unrestored(facts), "warnings": warnings}
+
+
+def state_rows(state: HostState) -> dict[str, str]:
+    """Return the state that a host was verified to be in, by label, without its vulnerabilities' texts."""
+    return {
+        "toggles": " ".join(f"{name}={value}" for name, value in state.toggles.items()) or "none",
+        "unverified": ", ".join(state.unverified),
+        "kernel": state.kernel or "",
+        "command line": state.cmdline or "",
+        "open to": ", ".join(state.exposed) or "nothing known",
+    }
+
+
+def run_blocks(run: Run) -> list[Block]:
+    """Return one run's status, metrics and parameters, and the state of its host."""
+    place = f"round {run.round}, attempt {run.attempt}" if run.round else "not in a round"
+    duration = f", {format_duration(run.ended - run.started)}" if run.started and run.ended else ""
+    status = [Line(f"{run.profile} on {run.host}: {run.status}; {place}{duration}", "answer")]
+    if run.error:
+        status.append(Line(run.error, "danger"))
+    status += [Line(f"! {warning}", "warning") for warning in run.warnings]
+
+    sections: dict[str, Mapping[str, object]] = {
+        "Metrics": {name: format_number(metric.value) for name, metric in run.metrics.items()}
+    }
+    if run.state:
+        sections["Host"] = state_rows(run.state)
+        sections["Vulnerabilities"] = {
+            name: text for name, text in run.state.vulnerabilities.items() if classify(text) != "not_affected"
+        }
+    sections["Parameters"] = run.params
+    sections["Held the same for all runs"] = run.identity
+
+    blocks: list[Block] = [Lines(status)]
+    for title, values in sections.items():
+        if rows := {label: str(value) for label, value in values.items() if value not in (None, "", [], {})}:
+            blocks.append(Lines([Line(title, "answer"), *_aligned(rows)]))
+    return blocks
+
+
+def _aligned(rows: Mapping[str, str]) -> list[Line]:
+    width = max(map(len, rows))
+    return [Line(f"{label:<{width}}  {text}", indent=1) for label, text in rows.items()]
+
+
+def _vulnerability_lines(facts: Facts) -> list[Line]:
+    if not facts.vulnerabilities:
+        return [Line("Vulnerabilities: unknown", "answer", indent=1)]
+    lines = [Line("Vulnerabilities", "answer", indent=1)]
+    width = max(map(len, facts.vulnerabilities))
+    for name, vulnerability in facts.vulnerabilities.items():
+        detail = "" if vulnerability.state == "not_affected" else vulnerability.text
+        text = f"{name:<{width}}  {state_label(vulnerability.state):<12}  {detail}".rstrip()
+        lines.append(Line(text, _STATE_TONES.get(vulnerability.state, "plain"), indent=2))
+    return lines
+
+
+def _flag_lines(facts: Facts) -> list[Line]:
+    """Return the flags that affect the cost of mitigations on x86, or all flags on other architectures."""
+    if facts.arch not in ("x86_64", "i686"):
+        return [Line(f"Flags: {' '.join(facts.flags)}", indent=1)]
+    lines = [Line(f"Flags that matter here (--json lists all {len(facts.flags)})", "answer", indent=1)]
+    for flag, meaning in FLAG_MEANINGS.items():
+        present = "yes" if flag in facts.flags else "no"
+        lines.append(Line(f"{flag:<14} {present:<4} {meaning}", indent=2))
+    return lines

@@ -1,81 +1,178 @@
-"""The work of `history`, `note` and `delete`."""
+"""The commands that list and edit the history: `history`, `import`, `note` and `delete`."""
 
+import sys
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal
 
-from labctl.analysis import compare
-from labctl.analysis.wording import join_names
-from labctl.cli import output, terminal
-from labctl.errors import InputError, NotRestored
-from labctl.history.search import Filter, headline_runs, search
-from labctl.history.store import History
-from labctl.model.experiment import Experiment
-from labctl.model.results import Comparison
-from labctl.reports.history_table import history_table
-from labctl.reports.json_format import listing_json
-from labctl.reports.render.text_tables import table_lines
-from labctl.text import pluralise
+import typer
 
-_USUAL_LIMIT = 20
-_UNWRAPPED = 1000
+from labctl.cli import completion, options
+
+_DEFAULT_LIMIT = 20
 
 
-def list_experiments(wanted: Filter, limit: int | None, as_json: bool) -> None:
+def list_history(
+    host: Annotated[
+        str | None,
+        typer.Option("-H", "--host", metavar="HOST", autocompletion=completion.hosts, help="Only those on this host."),
+    ] = None,
+    recipe: Annotated[
+        str | None,
+        typer.Option("--recipe", metavar="NAME", autocompletion=completion.recipes, help="Only those of this recipe."),
+    ] = None,
+    profile: Annotated[
+        str | None, typer.Option("-p", "--profile", metavar="NAME", help="Only those with this profile.")
+    ] = None,
+    status: Annotated[
+        Literal["running", "done", "stopped", "failed", "interrupted"] | None,
+        typer.Option("--status", case_sensitive=False, help="Only those with this status."),
+    ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option("--since", metavar="WHEN", help="Only those started since a date (2026-03-01) or an age (7d)."),
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option("--until", metavar="WHEN", help="Only those started up to then, that day included.")
+    ] = None,
+    text: Annotated[
+        str | None,
+        typer.Option("--search", metavar="TEXT", help="Only those with this text in their name, description or note."),
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            "-n", "--limit", metavar="N", min=0, help="List at most N; 0 for all. Default: 20, or all with --json."
+        ),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List past and running experiments, newest first."""
+    from labctl.cli import terminal
+    from labctl.history.search import Filter, parse_moment
+    from labctl.history.store import History
+    from labctl.operations.results import list_experiments, load_headline_summary
+    from labctl.reports.history_table import history_table
+    from labctl.reports.json_format import listing_json
+
+    start, end = parse_moment(since, "--since"), parse_moment(until, "--until", day_end=True)
+    wanted = Filter(host, recipe, profile, status, start, end, text)
     if limit is None and not as_json:
-        limit = _USUAL_LIMIT
+        limit = _DEFAULT_LIMIT
     with History() as history:
-        # One more than is shown tells whether there are older ones.
-        found = search(history, wanted, limit + 1 if limit else None)
-        shown = found[: limit or None]
+        listing = list_experiments(history, wanted, limit)
         if as_json:
-            return terminal.show_json([listing_json(it) for it in shown])
-        if not shown:
-            empty = "The history has no experiment yet; try `labctl run quick`."
-            return terminal.say(empty if wanted == Filter() else "No experiment matches.")
-        table = history_table([(it, _headlines(history, it)) for it in shown])
-    lines = table_lines(table, output.width() if output.on_terminal() else _UNWRAPPED)
-    terminal.show("\n".join(line.rstrip() for line in lines))
-    if len(found) > len(shown):
-        terminal.say("There are older ones; `--limit 0` lists all.")
-    return None
+            terminal.print_json([listing_json(experiment) for experiment in listing.experiments])
+        elif listing.experiments:
+            summaries = [load_headline_summary(history, experiment) for experiment in listing.experiments]
+            terminal.print_blocks([history_table(summaries)], sys.stdout)
+            if listing.has_older:
+                terminal.print_status("There are older experiments; `--limit 0` lists all.")
+        elif wanted == Filter():
+            terminal.print_status("The history has no experiment yet; try `labctl run quick`.")
+        else:
+            terminal.print_status("No experiment matches.")
 
 
-def note(name: str, text: str | None) -> None:
+def import_files(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="CSV files, exports of labctl, pgbench's output or AWR reports."),
+    ],
+    profiles: Annotated[
+        list[str] | None,
+        typer.Option(
+            "-p",
+            "--profile",
+            metavar="NAME",
+            help="The profile, for files that name none. Give it once for all files, or once for each.",
+        ),
+    ] = None,
+    into: Annotated[
+        str | None, typer.Option("--into", metavar="ID", help="Add the runs to this imported experiment.")
+    ] = None,
+    host: Annotated[
+        str | None, typer.Option("-H", "--host", metavar="NAME", help="The host, for files that name none.")
+    ] = None,
+    case: Annotated[
+        str | None, typer.Option("--case", metavar="NAME", help="The case, for files that name none.")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="TEXT", help="The experiment's name. Default: the file's name.")
+    ] = None,
+    baseline: options.Baseline = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None,
+        typer.Option("--decimal", case_sensitive=False, help="The decimal mark, where a number like 1,234 is unclear."),
+    ] = None,
+    better: Annotated[
+        Literal["higher", "lower"] | None,
+        typer.Option("--better", case_sensitive=False, help="Which way is better, where a metric's name doesn't say."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Add results from files to the history.
+
+    They may have been collected without labctl, or exported from it. If any file is refused, nothing is imported.
+    """
+    from labctl.cli import terminal
+    from labctl.cli.output import print_brief_report
+    from labctl.history.store import History
+    from labctl.importers.records import ImportOptions
+    from labctl.operations import results
+
+    import_options = ImportOptions(tuple(profiles or ()), host, case, name, baseline, decimal, better)
+    with History() as history:
+        target = None if into is None else history.find(into)
+        summaries = results.import_files(history, files, import_options, target)
+    print_brief_report(summaries, as_json)
+    noun = "experiment" if len(summaries) == 1 else "experiments"
+    terminal.print_status(f"Imported as {noun} {', '.join(str(summary.experiment.id) for summary in summaries)}.")
+
+
+def note(
+    name: options.Id,
+    text: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TEXT]...", help='The new note; "" clears it. Leave it out to show the note.'),
+    ] = None,
+) -> None:
+    """Set or show an experiment's note."""
+    from labctl.cli import terminal
+    from labctl.history.store import History
+    from labctl.operations.results import set_note
+
     with History() as history:
         id = history.find(name)
-        if text is not None:
-            history.set_note(id, text.strip())
-        elif present := history.experiment(id, brief=True).note:
-            terminal.show(present)
+        if text:
+            set_note(history, id, " ".join(text))
+        elif current := history.experiment(id, brief=True).note:
+            terminal.print_result(current)
 
 
-def delete(names: Sequence[str], yes: bool, force: bool) -> None:
-    """Nothing is deleted unless all may be."""
+def delete(
+    names: options.Ids,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Delete without asking.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Delete even an experiment that left a host changed.")] = False,
+) -> None:
+    """Delete experiments and all of their results."""
+    import asyncio
+
+    from labctl.analysis.wording import join_names
+    from labctl.cli import terminal
+    from labctl.history.store import History
+    from labctl.model.experiment import Experiment
+    from labctl.operations.results import delete_experiments, find_experiments
+    from labctl.text import pluralise
+
+    async def confirm(experiments: Sequence[Experiment]) -> bool:
+        if not yes and terminal.is_interactive():
+            terminal.print_status("This will delete these experiments and all of their results:")
+            for experiment in experiments:
+                hosts = join_names([record.host for record in experiment.hosts])
+                terminal.print_status(f"  {experiment.id}: {experiment.name} on {hosts}")
+        return terminal.go_ahead(yes, "deleting can't be undone")
+
     with History() as history:
-        found = [history.experiment(id, brief=True) for id in dict.fromkeys(map(history.find, names))]
-        for experiment in found:
-            _require_deletable(experiment, force)
-        if not yes:
-            if not terminal.interactive():
-                raise InputError("deleting can't be undone, and there is no terminal to ask on; add --yes")
-            lines = [f"  {it.id}: {it.name} on {join_names([host.host for host in it.hosts])}" for it in found]
-            terminal.consent("\n".join(["This deletes, with all that was measured:", *lines]), yes=False)
-        for experiment in found:
-            history.delete(experiment.id)
-    terminal.say(f"Deleted {pluralise(len(found), 'experiment')}.")
-
-
-def _require_deletable(experiment: Experiment, force: bool) -> None:
-    id = experiment.id
-    if experiment.status == "running":
-        raise InputError(f"experiment {id} is running; `labctl stop {id}` ends it")
-    for host in experiment.hosts:
-        if not host.restored and not force:
-            raise NotRestored(
-                f"experiment {id} left {host.host} changed; run `labctl restore {host.host}` first, "
-                "or add --force if that host is gone"
-            )
-
-
-def _headlines(history: History, experiment: Experiment) -> list[Comparison]:
-    runs = headline_runs(history, experiment.id)
-    return compare.compare(runs, experiment.baseline, margin=experiment.margin, headline_only=True)
+        deleted = asyncio.run(delete_experiments(history, find_experiments(history, names), confirm, force=force))
+    terminal.print_status(f"Deleted {pluralise(len(deleted), 'experiment')}.")

@@ -1,146 +1,136 @@
-"""`apply`, `restore` and `clean`: changing a host by hand, and taking labctl off it."""
+"""The commands that change one host outside an experiment: `apply`, `restore` and `clean`."""
 
-from typing import TYPE_CHECKING, Annotated
+import sys
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from labctl.cli import completion
-from labctl.cli.options import SshConfig, Yes
+from labctl.cli import completion, options
+from labctl.errors import HostError
 
 if TYPE_CHECKING:
-    from labctl.operations.apply import ApplyPlan, ApplyResult
+    from labctl.hosts.host import Host
+    from labctl.operations.apply import ApplyResult
+    from labctl.operations.clean import StoredData
 
-HostName = Annotated[
-    str,
-    typer.Argument(
-        metavar="HOST",
-        autocompletion=completion.hosts,
-        help="`local`, an alias from the SSH config, or [user@]name[:port].",
-    ),
+Result = TypeVar("Result")
+
+HostName = Annotated[str, typer.Argument(metavar="HOST", autocompletion=completion.hosts, help=options.HOST_HELP)]
+Toggles = Annotated[
+    list[str],
+    typer.Argument(metavar="TOGGLE...", help="Toggles such as pti=off. They may follow `default` or `all-off`."),
+]
+Duration = Annotated[
+    str | None,
+    typer.Option("--for", metavar="DURATION", help="The host undoes the change after this time. Default: 30m."),
 ]
 
 
 def apply(
-    host: HostName,
-    toggles: Annotated[
-        list[str], typer.Argument(metavar="TOGGLE...", help="Such as pti=off; or `default` or `all-off`, then toggles.")
-    ],
-    duration: Annotated[
-        str | None, typer.Option("--for", metavar="DURATION", help="When the host undoes it by itself. Default: 30m.")
-    ] = None,
-    yes: Yes = False,
-    ssh_config: SshConfig = None,
+    host_name: HostName,
+    arguments: Toggles,
+    duration: Duration = None,
+    yes: options.Yes = False,
+    ssh_config: options.SshConfig = None,
 ) -> None:
-    """Switch toggles on a host for work by hand, and verify them."""
-    import asyncio
-
+    """Set toggles on a host for your own tests, and verify them."""
     from labctl.cli import terminal
-    from labctl.errors import InputError
-    from labctl.hosts.host import Host
-    from labctl.operations.apply import apply_toggles, plan_apply
-    from labctl.units import parse_duration
+    from labctl.operations import apply as operation
+    from labctl.reports.consent import apply_consent
+    from labctl.reports.plan import change_blocks
 
-    name, wanted = _profile(toggles)
-    try:
-        for_s = None if duration is None else parse_duration(duration)
-    except ValueError as error:
-        raise InputError(f"--for: {error}") from error
+    async def confirm(plan: operation.ApplyPlan) -> bool:
+        terminal.print_blocks(change_blocks(plan.changes), sys.stderr)
+        terminal.print_warnings(plan.changes.warnings)
+        if not plan.changes.changes_host:
+            return True
+        terminal.print_blocks(apply_consent(host_name, plan.changes, plan.preflight), sys.stderr)
+        return terminal.go_ahead(yes)
 
-    async def work() -> None:
-        async with Host(host, terminal.login()) as connected:
-            application = await plan_apply(connected, wanted, for_s=for_s, name=name)
-            terminal.say(_plan_text(application))
-            if application.changes.changes_host:
-                terminal.consent(application.consent, yes)
-            terminal.show(_applied_text(application, await apply_toggles(connected, application, terminal.say)))
-
-    asyncio.run(work())
+    name, toggles = _parse_profile(arguments)
+    for_s = None if duration is None else operation.parse_lease(duration, "--for")
+    result = _on_host(
+        host_name, lambda host: operation.apply(host, toggles, confirm, terminal.print_status, for_s=for_s, name=name)
+    )
+    terminal.print_result(_applied_text(result))
 
 
-def restore(host: HostName, yes: Yes = False, ssh_config: SshConfig = None) -> None:
-    """Put a host back as labctl found it, by the record that is on it."""
-    import asyncio
+def restore(host_name: HostName, yes: options.Yes = False, ssh_config: options.SshConfig = None) -> None:
+    """Undo labctl's changes to a host.
 
+    This uses the record that labctl left on the host, so it works from any machine.
+    """
     from labctl.cli import terminal
-    from labctl.errors import HostError, LabError, NotRestored
-    from labctl.history.store import History
-    from labctl.history.writer import mark_restored
-    from labctl.hosts.facts.read import read_facts
-    from labctl.hosts.host import Host
-    from labctl.hosts.lock import HostBusy, lock_holder
-    from labctl.reports.consent import restore_consent_text
-    from labctl.toggles.preflight import list_users_and_databases
-    from labctl.toggles.restore.record import is_unrestored
-    from labctl.toggles.restore.restore import restore_host
+    from labctl.operations import restore as operation
+    from labctl.reports.consent import restore_consent
 
-    async def work() -> None:
-        async with Host(host, terminal.login()) as connected:
-            facts = await read_facts(connected)
-            if is_unrestored(facts):
-                try:
-                    if holder := await lock_holder(connected):
-                        raise HostBusy(host, holder)
-                    await connected.require_root()
-                except HostError as error:
-                    raise NotRestored(f"{host} is NOT restored: {error}") from error
-                terminal.consent(
-                    restore_consent_text(host, facts, await list_users_and_databases(connected, root=True)), yes
-                )
-            terminal.show(f"{host}: {await restore_host(connected, terminal.say)}")
+    async def confirm(plan: operation.RestorePlan) -> bool:
+        terminal.print_blocks(restore_consent(host_name, plan.facts, plan.preflight), sys.stderr)
+        return terminal.go_ahead(yes)
 
-    asyncio.run(work())
-    try:
-        with History() as history:
-            mark_restored(history, host)
-    except LabError as error:
-        terminal.say(f"warning: the history could not be told: {error}")
+    result = _on_host(host_name, lambda host: operation.restore(host, confirm, terminal.print_status))
+    terminal.print_result(f"{host_name}: {result.outcome}")
+    terminal.print_warnings(result.warnings)
 
 
 def clean(
-    host: HostName,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list it.")] = False,
+    host_name: HostName,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would be removed.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Remove without asking.")] = False,
-    ssh_config: SshConfig = None,
+    ssh_config: options.SshConfig = None,
 ) -> None:
-    """List and remove all that labctl keeps on a host: programs and data sets."""
+    """Remove labctl's programs and data sets from a host."""
+    from labctl.cli import terminal
+    from labctl.operations import clean as operation
+    from labctl.units import format_size
+
+    async def confirm(stored: "StoredData") -> bool:
+        _print_sizes(stored.entries)
+        terminal.print_status(f"This will remove these {format_size(stored.size_bytes)} from {host_name}.")
+        return terminal.go_ahead(yes)
+
+    if dry_run:
+        stored = _on_host(host_name, operation.list_stored_data)
+        if stored.entries:
+            _print_sizes([*stored.entries, ("in all", stored.size_bytes)])
+    else:
+        result = _on_host(host_name, lambda host: operation.clean(host, confirm))
+        stored = result.removed
+        if result.warning:
+            terminal.print_status(result.warning)
+        if stored.entries:
+            terminal.print_result(f"{host_name}: removed {format_size(stored.size_bytes)}")
+    if stored.errors:
+        raise HostError("\n".join(stored.errors))
+    if not stored.entries:
+        terminal.print_result(f"{host_name}: labctl keeps nothing there")
+
+
+def _on_host(name: str, operation: "Callable[[Host], Awaitable[Result]]") -> Result:
+    """Connect to a host, run an operation on it, and return the result."""
     import asyncio
 
     from labctl.cli import terminal
-    from labctl.errors import HostError
     from labctl.hosts.host import Host
-    from labctl.operations.clean import list_stored_data, remove_stored_data
-    from labctl.units import format_size
 
-    async def work() -> None:
-        async with Host(host, terminal.login()) as connected:
-            kept = await list_stored_data(connected)
-            listing = kept.listing
-            total = format_size(sum(size for _, size in listing))
-            for what, size in listing:
-                terminal.show(f"{format_size(size):>9}  {what}")
-            if listing and dry_run:
-                terminal.show(f"{total:>9}  in all")
-            elif listing:
-                terminal.consent(f"This will remove these {total} from {host}.", yes)
-            if not dry_run and (note := await remove_stored_data(connected, kept)):
-                terminal.say(note)
-            if listing and not dry_run:
-                terminal.show(f"{host}: removed {total}")
-            if kept.unseen:
-                raise HostError("\n".join(kept.unseen))
-            if not listing:
-                terminal.show(f"{host}: labctl keeps nothing there")
+    async def connect_and_run() -> Result:
+        async with Host(name, terminal.login()) as host:
+            return await operation(host)
 
-    asyncio.run(work())
+    return asyncio.run(connect_and_run())
 
 
-def _profile(arguments: list[str]) -> tuple[str | None, dict[str, str]]:
-    """A built-in profile's name, if one comes first, and the toggles. An argument may hold several."""
+def _parse_profile(arguments: list[str]) -> tuple[str | None, dict[str, str]]:
+    """Return the name of a built-in profile, if one comes first, and all toggles. One argument may hold several."""
     from labctl.toggles.profiles import BUILT_IN, merge_toggles, parse_toggles, toggles_from
 
-    name = arguments[0].lower() if arguments[0].lower() in BUILT_IN else None
+    name = None
+    if arguments[0].lower() in BUILT_IN:
+        name, arguments = arguments[0].lower(), arguments[1:]
     pairs = []
-    for argument in arguments[1:] if name else arguments:
+    for argument in arguments:
+        # The values of these two toggles may themselves hold spaces.
         if " " in argument and not argument.lower().startswith(("cmdline=", "hugepages=")):
             pairs += [f"{key}={value}" for key, value in parse_toggles(argument).items()]
         else:
@@ -148,24 +138,26 @@ def _profile(arguments: list[str]) -> tuple[str | None, dict[str, str]]:
     return name, merge_toggles(BUILT_IN[name] if name else {}, toggles_from(pairs) if pairs else {})
 
 
-def _plan_text(application: "ApplyPlan") -> str:
-    plan = application.profile
-    lines = [f"{it} ({it.via}) {it.outcome.replace('no_', 'has no ')}: {it.reason}" for it in plan.toggles]
-    for what, words in (("removed", plan.removed), ("added", plan.added)):
-        lines += [f"kernel words {what}: {' '.join(words)}"] if words else []
-    return "\n".join(lines + [f"warning: {warning}" for warning in application.changes.warnings])
-
-
-def _applied_text(application: "ApplyPlan", applied: "ApplyResult") -> str:
+def _applied_text(result: "ApplyResult") -> str:
     from labctl.units import format_clock, format_duration
 
-    host, state = application.host_name, applied.state
-    if applied.expires is None:
-        return f"{host}: already so; nothing was changed"
+    plan, state, host = result.plan, result.state, result.plan.host_name
+    if result.expires is None:
+        return f"{host}: already in this state; nothing was changed"
     lines = [f"{host}: {', '.join(map(state.toggle_words, state.toggles))} in effect"]
-    for name, before in application.facts.vulnerabilities.items():
-        if state.vulnerabilities.get(name, before.text) != before.text:
-            lines.append(f"  {name}: {before.text} → {state.vulnerabilities[name]}")
-    when = f"{format_clock(applied.expires)}, in {format_duration(application.changes.lease_s)}"
-    how = "reboots to undo it" if application.changes.reboots else "undoes it"
-    return "\n".join([*lines, f"The lease expires {when}; {host} then {how}. Sooner: labctl restore {host}"])
+    for name, before in plan.facts.vulnerabilities.items():
+        after = state.vulnerabilities.get(name, before.text)
+        if after != before.text:
+            lines.append(f"  {name}: {before.text} → {after}")
+    when = f"{format_clock(result.expires)}, in {format_duration(plan.changes.lease_s)}"
+    undoes = "reboots to undo the change" if plan.changes.reboots else "undoes the change"
+    lines.append(f"The lease expires {when}; {host} then {undoes}. To undo it sooner: labctl restore {host}")
+    return "\n".join(lines)
+
+
+def _print_sizes(entries: list[tuple[str, int]]) -> None:
+    from labctl.cli import terminal
+    from labctl.units import format_size
+
+    for description, size in entries:
+        terminal.print_result(f"{format_size(size):>9}  {description}")

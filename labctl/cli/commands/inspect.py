@@ -1,6 +1,9 @@
-"""`labctl inspect`."""
+"""The `inspect` command."""
+
+import sys
 
 from labctl.cli import options
+from labctl.errors import HostError, InputError
 
 
 def inspect(
@@ -9,35 +12,33 @@ def inspect(
     as_json: options.Json = False,
     ssh_config: options.SshConfig = None,
 ) -> None:
-    """Show a host's CPU, flags, vulnerabilities and warnings. Changes nothing."""
+    """Show a host's CPU, flags and vulnerabilities.
+
+    This changes nothing. The default host is `local`.
+    """
     import asyncio
 
     from labctl.cli import terminal
-    from labctl.errors import HostError, InputError
-    from labctl.hosts.facts.read import Facts, read_sysroot
     from labctl.hosts.login import LOCAL
-    from labctl.reports.host import facts_json, facts_text, read_hosts
-    from labctl.toggles.restore.record import unrestored_notice
+    from labctl.operations import inspect as operation
+    from labctl.reports.host import host_blocks, host_json
 
     if sysroot and hosts:
-        raise InputError("--sysroot stands in for a host; give one or the other")
-    found: dict[str, Facts | HostError]
-    found = (
-        {str(sysroot): read_sysroot(sysroot)}
-        if sysroot
-        else asyncio.run(read_hosts(hosts or [LOCAL], terminal.login()))
-    )
-    seen = {name: it for name, it in found.items() if isinstance(it, Facts)}
-    errors = {name: str(it) for name, it in found.items() if name not in seen}
+        raise InputError("--sysroot is read instead of a host; give one or the other")
+    if sysroot:
+        result = operation.inspect_copy(sysroot)
+    else:
+        result = asyncio.run(operation.inspect(hosts or [LOCAL], terminal.login()))
     if as_json:
-        hosts_json = [facts_json(name, it) for name, it in seen.items()]
-        terminal.show_json(
-            {"hosts": hosts_json, "errors": [{"host": name, "error": it} for name, it in errors.items()]}
+        terminal.print_json(
+            {
+                "hosts": [host_json(name, facts) for name, facts in result.facts.items()],
+                "errors": [{"host": name, "error": error} for name, error in result.errors.items()],
+            }
         )
-    elif seen:
-        terminal.show("\n\n".join(facts_text(name, it) for name, it in seen.items()))
-    for name, facts in seen.items():
-        if notice := unrestored_notice(name, facts):
-            terminal.say(f"warning: {notice}")
-    if errors:
-        raise HostError("\n".join(errors.values()))
+    else:
+        blocks = [block for name, facts in result.facts.items() for block in host_blocks(name, facts)]
+        terminal.print_blocks(blocks, sys.stdout)
+    terminal.print_warnings(result.warnings)
+    if result.errors:
+        raise HostError("\n".join(result.errors.values()))

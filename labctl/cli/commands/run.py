@@ -1,92 +1,178 @@
-"""The commands that plan, start and stop experiments."""
+"""The commands that plan, start and stop experiments: `recipes`, `plan`, `run`, `replay`, `resume` and `stop`."""
 
-from typing import Annotated
+import math
+import sys
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from labctl.cli import completion, options
+from labctl.errors import InputError, NotRestored
+
+if TYPE_CHECKING:
+    from labctl.experiment.plan.build import Plan
+    from labctl.history.store import History
+    from labctl.hosts.login import Login
+    from labctl.operations.callbacks import Confirm
+    from labctl.operations.experiments import StartedExperiment
+    from labctl.operations.outcome import Outcome
+    from labctl.operations.request import ExperimentRequest
+
+    StartOperation = Callable[[Login, History, Confirm[Plan]], Coroutine[Any, Any, StartedExperiment]]
+
+RecipeName = Annotated[
+    str,
+    typer.Argument(
+        metavar="RECIPE", autocompletion=completion.recipes, help="A name from `labctl recipes`, or a TOML file."
+    ),
+]
+Hosts = Annotated[
+    list[str] | None,
+    typer.Option(
+        "-H", "--host", metavar="HOST", autocompletion=completion.hosts, help="Run on this host. May be repeated."
+    ),
+]
+Profiles = Annotated[
+    list[str] | None,
+    typer.Option(
+        "-p",
+        "--profile",
+        metavar="PROFILE",
+        autocompletion=completion.profiles,
+        help='Measure this profile instead of the recipe\'s: a name, or toggles such as "pti=off pcid=off". '
+        "May be repeated; the first is then the baseline.",
+    ),
+]
+Each = Annotated[bool, typer.Option("--each", help="Turn off each of the host's active mitigations, one at a time.")]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key of the recipe. May be repeated.")
+]
+Rounds = Annotated[int | None, typer.Option("--rounds", metavar="N", help="Measure each profile N times.")]
+Budget = Annotated[
+    str | None, typer.Option("--budget", metavar="DURATION", help="Run as many rounds as fit in this time, as in 10h.")
+]
+Seed = Annotated[
+    int | None, typer.Option("--seed", metavar="N", help="Fix the order of profiles and the load's random choices.")
+]
+Detach = Annotated[bool, typer.Option("--detach", help="Start the experiment, print its number and exit.")]
+MaxCost = Annotated[
+    str | None,
+    typer.Option(
+        "--max-cost",
+        metavar="PERCENT",
+        help="Exit with 3 if a headline cost is surely above this, or with 5 if the results can't tell.",
+    ),
+]
 
 
 def recipes(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", autocompletion=completion.recipes)] = None,
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", autocompletion=completion.recipes, help="The recipe to print.")
+    ] = None,
 ) -> None:
     """List the recipes, or print one to copy and edit."""
-    from labctl import files, paths
+    from labctl import paths
     from labctl.cli import terminal
-    from labctl.errors import InputError
+    from labctl.operations.recipes import list_recipes, recipe_source
 
     if name:
-        from labctl.recipe.document import find_recipe
-
-        return terminal.show(files.read_text(find_recipe(name), files.TOML_LIMIT).rstrip("\n"))
-    known = paths.named_files("recipes")
-    for title, path in known.items():
-        try:
-            description = files.fold_keys(files.read_toml(path), str(path)).get("description", "")
-        except InputError as error:
-            description = f"BROKEN: {error}"
-        terminal.show(f"{title:<{max(map(len, known))}}  {description}".rstrip())
-    return terminal.say(f"\nYour own go in {paths.home() / 'recipes'}.")
+        terminal.print_result(recipe_source(name).rstrip("\n"))
+        return
+    entries = list_recipes()
+    width = max((len(entry.name) for entry in entries), default=0)
+    for entry in entries:
+        description = f"BROKEN: {entry.error}" if entry.error else entry.description
+        terminal.print_result(f"{entry.name:<{width}}  {description}".rstrip())
+    terminal.print_status(f"\nPut your own recipes in {paths.home() / 'recipes'}.")
 
 
 def plan(
-    recipe: options.RecipeName,
-    hosts: options.Hosts = None,
-    profiles: options.Profiles = None,
-    each: options.Each = False,
-    settings: options.Settings = None,
-    rounds: options.Rounds = None,
-    budget: options.Budget = None,
-    seed: options.Seed = None,
+    recipe: RecipeName,
+    hosts: Hosts = None,
+    profiles: Profiles = None,
+    each: Each = False,
+    settings: Settings = None,
+    rounds: Rounds = None,
+    budget: Budget = None,
+    seed: Seed = None,
     sysroot: options.Sysroot = None,
     as_json: options.Json = False,
     ssh_config: options.SshConfig = None,
 ) -> None:
-    """Show what a recipe would change and how long it would take. Touches nothing."""
-    from labctl.cli import running
+    """Show what `run` would do, and how long it would take.
 
-    request = running.request(recipe, hosts, profiles, each, settings, rounds, budget, seed)
-    running.show_plan(request, sysroot, as_json)
+    This changes nothing. The default host is `local`.
+    """
+    import asyncio
+
+    from labctl.cli import terminal
+    from labctl.history.store import History
+    from labctl.operations.planning import plan_for_sysroot, prepare_run
+    from labctl.reports.consent import experiment_consent
+    from labctl.reports.plan import plan_blocks, plan_warnings
+
+    request = _request(recipe, hosts, profiles, each, settings, rounds, budget, seed)
+    if sysroot:
+        planned = plan_for_sysroot(request, sysroot)
+    else:
+        with History() as history:
+            planned = asyncio.run(prepare_run(request, terminal.login(), history)).plan
+    if as_json:
+        terminal.print_json(planned.to_json())
+        return
+    terminal.print_blocks(plan_blocks(planned) + experiment_consent(planned), sys.stdout)
+    terminal.print_warnings(plan_warnings(planned, advice=True))
+    if planned.refusals:
+        terminal.print_result("\n`labctl run` would refuse:")
+        for refusal in planned.refusals:
+            terminal.print_result(f"  {refusal}")
 
 
 def run(
-    recipe: options.RecipeName,
-    hosts: options.Hosts = None,
-    profiles: options.Profiles = None,
-    each: options.Each = False,
-    settings: options.Settings = None,
-    rounds: options.Rounds = None,
-    budget: options.Budget = None,
-    seed: options.Seed = None,
+    recipe: RecipeName,
+    hosts: Hosts = None,
+    profiles: Profiles = None,
+    each: Each = False,
+    settings: Settings = None,
+    rounds: Rounds = None,
+    budget: Budget = None,
+    seed: Seed = None,
     yes: options.Yes = False,
-    detach: options.Detach = False,
+    detach: Detach = False,
     as_json: options.Json = False,
-    max_cost: options.MaxCost = None,
+    max_cost: MaxCost = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
-    """Measure a recipe's workloads under its profiles, and judge the difference."""
-    from labctl.cli import running
-    from labctl.operations.experiments import prepare
+    """Measure a recipe's workloads under each profile.
 
-    request = running.request(recipe, hosts, profiles, each, settings, rounds, budget, seed)
-    running.run_and_report(lambda login, history: prepare(request, login, history), yes, detach, as_json, max_cost)
+    This shows the plan, asks before it changes a host, and ends with a short report. The default host is `local`.
+    """
+    from labctl.operations.experiments import run_experiment
+
+    request = _request(recipe, hosts, profiles, each, settings, rounds, budget, seed)
+    _start_and_report(
+        lambda login, history, confirm: run_experiment(request, login, history, confirm), yes, detach, as_json, max_cost
+    )
 
 
 def replay(
-    id: options.Id,
-    hosts: options.Hosts = None,
+    name: options.Id,
+    hosts: Hosts = None,
     yes: options.Yes = False,
-    detach: options.Detach = False,
+    detach: Detach = False,
     as_json: options.Json = False,
-    max_cost: options.MaxCost = None,
+    max_cost: MaxCost = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
-    """Run a stored experiment's recipe and seed again, on the same or other hosts."""
-    from labctl.cli import running
-    from labctl.operations.experiments import prepare_replay
+    """Run a past experiment again.
 
-    running.run_and_report(
-        lambda login, history: prepare_replay(history.find(id), hosts or [], login, history),
+    This uses the stored recipe and seed, on the same hosts or on those given with -H.
+    """
+    from labctl.operations.experiments import replay_experiment
+
+    _start_and_report(
+        lambda login, history, confirm: replay_experiment(history.find(name), hosts or [], login, history, confirm),
         yes,
         detach,
         as_json,
@@ -95,24 +181,129 @@ def replay(
 
 
 def resume(
-    id: options.Id,
+    name: options.Id,
     yes: options.Yes = False,
-    detach: options.Detach = False,
+    detach: Detach = False,
     as_json: options.Json = False,
-    max_cost: options.MaxCost = None,
+    max_cost: MaxCost = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
-    """Go on with an experiment that was stopped, interrupted or failed."""
-    from labctl.cli import running
-    from labctl.operations.experiments import prepare_resume
+    """Continue a stopped, interrupted or failed experiment."""
+    from labctl.operations.experiments import resume_experiment
 
-    running.run_and_report(
-        lambda login, history: prepare_resume(history.find(id), login, history), yes, detach, as_json, max_cost
+    _start_and_report(
+        lambda login, history, confirm: resume_experiment(history.find(name), login, history, confirm),
+        yes,
+        detach,
+        as_json,
+        max_cost,
     )
 
 
-def stop(id: options.Id) -> None:
+def stop(name: options.Id) -> None:
     """Stop an experiment, and wait until its hosts are restored."""
-    from labctl.cli import running
+    from labctl.analysis.status import unrestored_hosts, unrestored_notice
+    from labctl.cli import terminal
+    from labctl.cli.follow import follow
+    from labctl.history.store import History
+    from labctl.operations.experiments import last_log_line
 
-    running.stop(id)
+    with History() as history:
+        id = history.find(name)
+        if history.experiment(id, brief=True).status == "running":
+            follow(history, id, after=last_log_line(history, id), stop=True)
+        experiment = history.experiment(id, brief=True)
+    terminal.print_status(f"Experiment {id} is {experiment.status}.")
+    if hosts := unrestored_hosts(experiment):
+        raise NotRestored("\n".join(map(unrestored_notice, hosts)))
+
+
+def _request(
+    recipe: str,
+    hosts: list[str] | None,
+    profiles: list[str] | None,
+    each: bool,
+    settings: list[str] | None,
+    rounds: int | None,
+    budget: str | None,
+    seed: int | None,
+) -> "ExperimentRequest":
+    from labctl.hosts.login import LOCAL
+    from labctl.operations.request import ExperimentRequest
+
+    return ExperimentRequest(
+        recipe, tuple(hosts or [LOCAL]), tuple(profiles or ()), each, tuple(settings or ()), rounds, budget, seed
+    )
+
+
+def _start_and_report(start: "StartOperation", yes: bool, detach: bool, as_json: bool, max_cost: str | None) -> None:
+    """Start an experiment and, unless `detach` is set, follow it to its end, print its report and exit."""
+    import asyncio
+
+    from labctl.cli import terminal
+    from labctl.cli.follow import follow
+    from labctl.cli.output import print_brief_report
+    from labctl.history.store import History
+    from labctl.operations.outcome import load_outcome
+    from labctl.operations.results import load_summary
+
+    if max_cost is not None and detach:
+        raise InputError("--max-cost checks the final result, which --detach doesn't wait for; leave out one of them")
+    cost_limit = None if max_cost is None else _parse_max_cost(max_cost)
+    with History() as history:
+        started = asyncio.run(start(terminal.login(), history, lambda plan: _confirm_plan(plan, yes)))
+        id = started.id
+        if detach:
+            terminal.print_status(
+                f"Experiment {id} is running. `labctl watch {id}` shows it, and `labctl stop {id}` ends it."
+            )
+            if as_json:
+                print_brief_report([load_summary(history, id)], as_json)
+            else:
+                terminal.print_result(str(id))
+            return
+        terminal.print_status(f"Experiment {id} has started. Ctrl-C stops it; closing this terminal does not.")
+        follow(history, id, after=started.last_log_line)
+        outcome = load_outcome(history, id, cost_limit)
+    print_brief_report([outcome.summary], as_json)
+    _print_outcome(id, outcome)
+    raise typer.Exit(outcome.exit_status)
+
+
+async def _confirm_plan(plan: "Plan", yes: bool) -> bool:
+    """Show the plan, and ask only if it changes a host."""
+    from labctl.cli import terminal
+    from labctl.reports.consent import experiment_consent
+    from labctl.reports.plan import plan_blocks, plan_warnings
+
+    terminal.print_blocks(plan_blocks(plan), sys.stderr)
+    terminal.print_status("")
+    terminal.print_warnings(plan_warnings(plan, advice=plan.needs_consent))
+    if not plan.needs_consent:
+        return True
+    terminal.print_blocks(experiment_consent(plan), sys.stderr)
+    return terminal.go_ahead(yes)
+
+
+def _print_outcome(id: int, outcome: "Outcome") -> None:
+    from labctl.cli import terminal
+
+    for error in outcome.errors:
+        terminal.print_error(error)
+    if outcome.can_resume:
+        terminal.print_status(f"`labctl resume {id}` continues the experiment.")
+    for notice in outcome.unrestored_notices:
+        terminal.print_error(notice)
+    if outcome.gate:
+        terminal.print_status(f"--max-cost: {outcome.gate.reason}")
+
+
+def _parse_max_cost(text: str) -> float:
+    """Return the fraction for a percentage such as `5` or `2.5%`."""
+    try:
+        percent = float(text.strip().removesuffix("%"))
+    except ValueError:
+        percent = math.nan
+    if not 0 <= percent <= 100:
+        raise InputError(f"--max-cost must be a percentage from 0 to 100, not {text!r}")
+    return percent / 100

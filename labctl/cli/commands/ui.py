@@ -1,4 +1,4 @@
-"""The commands that open the TUI."""
+"""The commands that open the TUI: `ui` and `watch`."""
 
 import gc
 import sys
@@ -9,78 +9,84 @@ import typer
 from labctl.cli import options
 from labctl.errors import InputError
 
-LayoutName = Annotated[
-    str | None, typer.Option("--layout", metavar="NAME", help="overview, compact, cores, compare, hosts, or your own.")
+Layout = Annotated[
+    str | None,
+    typer.Option(
+        "--layout", metavar="NAME", help="Start in this layout: overview, compact, cores, compare, hosts, or your own."
+    ),
 ]
-Blocks = Annotated[
-    bool, typer.Option("--no-braille", help="Draw charts without braille glyphs; or set LABCTL_NO_BRAILLE.")
+NoBraille = Annotated[
+    bool, typer.Option("--no-braille", help="Draw charts without braille characters. Same as LABCTL_NO_BRAILLE=1.")
 ]
-Light = Annotated[bool, typer.Option("--light", help="Use the light theme; or set LABCTL_LIGHT.")]
-Watched = Annotated[str, typer.Argument(metavar="[ID]", help="An experiment's number; by default the last.")]
+Light = Annotated[bool, typer.Option("--light", help="Use the light theme. Same as LABCTL_LIGHT=1.")]
+Forget = Annotated[bool, typer.Option("--forget", help="Remove these hosts from the remembered ones, and exit.")]
 
 
 def ui(
     hosts: options.HostNames = None,
-    layout: LayoutName = None,
-    no_braille: Blocks = False,
+    layout: Layout = None,
+    no_braille: NoBraille = False,
     light: Light = False,
-    forget: Annotated[bool, typer.Option("--forget", help="Only drop these from the remembered hosts.")] = False,
+    forget: Forget = False,
     ssh_config: options.SshConfig = None,
 ) -> None:
-    """Open the TUI on these hosts, which are then remembered, or on all remembered ones."""
+    """Open the TUI.
+
+    Hosts that you name are remembered. With none, it opens on all remembered hosts.
+    """
     if forget:
         _forget(hosts or [])
     else:
-        _open(hosts or [], None, layout, no_braille, light)
+        _open_tui(hosts or [], None, layout, no_braille, light)
 
 
 def watch(
-    id: Watched = "last",
-    layout: LayoutName = None,
-    no_braille: Blocks = False,
+    id: Annotated[str, typer.Argument(metavar="[ID]", help="An experiment's number, or `last`.")] = "last",
+    layout: Layout = None,
+    no_braille: NoBraille = False,
     light: Light = False,
     ssh_config: options.SshConfig = None,
 ) -> None:
-    """Open the TUI on an experiment, running or past."""
-    _open([], id, layout, no_braille, light)
+    """Open the TUI on a running or past experiment."""
+    _open_tui([], id, layout, no_braille, light)
 
 
-def _open(hosts: list[str], watched: str | None, layout: str | None, no_braille: bool, light: bool) -> None:
-    # What the imports make stays to the end, so looking for garbage in it only delays the first frame.
+def _open_tui(hosts: list[str], watched: str | None, layout: str | None, no_braille: bool, light: bool) -> None:
+    # Imports make no garbage, so collecting now only delays the first frame. The TUI turns it on again after that.
     gc.disable()
     import asyncio
 
     from labctl.cli import terminal
     from labctl.history.store import History
     from labctl.hosts.login import parse_address
+    from labctl.operations.remembered_hosts import remember_hosts
     from labctl.tui.start import open_tui
-    from labctl.tui.state.app_state import remember
 
     for name in hosts:
         parse_address(name)
     with History() as history:
-        experiment = history.find(watched) if watched else None
+        id = history.find(watched) if watched else None
         if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
             raise InputError("the TUI needs a terminal; `labctl --help` lists the commands that work without one")
         if hosts:
-            remember(history, add=hosts)
-        parting, status = asyncio.run(open_tui(history, hosts, experiment, layout, braille=not no_braille, light=light))
-    if parting:
-        terminal.say(parting)
+            remember_hosts(history, hosts)
+        exit_message, status = asyncio.run(open_tui(history, hosts, id, layout, braille=not no_braille, light=light))
+    if exit_message:
+        terminal.print_status(exit_message)
     if status:
         sys.exit(status)
 
 
 def _forget(hosts: list[str]) -> None:
     from labctl.history.store import History
+    from labctl.operations.remembered_hosts import forget_hosts, remembered_hosts
     from labctl.text import suggestion
-    from labctl.tui.state.app_state import remember
 
     with History() as history:
-        known = history.remembered_hosts() or ["local"]
+        remembered = remembered_hosts(history)
         if not hosts:
-            raise InputError(f"--forget needs a host; remembered are {', '.join(known)}")
+            raise InputError(f"--forget needs a host; the remembered hosts are {', '.join(remembered)}")
         for name in hosts:
-            if name not in known:
-                raise InputError(f"{name} is not a remembered host; {suggestion(name, known)}")
-        remember(history, forget=hosts)
+            if name not in remembered:
+                raise InputError(f"{name} is not a remembered host; {suggestion(name, remembered)}")
+        forget_hosts(history, hosts)
