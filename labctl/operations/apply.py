@@ -8,7 +8,7 @@ from labctl.errors import HostError, InputError, NotRestored
 from labctl.hosts.host import Host
 from labctl.hosts.lock import holder_name, host_lock
 from labctl.model.facts import Facts
-from labctl.model.results import HostState, Profile
+from labctl.model.results import HostState, Profile, format_toggles
 from labctl.operations.callbacks import Confirm, ReportProgress, require_confirmation
 from labctl.operations.restore import require_restored
 from labctl.reports.consent import consent_text
@@ -129,7 +129,7 @@ async def apply_toggles(host: Host, plan: ApplyPlan, report_progress: ReportProg
     # Keep the default lease until the change is verified. With a long one, a host that boots without a network
     # would stay out of reach for all of it.
     changes = replace(plan.changes, lease_s=lease.lease_seconds())
-    switcher = ProfileSwitcher(host, plan.facts, plan.preflight, changes, owner=owner, say=report_progress)
+    switcher = ProfileSwitcher(host, plan.facts, plan.preflight, changes, owner=owner, report_progress=report_progress)
     async with host_lock(host, owner):
         facts = await require_restored(host)
         if facts.boot_id != plan.facts.boot_id:
@@ -161,4 +161,4 @@ async def _restore_after_failure(
 
 
 def _profile(toggles: Mapping[str, str], name: str | None = None) -> Profile:
-    return Profile(name or " ".join(f"{key}={value}" for key, value in toggles.items()), toggles)
+    return Profile(name or format_toggles(toggles), toggles)

@@ -73,7 +73,11 @@ def _update_history(history_path: Path | None, name: str, facts: Facts) -> list[
     """Clear this machine's "not restored" marks, and return warnings. A broken history never fails a restore."""
     try:
         with History(history_path) as history:
-            mark_restored(history, name)
+            marks = mark_restored(history, name, facts)
     except LabError as error:
         return [f"the history could not be updated: {error}"]
-    return []
+    return [
+        f"experiment {id} left a different machine named {name} changed, so it is still marked NOT RESTORED; "
+        f"restore that machine, or if it is gone, run `labctl delete {id} --force`"
+        for id in marks.kept
+    ]

@@ -51,7 +51,7 @@ def unrestored_notices(history: History, hosts: Sequence[str]) -> list[str]:
     """Return a notice for each of these hosts that any experiment in the history left changed."""
     notices = []
     for host in hosts:
-        if experiment := status.unrestored_experiments(history.experiments(host=host)).get(host):
+        if experiment := status.unrestored_experiments(history.unrestored_experiments(host)).get(host):
             notices.append(status.unrestored_notice(host, experiment.id))
     return notices
 

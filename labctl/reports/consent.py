@@ -70,7 +70,7 @@ def _headline(host_name: str, purpose: str, *, reboots: bool) -> Line:
 def _one_time_boot_line(preflight: Preflight) -> Line:
     loader = preflight.boot and preflight.boot.loader
     through = f" through {LOADERS[loader].title}" if loader else ""
-    return Line(f"Each boot is a one-time boot{through}. If it fails, the host starts its default entry.", indent=1)
+    return Line(f"Each reboot is a one-time boot{through}. If it fails, the host starts its default entry.", indent=1)
 
 
 def _in_use_lines(preflight: Preflight, *, reboots: bool) -> list[Line]:

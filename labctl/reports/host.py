@@ -6,8 +6,8 @@ from typing import Any
 
 from labctl.hosts.facts.warnings import FLAG_MEANINGS, host_warnings
 from labctl.model.facts import Facts, State, classify
-from labctl.model.results import HostState, Run
-from labctl.reports.blocks import Block, Line, Lines, Tone
+from labctl.model.results import HostState, Run, format_toggles
+from labctl.reports.blocks import Block, Cell, Line, Lines, Paragraph, Row, Table, Tone, bullets, section
 from labctl.text import pluralise
 from labctl.toggles.restore.record import is_unrestored, unrestored_notice
 from labctl.units import format_duration, format_number, format_size
@@ -55,13 +55,12 @@ def host_rows(facts: Facts) -> dict[str, str]:
 def host_blocks(name: str, facts: Facts) -> list[Block]:
     """Return all that `labctl inspect` shows of a host."""
     rows = {label: text or "unknown" for label, text in host_rows(facts).items()}
-    blocks: list[Block] = [Lines([Line(name, "answer"), *_aligned(rows)]), Lines(_vulnerability_lines(facts))]
-    if facts.flags:
-        blocks.append(Lines(_flag_lines(facts)))
-    if warnings := host_warnings(facts):
-        lines = [Line(f"- {warning}", "warning", indent=2) for warning in warnings]
-        blocks.append(Lines([Line("Warnings", "answer", indent=1), *lines]))
-    return blocks
+    return [
+        *section(name, _label_table(rows)),
+        *section("Vulnerabilities", [_vulnerabilities(facts)], level=3),
+        *_flags(facts),
+        *section("Warnings", bullets(host_warnings(facts), "warning"), level=3),
+    ]
 
 
 def host_json(name: str, facts: Facts) -> dict[str, Any]:
@@ -77,7 +76,7 @@ def host_json(name: str, facts: Facts) -> dict[str, Any]:
 def state_rows(state: HostState) -> dict[str, str]:
     """Return the state that a host was verified to be in, by label, without its vulnerabilities' texts."""
     return {
-        "toggles": " ".join(f"{name}={value}" for name, value in state.toggles.items()) or "none",
+        "toggles": format_toggles(state.toggles) or "none",
         "unverified": ", ".join(state.unverified),
         "kernel": state.kernel or "",
         "command line": state.cmdline or "",
@@ -107,34 +106,31 @@ def run_blocks(run: Run) -> list[Block]:
 
     blocks: list[Block] = [Lines(status)]
     for title, values in sections.items():
-        if rows := {label: str(value) for label, value in values.items() if value not in (None, "", [], {})}:
-            blocks.append(Lines([Line(title, "answer"), *_aligned(rows)]))
+        rows = {label: str(value) for label, value in values.items() if value not in (None, "", [], {})}
+        blocks += section(title, _label_table(rows), level=3)
     return blocks
 
 
-def _aligned(rows: Mapping[str, str]) -> list[Line]:
-    width = max(map(len, rows))
-    return [Line(f"{label:<{width}}  {text}", indent=1) for label, text in rows.items()]
+def _label_table(rows: Mapping[str, str]) -> list[Block]:
+    return [Table(["", ""], list(rows.items()), figures=False)] if rows else []
 
 
-def _vulnerability_lines(facts: Facts) -> list[Line]:
+def _vulnerabilities(facts: Facts) -> Block:
     if not facts.vulnerabilities:
-        return [Line("Vulnerabilities: unknown", "answer", indent=1)]
-    lines = [Line("Vulnerabilities", "answer", indent=1)]
-    width = max(map(len, facts.vulnerabilities))
+        return Paragraph("Unknown: the kernel reports none.")
+    rows: list[Row] = []
     for name, vulnerability in facts.vulnerabilities.items():
-        detail = "" if vulnerability.state == "not_affected" else vulnerability.text
-        text = f"{name:<{width}}  {state_label(vulnerability.state):<12}  {detail}".rstrip()
-        lines.append(Line(text, _STATE_TONES.get(vulnerability.state, "plain"), indent=2))
-    return lines
+        state = Cell(state_label(vulnerability.state), tone=_STATE_TONES.get(vulnerability.state, "plain"))
+        rows.append([name, state, "" if vulnerability.state == "not_affected" else vulnerability.text])
+    return Table(["", "", ""], rows, figures=False)
 
 
-def _flag_lines(facts: Facts) -> list[Line]:
+def _flags(facts: Facts) -> list[Block]:
     """Return the flags that affect the cost of mitigations on x86, or all flags on other architectures."""
+    if not facts.flags:
+        return []
     if facts.arch not in ("x86_64", "i686"):
-        return [Line(f"Flags: {' '.join(facts.flags)}", indent=1)]
-    lines = [Line(f"Flags that matter here (--json lists all {len(facts.flags)})", "answer", indent=1)]
-    for flag, meaning in FLAG_MEANINGS.items():
-        present = "yes" if flag in facts.flags else "no"
-        lines.append(Line(f"{flag:<14} {present:<4} {meaning}", indent=2))
-    return lines
+        return section("Flags", [Paragraph(" ".join(facts.flags))], level=3)
+    rows = [[flag, "yes" if flag in facts.flags else "no", meaning] for flag, meaning in FLAG_MEANINGS.items()]
+    title = f"Flags that matter here (--json lists all {len(facts.flags)})"
+    return section(title, [Table(["", "", ""], rows, figures=False)], level=3)
