@@ -1,4 +1,4 @@
-"""What the benchmarks of the worker share: a history of their own, large hosts, and a process's accounts."""
+"""Shared set-up for benchmarks: a temporary history, a stand-in large host, and a process's CPU and memory."""
 
 import contextlib
 import os
@@ -27,16 +27,17 @@ run = '''perl -e '$| = 1; for (1 .. {seconds}) {{ sleep 1; print "rate $_\\n" }}
 
 @contextlib.contextmanager
 def own_lab() -> Iterator[Path]:
-    """A folder that holds the history and the local host's data while the block lasts."""
+    """Yield a temporary folder that holds the history and the local host's data."""
     with tempfile.TemporaryDirectory(prefix="labctl-bench-", dir="/var/tmp") as name:
         Path(name).chmod(0o755)
         own = {"LABCTL_HOME": f"{name}/home", "LABCTL_HOST_DIR": f"{name}/host", "LABCTL_SSH_CONFIG": os.devnull}
+        own["LABCTL_TEST_LOCK"] = Path(name).name
         with mock.patch.dict(os.environ, own):
             yield Path(name)
 
 
 def large_host_environment(folder: Path, cpus: int = 256) -> str:
-    """For an sshd whose `awk` is a stand-in, which answers the sampler as a busy machine of that size would."""
+    """Return the environment for an sshd whose `awk` answers the sampler as a busy machine of that size would."""
     awk = folder / "bin" / "awk"
     awk.parent.mkdir()
     awk.write_text(
@@ -50,16 +51,16 @@ def large_host_environment(folder: Path, cpus: int = 256) -> str:
 def wait_until_measuring(id: int) -> None:
     with History() as history:
         hosts = len(history.experiment(id).hosts)
-        wait_until(lambda: [it.step for it in history.progress(id).values()] == ["measuring"] * hosts)
+        wait_until(lambda: [host.step for host in history.progress(id).values()] == ["measuring"] * hosts)
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of all its threads, to the nanosecond."""
-    return sum(int(it.read_text().split()[0]) for it in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+    """Return the CPU time of all the process's threads, to the nanosecond."""
+    return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def peak_memory(pid: int) -> int | None:
-    """In bytes; None once it has ended."""
+    """Return the process's peak memory in bytes, or None once it has ended."""
     with contextlib.suppress(OSError):
         if match := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
             return int(match[1]) * 1024

@@ -31,7 +31,7 @@ def measure() -> list[Figure]:
 
 
 def _medians(*commands: list[str], times: int) -> list[float]:
-    """Interleaved, after one turn that warms the caches."""
+    """Return each command's median time. The commands alternate, and a first call of each warms the caches."""
     seconds: list[list[float]] = [[] for _ in commands]
     for _ in range(times + 1):
         for command, taken in zip(commands, seconds, strict=True):
@@ -42,7 +42,7 @@ def _medians(*commands: list[str], times: int) -> list[float]:
 
 
 def _help() -> Figure:
-    empty = [[sys.executable, "-c", _EMPTY_APP.format(it), "--help"] for it in ("", "rich_markup_mode=None")]
+    empty = [[sys.executable, "-c", _EMPTY_APP.format(option), "--help"] for option in ("", "rich_markup_mode=None")]
     ours, usual, plain = _medians([*LABCTL, "--help"], *empty, times=20)
     baseline = f"an empty typer app: {usual * 1e3:.0f} ms ({plain * 1e3:.0f} ms with plain help, as labctl has)"
     return Figure(

@@ -22,7 +22,7 @@ REPEATS = 9
 START = 1.78e9
 LABCTL = [sys.executable, "-m", "labctl"]
 
-_METRICS = ["latency_mean_us", "latency_p50_us", "latency_p99_us", *(f"cpu_{it}_percent" for it in CORE_SHARES)]
+_METRICS = ["latency_mean_us", "latency_p50_us", "latency_p99_us", *(f"cpu_{share}_percent" for share in CORE_SHARES)]
 # A child's peak memory counts that of the process which started it, so a small one stands between.
 _PROBE = """
 import resource, subprocess, sys, time
@@ -44,7 +44,7 @@ with open(sys.argv[2], "w", newline="") as file:
 
 def measure() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory(prefix="labctl-bench-", dir="/var/tmp") as name:
-        small, large, busy = (Path(name) / it for it in ("small", "large", "busy"))
+        small, large, busy = (Path(name) / folder for folder in ("small", "large", "busy"))
         _fill(small, 1)
         _fill(large, EXPERIMENTS)
         for command in (["history"], ["report", "last"]):
@@ -91,21 +91,21 @@ def _export(small: Path, large: Path) -> Iterator[Figure]:
 
 
 def _disk(home: Path) -> Figure:
-    """Every core's shares differ at random from second to second, which compresses worse than a real load's."""
-    chance, cpus = random.Random(1), tuple(range(256))
+    """Measure an hour's disk use. The cores' shares are random, so they compress worse than a real load's."""
+    random_source, cpus = random.Random(1), tuple(range(256))
 
     def shares(mean: float, spread: float) -> bytes:
-        return bytes(max(0, round(chance.gauss(mean, spread))) for _ in cpus)
+        return bytes(max(0, round(random_source.gauss(mean, spread))) for _ in cpus)
 
     with History(home / "history.db") as history:
         before = _bytes(history.path)
         recorder = Recorder(history, _add(history), "db1")
         for second in range(3600):
             if second % 60 == 0:
-                run = recorder.add_run(_run_record(chance, second // 60, PROFILES[0], 0), _output(chance))
-            recorder.add_samples(run, [_sample(chance, second % 60)], START + second)
+                run = recorder.add_run(_run_record(random_source, second // 60, PROFILES[0], 0), _output(random_source))
+            recorder.add_samples(run, [_sample(random_source, second % 60)], START + second)
             split = shares(58, 9), shares(27, 7), shares(4, 3), shares(1, 1.5), shares(0, 1)
-            recorder.add_cores("db1", run, CoreSample(START + second, cpus, *split, chance.uniform(2e6, 3e6)))
+            recorder.add_cores("db1", run, CoreSample(START + second, cpus, *split, random_source.uniform(2e6, 3e6)))
         size = (_bytes(history.path) - before) / 1e6
     return Figure(
         "Disk for one hour of a busy 256-CPU host (simulated)", f"{size:.1f} MB", "", "at most 5 MB", size <= 5
@@ -119,15 +119,15 @@ def _bytes(path: Path) -> int:
 
 
 def _fill(home: Path, experiments: int) -> None:
-    chance = random.Random(1)
-    samples = [_sample(chance, second) for second in range(SAMPLES)]
+    random_source = random.Random(1)
+    samples = [_sample(random_source, second) for second in range(SAMPLES)]
     with History(home / "history.db") as history, history.db.transaction():
         for _ in range(experiments):
             recorder = Recorder(history, _add(history), "db1")
             for round in range(1, ROUNDS + 1):
                 for profile in PROFILES:
                     for case in range(CASES):
-                        recorder.add_run(_run_record(chance, round, profile, case))
+                        recorder.add_run(_run_record(random_source, round, profile, case))
         recorder.add_samples(1, samples, START)
         history.db.execute(
             "INSERT INTO samples SELECT r.id, elapsed_s, time, warmup, rate, latency_us, p99_us "
@@ -140,10 +140,10 @@ def _add(history: History) -> int:
     return add_experiment(history, Experiment("cost", (host,), PROFILES[0], START, rounds=ROUNDS, command="labctl run"))
 
 
-def _run_record(chance: random.Random, round: int, profile: str, case: int) -> Run:
+def _run_record(random_source: random.Random, round: int, profile: str, case: int) -> Run:
     protected = profile == PROFILES[0]
-    metrics = {"tps": Metric(chance.gauss(1e5 if protected else 1.2e5, 2e3), "higher")}
-    metrics |= {name: Metric(chance.uniform(10, 20), "lower") for name in _METRICS}
+    metrics = {"tps": Metric(random_source.gauss(1e5 if protected else 1.2e5, 2e3), "higher")}
+    metrics |= {name: Metric(random_source.uniform(10, 20), "lower") for name in _METRICS}
     return Run(
         "db1",
         f"pgbench clients={2**case}",
@@ -159,18 +159,21 @@ def _run_record(chance: random.Random, round: int, profile: str, case: int) -> R
     )
 
 
-def _sample(chance: random.Random, second: int) -> Sample:
-    return Sample(second + 1.0, second < 10, round(chance.gauss(1e5, 3e3), 1), round(chance.gauss(160, 5), 1))
+def _sample(random_source: random.Random, second: int) -> Sample:
+    return Sample(
+        second + 1.0, second < 10, round(random_source.gauss(1e5, 3e3), 1), round(random_source.gauss(160, 5), 1)
+    )
 
 
-def _output(chance: random.Random) -> str:
+def _output(random_source: random.Random) -> str:
     return "".join(
-        f"progress: {it}.0 s, {chance.gauss(1e5, 3e3):.1f} tps, lat 0.160 ms stddev 0.04\n" for it in range(60)
+        f"progress: {second}.0 s, {random_source.gauss(1e5, 3e3):.1f} tps, lat 0.160 ms stddev 0.04\n"
+        for second in range(60)
     )
 
 
 def _run(command: Sequence[str], home: Path) -> tuple[float, int]:
-    """Gives its seconds, and its peak memory in bytes."""
+    """Run a command, and return its time in seconds and its peak memory in bytes."""
     environment = {**os.environ, "LABCTL_HOME": str(home)}
     done = subprocess.run([sys.executable, "-Sc", _PROBE, *command], env=environment, capture_output=True, check=True)
     seconds, peak = done.stdout.split()

@@ -31,21 +31,23 @@ def measure() -> list[Figure]:
 def _quick() -> Figure:
     labctl("run", "quick", "--rounds", 1, "--set", "duration=1")
     recipe = load_recipe("quick")
-    useful = recipe.rounds * len(recipe.profiles) * sum(it.params.warmup + it.params.duration for it in recipe.cases)
+    useful = (
+        recipe.rounds * len(recipe.profiles) * sum(case.params.warmup + case.params.duration for case in recipe.cases)
+    )
     start = time.perf_counter()
     labctl("run", "quick")
-    whole = time.perf_counter() - start
-    share = 1 - useful / whole
+    total = time.perf_counter() - start
+    share = 1 - useful / total
     what = "Wall time of `quick` outside warm-up and measurement"
-    return Figure(what, f"{share:.1%} ({whole - useful:.1f} s of {whole:.1f} s)", "", "at most 10%", share <= 0.1)
+    return Figure(what, f"{share:.1%} ({total - useful:.1f} s of {total:.1f} s)", "", "at most 10%", share <= 0.1)
 
 
 async def _against_bare(folder: Path) -> list[Figure]:
-    """Both sides use one running server, and the command that labctl stored."""
+    """Compare pgbench under labctl with the same command run bare, on one running server."""
     async with Host("local") as host, users_server(host) as (_, owner):
         settings = [f"server.address={owner.address}", f"server.user={owner.user}", "server.settings={}"]
         settings += ["scale=2", f"warmup={WARMUP_S}", f"duration={SECONDS}"]
-        command = [*LABCTL, "run", "quick", "-pas-is", "--rounds=1", *(f"--set={it}" for it in settings)]
+        command = [*LABCTL, "run", "quick", "-pas-is", "--rounds=1", *(f"--set={setting}" for setting in settings)]
         # In a thread, so that the heartbeat of the server's folder goes on.
         return await asyncio.to_thread(_interleaved, command, folder)
 
@@ -62,12 +64,14 @@ def _interleaved(command: list[str], folder: Path) -> list[Figure]:
                 tps = run.metrics["tps"]
                 shares.append(share)
             runs.append(Run("local", "pgbench", side, round, metrics={"tps": tps}, headline="tps"))
-    (it,) = compare(runs, "bare")
-    met = True if it.low >= 0.99 else False if it.high < 0.99 else None
-    measured = f"{it.relative:.3f} ({it.low:.3f} to {it.high:.3f}, {ROUNDS} rounds)"
+    (comparison,) = compare(runs, "bare")
+    met = True if comparison.low >= 0.99 else False if comparison.high < 0.99 else None
+    measured = f"{comparison.relative:.3f} ({comparison.low:.3f} to {comparison.high:.3f}, {ROUNDS} rounds)"
     share = stats.mean(shares)
     return [
-        Figure("pgbench's TPS under labctl", measured, f"bare: {it.baseline_value:,.0f} tps", "at least 0.99", met),
+        Figure(
+            "pgbench's TPS under labctl", measured, f"bare: {comparison.baseline_value:,.0f} tps", "at least 0.99", met
+        ),
         Figure(
             "The share of the host's CPU that worker and display took meanwhile",
             f"{share:.2%}",
@@ -91,9 +95,9 @@ def _under_labctl(command: list[str]) -> tuple[Run, float]:
 
 
 def _bare(stored: str, folder: Path) -> float:
-    """It runs a second longer, since pgbench may not report its last."""
-    words = shlex.split(stored)
-    words[words.index("-T") + 1] = str(WARMUP_S + SECONDS + 1)
-    progress = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=True).stderr
-    rates = [float(it) for it in re.findall(r"progress: \S+ s, (\S+) tps", progress)]
+    """Return the TPS of bare pgbench. It runs a second longer, since pgbench may not report its last second."""
+    argv = shlex.split(stored)
+    argv[argv.index("-T") + 1] = str(WARMUP_S + SECONDS + 1)
+    progress = subprocess.run(argv, cwd=folder, capture_output=True, text=True, check=True).stderr
+    rates = [float(rate) for rate in re.findall(r"progress: \S+ s, (\S+) tps", progress)]
     return stats.mean(rates[WARMUP_S : WARMUP_S + SECONDS])

@@ -1,1 +1,1 @@
-"""Planning an experiment, starting its worker, and what the worker does."""
+"""Planning an experiment, and the worker process that runs it."""

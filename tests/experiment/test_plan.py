@@ -8,7 +8,7 @@ from labctl.experiment.plan.inspection import HostInspection
 from labctl.hosts.facts.read import VULNERABILITIES, parse_facts
 from labctl.recipe.loading import load_recipe
 from labctl.reports.plan import consent_question, plan_text
-from labctl.servers.process import Storage
+from labctl.servers.storage import Storage
 
 DB1 = HostInspection(
     "db1",
@@ -25,8 +25,8 @@ DB1 = HostInspection(
 )
 
 
-def plan(*looks, profiles=("pti=off",), **options):
-    return make_plan(load_recipe("pgbench-read", profiles=profiles, rounds=6), looks or [DB1], **options)
+def plan(*inspections, profiles=("pti=off",), **options):
+    return make_plan(load_recipe("pgbench-read", profiles=profiles, rounds=6), inspections or [DB1], **options)
 
 
 def status(refused):
@@ -36,48 +36,48 @@ def status(refused):
 
 
 def test_every_profile_is_rebooted_into_and_one_more_boot_restores():
-    made = plan()
-    (host,) = made.to_json()["hosts"]
-    assert (made.runnable, made.needs_consent, host["reboots"]) == (True, True, 13)
-    assert made.estimate_s - plan(replace(DB1, reboot_s=40)).estimate_s == pytest.approx(13 * 60)
-    assert "exposes the host to: meltdown" in plan_text(made)
-    assert "db1" in consent_question(made)
-    assert any("must stay awake" in text for text in made.warnings)
+    planned = plan()
+    (host,) = planned.to_json()["hosts"]
+    assert (planned.runnable, planned.needs_consent, host["reboots"]) == (True, True, 13)
+    assert planned.estimate_s - plan(replace(DB1, reboot_s=40)).estimate_s == pytest.approx(13 * 60)
+    assert "exposes the host to: meltdown" in plan_text(planned)
+    assert "db1" in consent_question(planned)
+    assert any("must stay awake" in text for text in planned.warnings)
 
 
 def test_measuring_noise_needs_neither_reboot_nor_consent():
-    made = plan(profiles=("as-is", "as-is"))
-    assert (made.hosts[0].reboots, made.needs_consent) == (0, False)
-    assert "measures noise" in plan_text(made)
+    planned = plan(profiles=("as-is", "as-is"))
+    assert (planned.hosts[0].reboots, planned.needs_consent) == (0, False)
+    assert "measures noise" in plan_text(planned)
 
 
 def test_budget_takes_the_most_pairs_of_rounds_that_fit():
-    made = plan(budget_s=36_000)
-    (host,) = made.hosts
-    assert made.recipe.rounds % 2 == 0
-    assert made.estimate_s <= 36_000 < replace(host, rounds=host.rounds + 2).estimate_s
+    planned = plan(budget_s=36_000)
+    (host,) = planned.hosts
+    assert planned.recipe.rounds % 2 == 0
+    assert planned.estimate_s <= 36_000 < replace(host, rounds=host.rounds + 2).estimate_s
     assert status(plan(budget_s=10)) == Exit.BAD_INPUT
 
 
 def test_past_noise_says_what_the_rounds_can_resolve():
-    made = plan(replace(DB1, noise={"pgbench": 0.03}))
-    assert max(made.resolvable(made.hosts[0]).values()) == pytest.approx(0.032, abs=0.0005)
-    assert "can resolve about 3.2%" in plan_text(made)
+    planned = plan(replace(DB1, noise={"pgbench": 0.03}))
+    assert max(planned.hosts[0].resolvable.values()) == pytest.approx(0.032, abs=0.0005)
+    assert "can resolve about 3.2%" in plan_text(planned)
 
 
 @pytest.mark.parametrize(("recipe", "named"), [("pgbench-read", True), ("kv", False)])
 def test_the_disk_is_named_only_where_data_goes_on_it(recipe, named):
-    made = make_plan(load_recipe(recipe), [replace(DB1, storage=Storage("/data", "sda", 10**12))])
-    assert ("in /data, on sda" in plan_text(made)) is named
+    planned = make_plan(load_recipe(recipe), [replace(DB1, storage=Storage("/data", "sda", 10**12))])
+    assert ("in /data, on sda" in plan_text(planned)) is named
 
 
 def test_data_that_does_not_fit_is_refused():
-    made = plan(replace(DB1, storage=Storage("/data", "sda", 1000)))
-    assert status(made) == Exit.BAD_INPUT
-    assert "/data has 1000 B free" in str(made.refusals[0])
+    planned = plan(replace(DB1, storage=Storage("/data", "sda", 1000)))
+    assert status(planned) == Exit.BAD_INPUT
+    assert "/data has 1000 B free" in str(planned.refusals[0])
 
 
-def test_a_refusal_for_the_logs_room_names_its_setting():
+def test_a_refusal_for_lack_of_wal_space_names_max_wal_size():
     small_disk = [replace(DB1, storage=Storage("/data", "sda", 2 * 1024**3))]
 
     def refusals(wal):
@@ -89,7 +89,7 @@ def test_a_refusal_for_the_logs_room_names_its_setting():
 
 
 @pytest.mark.parametrize(
-    ("words", "memory"),
+    ("parameters", "memory"),
     [
         ("mem=2G", 2 << 30),
         ("mem=1024m mem=4G", 1 << 30),
@@ -98,26 +98,30 @@ def test_a_refusal_for_the_logs_room_names_its_setting():
         ("mem=nopentium mem=0 memmap=1G", 8000000 << 10),
     ],
 )
-def test_sizes_go_by_the_least_memory_that_a_profile_leaves(words, memory):
-    recipe = load_recipe("pgbench-read", profiles=[f"cmdline='{words}'"], settings=["size=disk"])
-    (needs,) = make_plan(recipe, [DB1]).hosts[0].needs.values()
-    assert needs.dataset == f"postgresql pgbench_{2 * memory // (15 << 20)}"
+def test_sizes_go_by_the_least_memory_that_a_profile_leaves(parameters, memory):
+    recipe = load_recipe("pgbench-read", profiles=[f"cmdline='{parameters}'"], settings=["size=disk"])
+    (requirements,) = make_plan(recipe, [DB1]).hosts[0].requirements.values()
+    assert requirements.dataset == f"postgresql pgbench_{2 * memory // (15 << 20)}"
 
 
 def test_cost_finds_the_mitigations_of_a_host_that_was_booted_without_them():
     files = {**DB1.facts.files, "/proc/cmdline": "ro mitigations=off", VULNERABILITIES + "meltdown": "Vulnerable"}
     facts = parse_facts({**files, "/proc/cpuinfo": "processor\t: 0\nvendor_id\t: GenuineIntel\nflags\t\t: lm pcid\n"})
     profiles = make_plan(load_recipe("cost"), [replace(DB1, facts=facts)]).hosts[0].changes.profiles
-    assert [(it.name, it.cmdline, it.same_as) for it in profiles] == [
+    assert [(profile.name, profile.cmdline, profile.same_as) for profile in profiles] == [
         ("default", "ro", None),
         ("all-off", "ro mitigations=off", None),
     ]
 
 
-def test_lost_or_busy_host_stops_no_other():
+def test_unreachable_or_busy_host_stops_no_other():
     gone, busy = HostInspection("db2", error=Unreachable("db2: no route")), replace(DB1, host="db3", holder="someone")
-    made = plan(DB1, gone, busy)
-    assert (made.runnable, [it.host for it in made.hosts], [it.host for it in made.unavailable_hosts]) == (
+    planned = plan(DB1, gone, busy)
+    assert (
+        planned.runnable,
+        [host.host for host in planned.hosts],
+        [host.host for host in planned.unavailable_hosts],
+    ) == (
         True,
         ["db1"],
         ["db2", "db3"],

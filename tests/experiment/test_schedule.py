@@ -3,9 +3,9 @@ from labctl.experiment.plan.schedule import profile_order
 
 def test_each_even_round_reverses_the_one_before():
     rounds = [profile_order("abcd", round, 1) for round in range(1, 9)]
-    assert all(sorted(it) == list("abcd") for it in rounds)
-    assert rounds[1::2] == [it[::-1] for it in rounds[::2]]
-    assert len({tuple(it) for it in rounds[::2]}) > 1
+    assert all(sorted(order) == list("abcd") for order in rounds)
+    assert rounds[1::2] == [order[::-1] for order in rounds[::2]]
+    assert len({tuple(order) for order in rounds[::2]}) > 1
 
 
 def test_shuffle_is_fair_and_each_host_has_its_own():

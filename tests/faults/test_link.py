@@ -24,7 +24,7 @@ def test_link_that_drops_and_comes_back_later(light, link):
     link.up = True
     experiment = ended(id)
     assert experiment.status == "done"
-    assert any("round 2 was cut" in text for text in experiment.hosts[0].warnings)
+    assert any("round 2 was interrupted" in text for text in experiment.hosts[0].warnings)
     assert [run.status for run in runs_of(id) if run.round == 2] == ["superseded", "failed", "ok", "ok"]
     assert_sound(id, light, "far")
 
@@ -41,11 +41,11 @@ def test_link_that_stalls_silently(light, link, monkeypatch):
 
 
 def test_link_that_drops_at_random_moments(tmp_path, link):
-    light, chance = Light(tmp_path, rounds=6, seconds=0.1), random.Random(3)
+    light, random_source = Light(tmp_path, rounds=6, seconds=0.1), random.Random(3)
     id = light.start("-H", "far")
     wait_until(lambda: runs_of(id))
     for _ in range(3):
-        time.sleep(chance.uniform(0, 1.2))
+        time.sleep(random_source.uniform(0, 1.2))
         link.drop()
     assert ended(id).status == "done"
     assert report(id)["comparisons"][0]["rounds"] == 6
@@ -59,7 +59,7 @@ def test_round_is_tried_a_bounded_number_of_times(light, link):
     for run in range(1, 5):
         light.held(run)
         link.drop()
-    assert "round 1 was cut 4 times" in ended(id).hosts[0].error
+    assert "round 1 was interrupted 4 times" in ended(id).hosts[0].error
     assert_sound(id, light, "far")
 
 

@@ -31,7 +31,7 @@ def test_fault_that_lasts_ends_the_experiment_and_leaves_its_rounds_for_a_resume
 
 def test_case_that_only_ever_fails_is_given_up_and_the_other_goes_on(light):
     light.path.write_text(light.path.read_text() + '[[workloads]]\nkind = "command"\nrun = "echo no luck; false"')
-    assert "command has no figure under" in labctl("run", light.path, status=1).stderr
+    assert "command has no result under" in labctl("run", light.path, status=1).stderr
     assert sorted((run.case, run.status) for run in runs_of(1)) == [("command", "failed")] * 4 + [("light", "ok")] * 6
 
 
@@ -59,7 +59,8 @@ async def test_two_operators_who_both_planned_first_do_not_share_the_host(light,
     light.hold(1)
     with History() as first, History(tmp_path / "other" / "history.db") as second:
         launches = [
-            await experiments.prepare(ExperimentRequest(str(light.path)), Login(), it) for it in (first, second)
+            await experiments.prepare(ExperimentRequest(str(light.path)), Login(), history)
+            for history in (first, second)
         ]
         assert experiments.start(launches[0], first) == 1
         light.held(1)

@@ -1,6 +1,6 @@
-"""The process that runs an experiment: `python -m labctl.experiment.worker ID LOCK_FD`, with secrets on stdin.
+"""The worker's entry point: `python -m labctl.experiment.worker ID LOCK_FD`, with login secrets as JSON on stdin.
 
-It has no terminal and never prompts. Whoever wants to know how it is doing reads the history.
+The worker has no terminal and never prompts. It reports only through the history.
 """
 
 import asyncio
@@ -11,7 +11,7 @@ import signal
 import sys
 
 from labctl.errors import HistoryError
-from labctl.experiment.worker.runner import Runner
+from labctl.experiment.worker.runner import HostRunner
 from labctl.history.store import History
 from labctl.hosts.login import Login
 from labctl.recipe.model import Recipe
@@ -19,36 +19,44 @@ from labctl.recipe.model import Recipe
 _STOP_POLL_S = 1
 
 
-async def work(history: History, id: int, secrets: dict[str, str], lock: int) -> None:
-    experiment = history.experiment(id)
+async def run_experiment(history: History, experiment_id: int, secrets: dict[str, str], lock_fd: int) -> None:
+    """Run all of the experiment's unfinished hosts concurrently, until they end or a stop is requested."""
+    experiment = history.experiment(experiment_id)
     recipe = Recipe.from_json(experiment.recipe)
     login = Login(None, experiment.ssh_config, secrets)
-    runners = [Runner(history, experiment, it, recipe, login) for it in experiment.hosts if it.status == "running"]
+    runners = [
+        HostRunner(history, experiment, host, recipe, login) for host in experiment.hosts if host.status == "running"
+    ]
     terminated = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, terminated.set)
 
-    # One host's failure, even to record its end, must not keep another from being restored.
-    running = asyncio.gather(*(it.run(lambda: os.ftruncate(lock, 0)) for it in runners), return_exceptions=True)
-    while not (await asyncio.wait([running], timeout=_STOP_POLL_S))[0]:
-        stop = terminated.is_set()
+    def free_reserved_space() -> None:
+        """Empty the lock file, which reserves disk space so that the end can be recorded on a full disk."""
+        os.ftruncate(lock_fd, 0)
+
+    # One host's failure, even a failure to record its end, must not keep another from being restored.
+    running = asyncio.gather(*(runner.run(free_reserved_space) for runner in runners), return_exceptions=True)
+    while not running.done():
+        await asyncio.wait([running], timeout=_STOP_POLL_S)
         with contextlib.suppress(HistoryError):
-            stop = stop or history.stop_requested(id)
-        for runner in runners if stop else ():
-            runner.stop()
-    for outcome in running.result():
-        if outcome:
-            raise outcome
+            if terminated.is_set() or history.stop_requested(experiment_id):
+                for runner in runners:
+                    runner.stop()
+    for error in running.result():
+        if error:
+            raise error
 
 
 def main() -> None:
+    """Run the experiment that the command line names."""
     signal.signal(signal.SIGHUP, lambda *_: None)
-    id, lock = map(int, sys.argv[1:])
-    os.set_inheritable(lock, False)
+    experiment_id, lock_fd = map(int, sys.argv[1:])
+    os.set_inheritable(lock_fd, False)
     secrets = json.load(sys.stdin)
     try:
         with History() as history:
-            asyncio.run(work(history, id, secrets, lock))
+            asyncio.run(run_experiment(history, experiment_id, secrets, lock_fd))
     except HistoryError as error:
         sys.exit(str(error))
 

@@ -1,4 +1,4 @@
-"""The worker's hold on one machine: the connection, the lock and the sampler."""
+"""The worker's connection to one machine, with that machine's lock and CPU sampler."""
 
 import asyncio
 import contextlib
@@ -9,84 +9,89 @@ from labctl.experiment.worker.progress import ProgressLog
 from labctl.hosts.host import Host
 from labctl.hosts.job import Job
 from labctl.hosts.lock import HostBusy, host_lock
+from labctl.hosts.retry import retry
 from labctl.hosts.sampler import sample_cores
 from labctl.hosts.transport import link_timeout
-from labctl.units import duration_setting, format_duration
+from labctl.units import duration_setting
 
 
 def reconnect_timeout() -> float:
-    """How long a lost host is waited for. The default outlasts the lease, whose reboot may bring the host back."""
+    """Return how many seconds the worker waits for a lost host.
+
+    The default is longer than the lease, because the reboot at the end of a lease may bring the host back.
+    """
     return duration_setting("LABCTL_PATIENCE", "45m")
 
 
 class HostConnection:
-    def __init__(self, host: Host, owner: str, journal: ProgressLog) -> None:
+    """A connection that holds the machine's lock and samples its CPUs for as long as it is open."""
+
+    def __init__(self, host: Host, owner: str, progress: ProgressLog) -> None:
         self.host = host
-        self._owner, self._journal = owner, journal
-        self._held = contextlib.AsyncExitStack()
+        self._owner = owner
+        self._progress = progress
+        self._exit_stack = contextlib.AsyncExitStack()
         self._lock: Job | None = None
         self._sampler: asyncio.Task[None] | None = None
 
-    async def connect_and_lock(self, patience: float) -> None:
-        """Make a new connection and hold the machine, trying for up to `patience` seconds."""
-        deadline, pause = time.monotonic() + patience, 0.5
-        while True:
-            # Closing first ends the old jobs at once, where a dead link would make each wait for its time-out.
-            await self.release()
-            try:
-                await self.host.connect()
-                return await self.hold()
-            except Unreachable as error:
-                if time.monotonic() + pause > deadline:
-                    waited = f" (tried for {format_duration(patience)})" if patience else ""
-                    raise HostError(f"{error}{waited}") from error
-            await asyncio.sleep(pause)
-            pause = min(pause * 2, 15)
+    async def connect_and_lock(self, timeout_s: float) -> None:
+        """Make a new connection and take the lock. Raise ReconnectFailed if that fails for `timeout_s`."""
 
-    async def hold(self) -> None:
-        """Take the lock and start the sampler, unless they are there. A reboot ends both."""
-        if self.holding:
+        async def attempt() -> None:
+            # Closing first ends the old jobs at once. On a dead link, each would wait for its time-out.
+            await self.close()
+            await self.host.connect()
+            await self.acquire_lock()
+
+        await retry(attempt, timeout_s)
+
+    async def acquire_lock(self) -> None:
+        """Take the lock and start the sampler, unless they are running already. A reboot ends both."""
+        if self.has_lock:
             return
-        await self._let_go()
-        # What this worker or its dead forerunner left there ends when its guard misses the heartbeat.
+        await self._release_lock()
+        # A lock left by this experiment's earlier connection or worker ends when its heartbeat times out.
         deadline = time.monotonic() + 2 * link_timeout()
-        holder, part = f"{self._owner} as {self.host.name}", ""
-        while not self.holding:
+        holder, suffix = f"{self._owner} as {self.host.name}", ""
+        while not self.has_lock:
             try:
-                self._lock = await self._held.enter_async_context(host_lock(self.host, holder, part))
+                self._lock = await self._exit_stack.enter_async_context(host_lock(self.host, holder, suffix))
             except HostBusy as busy:
                 if not busy.holder.startswith(self._owner) or time.monotonic() > deadline:
                     raise
-                if busy.holder == holder or part:
+                if busy.holder == holder or suffix:
                     await asyncio.sleep(1)
                 else:
-                    part = f":{self.host.name}"  # this experiment has the machine under another name too
-        self._sampler = asyncio.create_task(self._sample())
+                    # This experiment already holds the machine under another host name, so take a second lock.
+                    suffix = f":{self.host.name}"
+        self._sampler = asyncio.create_task(self._store_core_samples())
 
     @property
-    def holding(self) -> bool:
+    def has_lock(self) -> bool:
+        """Whether the lock is still held. It ends with the connection."""
         return self._lock is not None and self._lock.running
 
     async def is_connected(self) -> bool:
-        """Whether the link answers and has never been given up."""
+        """Return True if the host answers now, and the connection has not been lost since the lock was taken."""
         try:
             await self.host.run("true", timeout=link_timeout())
         except Unreachable:
             return False
-        return self.holding
+        return self.has_lock
 
-    async def release(self) -> None:
+    async def close(self) -> None:
+        """Close the connection, which releases the lock and stops the sampler."""
         await self.host.close()
-        await self._let_go()
+        await self._release_lock()
 
-    async def _let_go(self) -> None:
+    async def _release_lock(self) -> None:
         if self._sampler:
             self._sampler.cancel()
         self._lock = self._sampler = None
-        await self._held.aclose()
+        await self._exit_stack.aclose()
 
-    async def _sample(self) -> None:
+    async def _store_core_samples(self) -> None:
         with contextlib.suppress(HostError):
             async with contextlib.aclosing(sample_cores(self.host)) as samples:
                 async for sample in samples:
-                    self._journal.cores(self.host.name, sample)
+                    self._progress.add_core_sample(self.host.name, sample)

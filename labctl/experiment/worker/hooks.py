@@ -1,4 +1,4 @@
-"""One run, from its workload's side: what it may ask for, and what it hands in."""
+"""The `RunHooks` that the worker gives a workload, which record the run in the history."""
 
 import asyncio
 import math
@@ -8,72 +8,78 @@ from dataclasses import replace
 
 from labctl.errors import RunFailed
 from labctl.experiment.worker import validity
-from labctl.experiment.worker.collectors import cpu
-from labctl.experiment.worker.progress import ProgressLog
-from labctl.hosts.host import Host
-from labctl.model.results import Metric, Run, Sample
-from labctl.toggles.switcher import ProfileSwitcher
+from labctl.experiment.worker.collectors.base import Collector
+from labctl.experiment.worker.collectors.cpu import HostCpuCollector, LoadHostCpuCollector
+from labctl.experiment.worker.testbed import Testbed
+from labctl.model.results import Run, Sample
 from labctl.workloads.base import Measurement
 
 
 class RecordingHooks:
-    """A `Trial`. With no run's id, as in a calibration, it stores nothing."""
+    """Implements `RunHooks` for one run. Without a run id, as in a calibration, nothing is stored."""
 
-    def __init__(
-        self, custody: ProfileSwitcher, machines: Sequence[Host], journal: ProgressLog, run: int | None
-    ) -> None:
-        self._custody, self._machines, self._journal, self._run = custody, machines, journal, run
-        self._server_pid: int | None = None
-        self._before: list[cpu.CpuSnapshot] = []
-        self._windows: list[cpu.CpuUsage | None] = []
-        self._trend = validity.Trend()
+    def __init__(self, testbed: Testbed, run_id: int | None) -> None:
+        self._switcher = testbed.switcher
+        self._progress = testbed.progress
+        self._run_id = run_id
+        self._collectors: list[Collector] = [HostCpuCollector(testbed.host)]
+        if testbed.load_host:
+            self._collectors.append(LoadHostCpuCollector(testbed.load_host))
+        self._trend = validity.ThroughputTrend()
         self._verified = False
-        self.command = self.output = ""
+        self.command = ""
+        self.output = ""
 
     def wrap(self, argv: Sequence[str]) -> list[str]:
-        return self._custody.wrap(argv)
+        """Return the command that runs `argv` under the profile's process toggles."""
+        return self._switcher.wrap(argv)
 
     async def verify(self, pid: int) -> None:
-        await self._custody.verify_process(pid)
+        """Check that the profile's process toggles are in effect in this process."""
+        await self._switcher.verify_process(pid)
         self._verified = True
-        if self._run:
-            self._journal.advance(step="warming up", verified=True)
+        if self._run_id:
+            self._progress.update(step="warming up", verified=True)
 
     async def begin(self, server_pid: int | None) -> None:
-        self._server_pid = server_pid
-        self._before = await self._read()
-        if self._run:
-            self._journal.advance(step="measuring", verified=True)
+        """Start the collectors, at the end of the warm-up."""
+        await asyncio.gather(*(collector.begin(server_pid) for collector in self._collectors))
+        if self._run_id:
+            self._progress.update(step="measuring", verified=True)
 
     def sample(self, sample: Sample) -> None:
-        if self._run:
+        """Store about one second of the run."""
+        if self._run_id:
             self._trend.add(sample)
-            self._journal.recorder.add_samples(self._run, [sample], time.time())
+            self._progress.recorder.add_samples(self._run_id, [sample], time.time())
 
     async def end(self) -> None:
-        if self._before:
-            pairs = zip(self._before, await self._read(), (self._server_pid, None), strict=False)
-            self._windows = [cpu.window(*pair) for pair in pairs]
+        """Stop the collectors, at the end of the measured time."""
+        await asyncio.gather(*(collector.end() for collector in self._collectors))
 
     def keep(self, command: str, output: str) -> None:
+        """Hold the workload's command and raw output, which are stored with the run."""
         self.command, self.output = command, output
 
-    def finished(self, run: Run, measurement: Measurement) -> Run:
-        """The run with its figures, the host's side of them, and the doubts about them."""
-        headline, first = next(iter(measurement.metrics.items()))
-        if not math.isfinite(first.value):
-            raise RunFailed(f"{headline} came to {first.value}, which is no figure")
-        if not self._verified and self.wrap(["true"]) != ["true"]:
-            raise RunFailed("the process toggles were not verified in any process, so the figure is not kept")
+    def finished_run(self, run: Run, measurement: Measurement) -> Run:
+        """Return the run with the metrics and warnings of the workload and the collectors.
+
+        Raise RunFailed if the result can't be trusted.
+        """
+        headline, headline_metric = next(iter(measurement.metrics.items()))
+        if not math.isfinite(headline_metric.value):
+            raise RunFailed(f"{headline} came to {headline_metric.value}, which is not a valid result")
+        has_process_toggles = self.wrap(["true"]) != ["true"]
+        if has_process_toggles and not self._verified:
+            raise RunFailed("the process toggles were not verified in any process, so the result is discarded")
+
         params = {**run.params, **measurement.derived}
-        metrics, warnings = dict(measurement.metrics), [*measurement.warnings, *self._trend.warnings()]
-        own, load = (*self._windows, None, None)[:2]
-        if own:
-            metrics = {**metrics, **own.metrics(measurement.operations_per_s), **metrics}
-            warnings += validity.host_warnings(own, int(params.get("clients") or params.get("connections") or 1))
-        if load:
-            metrics["load_host_busy_percent"] = Metric(round(load.mean("busy"), 3), "lower")
-            warnings += validity.load_host_warnings(load)
+        metrics = dict(measurement.metrics)
+        warnings = [*measurement.warnings, *self._trend.warnings()]
+        for collector in self._collectors:
+            for name, metric in collector.metrics(measurement.operations_per_s).items():
+                metrics.setdefault(name, metric)
+            warnings += collector.warnings(params)
         return replace(
             run,
             status="ok",
@@ -84,6 +90,3 @@ class RecordingHooks:
             params=params,
             identity=measurement.identity,
         )
-
-    async def _read(self) -> list[cpu.CpuSnapshot]:
-        return list(await asyncio.gather(*map(cpu.read, self._machines)))

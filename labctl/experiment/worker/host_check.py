@@ -1,31 +1,37 @@
-"""Whether a host is still the machine, in the state, that an experiment began on."""
+"""Checking that a host is still the machine, and in the state, that an experiment began with."""
 
 from labctl.errors import HostError
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import FactChange, Facts, diff
 from labctl.toggles.restore.record import is_unrestored
 
-_MACHINE = ("machine_id", "arch", "model", "microcode", "firmware")
-_STATE = ("kernel", "cpus", "smt", "governor", "turbo", "thp", "hugepages")
+_MACHINE_FACTS = ("machine_id", "arch", "model", "microcode", "firmware")
+_STATE_FACTS = ("kernel", "cpus", "smt", "governor", "turbo", "thp", "hugepages", "kernel_parameters")
+_MOST_CHANGES_SHOWN = 4
 
 
 def check_host_unchanged(host: str, found: Facts, now: Facts) -> None:
-    """While labctl's record is on the host, its state is labctl's doing, and only the machine is compared."""
-    before, after = (_marks(facts, state=not is_unrestored(now)) for facts in (found, now))
-    if changes := [
-        f"{name} was {value}, is {after.get(name)}" for name, value in before.items() if after.get(name) != value
-    ]:
+    """Raise HostError if the host differs from how the experiment found it.
+
+    While labctl's restore record is on the host, labctl itself has changed the state, so only the machine is compared.
+    """
+    changes = diff(found, now, _MACHINE_FACTS)
+    if not is_unrestored(now):
+        changes += diff(found, now, _STATE_FACTS)
+        changes += [
+            change
+            for change in diff(found, now, ["vulnerability_states"])
+            # The status of itlb_multihit depends on whether the KVM module happens to be loaded.
+            if change.before is not None and change.name != "itlb_multihit"
+        ]
+    if changes:
+        shown = "; ".join(map(_describe, changes[:_MOST_CHANGES_SHOWN]))
         raise HostError(
-            f"{host} is not as it was when the experiment began: {'; '.join(changes[:4])}. "
-            "Its runs would not be comparable; put that back, or start afresh with `labctl replay`"
+            f"{host} has changed since the experiment began: {shown}. "
+            "New runs would not be comparable; undo that change, or start again with `labctl replay`"
         )
 
 
-def _marks(facts: Facts, *, state: bool) -> dict[str, object]:
-    marks = {name: getattr(facts, name) for name in _MACHINE + (_STATE if state else ())}
-    if state:
-        # The boot loader adds these two, and kexec doesn't.
-        words = [word for word in (facts.cmdline or "").split() if not word.startswith(("BOOT_IMAGE=", "initrd="))]
-        marks["the command line"] = repr(" ".join(words))
-        # What KVM's files say depends on whether its module happens to be loaded.
-        marks |= {name: it.state for name, it in facts.vulnerabilities.items() if name != "itlb_multihit"}
-    return marks
+def _describe(change: FactChange) -> str:
+    if change.name == "kernel_parameters":
+        return f"the command line was {change.before!r}, is {change.after!r}"
+    return f"{change.name} was {change.before}, is {change.after}"

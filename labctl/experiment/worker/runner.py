@@ -2,29 +2,33 @@
 
 import asyncio
 import contextlib
+import time
 import traceback
 from collections.abc import Callable
-from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
 from labctl.errors import HostError, LabError, NotRestored, Unreachable
 from labctl.experiment.worker.connection import HostConnection, reconnect_timeout
+from labctl.experiment.worker.failure_policy import MOST_INTERRUPTIONS
 from labctl.experiment.worker.host_check import check_host_unchanged
 from labctl.experiment.worker.progress import ProgressLog
-from labctl.experiment.worker.rounds import MOST_CUTS, HostSchedule, Rounds
+from labctl.experiment.worker.rounds import HostSchedule, RoundRunner
+from labctl.experiment.worker.testbed import Testbed
 from labctl.history.store import History
 from labctl.history.writer import Recorder
-from labctl.hosts.facts.read import Facts, read_facts
+from labctl.hosts.facts.read import read_facts
 from labctl.hosts.host import Host
 from labctl.hosts.lock import holder_name
 from labctl.hosts.login import Login
+from labctl.hosts.retry import LoginRefused, ReconnectFailed
 from labctl.model.experiment import Experiment, HostRecord
+from labctl.model.facts import Facts
 from labctl.model.results import Status
 from labctl.recipe.model import Recipe
 from labctl.toggles.planning.build import plan_changes
 from labctl.toggles.planning.preflight import Preflight
-from labctl.toggles.restore.restore import NOTHING_TO_RESTORE
+from labctl.toggles.restore.restore import RestoreOutcome
 from labctl.toggles.switcher import ProfileSwitcher
 from labctl.workloads.base import Workload, WorkloadContext
 from labctl.workloads.kinds import workload_class
@@ -32,165 +36,202 @@ from labctl.workloads.kinds import workload_class
 _RESTORE_TRIES = 3
 
 
-class Runner:
+class HostRunner:
+    """Connects to one host, prepares its workloads, runs its rounds, and restores it however they end."""
+
     def __init__(
         self, history: History, experiment: Experiment, record: HostRecord, recipe: Recipe, login: Login
     ) -> None:
-        self._history, self._experiment, self._record, self._recipe = history, experiment, record, recipe
-        self._journal = journal = ProgressLog(Recorder(history, experiment.id, record.host), record.warnings)
+        self._history = history
+        self._experiment = experiment
+        self._record = record
+        self._recipe = recipe
+        self._login = login
+        self._progress = ProgressLog(Recorder(history, experiment.id, record.host), record.warnings)
         self._facts = Facts.from_json(record.facts)
-        # Kept, since a laptop's name can change before a resume, and the record on the host goes by it.
-        # Two histories of one user can each have an experiment of this number, hence its start as well.
-        began = datetime.fromtimestamp(experiment.started, UTC).strftime("%Y-%m-%d %H:%M:%S.%f")
-        self._owner: str = self._saved("owner") or holder_name(f"experiment {experiment.id} of {began}")
-        names = [record.host, *filter(None, [recipe.load_host])]
-        self._machines = [
-            HostConnection(Host(name, login, self._command_log(name)), self._owner, journal) for name in names
-        ]
-        self._host = self._machines[0].host
-        survey = Preflight.from_json(record.survey)
-        self._changes = plan_changes(self._facts, survey, record.profiles, skip_unsupported=recipe.skip_unsupported)
-        self._custody = ProfileSwitcher(
+        # The record on the host names this owner. It is stored, because a laptop's name can change before a resume.
+        self._owner: str = self._saved_value("owner") or _owner_name(experiment)
+
+        preflight = Preflight.from_json(record.survey)
+        self._changes = plan_changes(self._facts, preflight, record.profiles, skip_unsupported=recipe.skip_unsupported)
+        connection = self._new_connection(record.host)
+        self._host = connection.host
+        switcher = ProfileSwitcher(
             self._host,
             self._facts,
-            survey,
+            preflight,
             self._changes,
             owner=self._owner,
-            say=journal.say,
-            on_reboot=journal.rebooted,
+            report_progress=self._progress.report_step,
+            on_reboot=self._progress.add_reboot,
         )
+        load_connection = self._new_connection(recipe.load_host) if recipe.load_host else None
+        self._testbed = Testbed(connection, load_connection, switcher, self._progress)
+
         self._restored = record.restored
-        self._unreachable = False
-        self._work: asyncio.Task[None] | None = None
+        self._reconnect_failed = False
+        self._measuring: asyncio.Task[None] | None = None
         self._stopping = False
 
     def stop(self) -> None:
-        """Ends the measuring, never the restore."""
-        if self._work and not self._stopping:
+        """Stop measuring. A restore is never stopped."""
+        if self._measuring and not self._stopping:
             self._stopping = True
-            self._work.cancel()
+            self._measuring.cancel()
 
-    async def run(self, make_room: Callable[[], None]) -> None:
-        """`make_room` frees the disk space that was held back for recording the end."""
+    async def run(self, free_reserved_space: Callable[[], None]) -> None:
+        """Measure, restore the host, and record how it ended.
+
+        `free_reserved_space` is called when the measuring is over, so that the end can be recorded on a full disk.
+        """
         status: Status = "done"
-        error = None
-        async with self._custody:
-            self._work = asyncio.create_task(self._measure())
+        errors = []
+        async with self._testbed.switcher:
+            self._measuring = asyncio.create_task(self._measure())
             try:
-                await self._work
+                await self._measuring
             except asyncio.CancelledError:
                 status = "stopped"
-            except Exception as failure:
-                status, error = "stopped" if self._stopping else "failed", _words(failure)
-            make_room()
+            except Exception as error:
+                status = "stopped" if self._stopping else "failed"
+                errors.append(_error_text(error))
+                if isinstance(error, ReconnectFailed) and isinstance(error.last_error, LoginRefused):
+                    self._reconnect_failed = True
+            free_reserved_space()
             try:
                 await self._restore()
-            except Exception as failure:
-                status, error = "failed", "\n".join(filter(None, [error, _words(failure)]))
-        for machine in self._machines:
-            await machine.release()
-        self._journal.advance(step=status, profile="", case="", verified=False, run=None, ends=None)
-        self._journal.recorder.end(status, error, restored=self._restored)
+            except Exception as error:
+                status = "failed"
+                errors.append(_error_text(error))
+        for connection in self._testbed.connections:
+            await connection.close()
+        self._progress.update(step=status, profile="", case="", verified=False, run=None, ends=None)
+        self._progress.recorder.end(status, "\n".join(errors) or None, restored=self._restored)
 
     async def _measure(self) -> None:
-        journal, record = self._journal, self._record
-        journal.recorder.set_value("owner", self._owner)
-        journal.advance(step="connecting")
-        # With no patience: a login that doesn't work unattended must show before anything is changed.
+        recorder = self._progress.recorder
+        recorder.set_value("owner", self._owner)
+        self._progress.update(step="connecting")
+        # One try only: a login that does not work unattended must fail before anything is changed.
         await self._connect(0)
         if self._changes.changes_host:
             await self._host.require_root()
-        workloads = await self._prepare()
+        workloads = await self._prepare_workloads()
         if self._changes.changes_host:
-            journal.recorder.update(restored=False)
+            recorder.update(restored=False)
             self._restored = False
-        course = HostSchedule(
-            profiles=[it.name for it in record.profiles],
+        schedule = HostSchedule(
+            profiles=[profile.name for profile in self._record.profiles],
             rounds=self._recipe.rounds,
             seed=self._experiment.seed or 0,
-            position=self._experiment.hosts.index(record),
-            estimate_s=record.plan["estimate_s"],
+            host_index=self._experiment.hosts.index(self._record),
+            estimate_s=self._record.plan["estimate_s"],
         )
-        earlier = self._history.runs(self._experiment.id, host=record.host, headline_only=True)
-        rounds = Rounds(course, workloads, self._custody, self._machines, journal, earlier, self._saved("rounds") or {})
+        earlier_runs = self._history.runs(self._experiment.id, host=self._record.host, headline_only=True)
+        rounds = RoundRunner(schedule, workloads, self._testbed, earlier_runs, self._saved_value("rounds") or {})
         await rounds.run(self._reconnect)
 
-    async def _prepare(self) -> list[Workload[Any]]:
-        load_host, facts = self._machines[-1].host, self._changes.for_sizing(self._facts)
+    async def _prepare_workloads(self) -> list[Workload[Any]]:
+        """Create a workload for each case, and install its programs and data."""
+        facts = self._changes.for_sizing(self._facts)
+        load_host = self._testbed.load_host or self._host
         load_facts = facts if load_host is self._host else await read_facts(load_host)
-        kept, seed = self._saved("kept") or {}, self._experiment.seed or 0
+        saved_state = self._saved_value("kept") or {}
+        seed = self._experiment.seed or 0
         workloads = []
         for case in self._recipe.cases:
-            bench = WorkloadContext(
-                self._host, facts, load_host, load_facts, case.server, seed, kept, self._journal.say
+            context = WorkloadContext(
+                self._host, facts, load_host, load_facts, case.server, seed, saved_state, self._progress.report_step
             )
-            workloads.append(workload_class(case.kind)(case.name, case.params, bench))
-            self._journal.advance(step=f"preparing {case.name}")
-            for tries_left in reversed(range(MOST_CUTS)):
-                try:
-                    await workloads[-1].prepare()
-                    break
-                except Exception:
-                    if not tries_left or all([await machine.is_connected() for machine in self._machines]):
-                        raise
-                    await self._reconnect()
-            self._journal.recorder.set_value("kept", kept)
+            workload = workload_class(case.kind)(case.name, case.params, context)
+            self._progress.update(step=f"preparing {case.name}")
+            await self._prepare(workload)
+            self._progress.recorder.set_value("kept", saved_state)
+            workloads.append(workload)
         return workloads
 
-    async def _connect(self, patience: float) -> None:
-        deadline = asyncio.get_running_loop().time() + patience
-        while True:
-            self._unreachable = True
-            for machine in self._machines:
-                await machine.connect_and_lock(patience)
-            self._unreachable = False
+    async def _prepare(self, workload: Workload[Any]) -> None:
+        """Prepare a workload, and start again if a lost connection interrupts that."""
+        for tries_left in reversed(range(MOST_INTERRUPTIONS)):
             try:
-                now = await read_facts(self._host)
+                await workload.prepare()
+                return
+            except Exception:
+                if not tries_left or all([await connection.is_connected() for connection in self._testbed.connections]):
+                    raise
+                await self._reconnect()
+
+    async def _connect(self, timeout_s: float) -> None:
+        """Connect to the host and any load host, and check that the host is as the experiment found it."""
+        deadline = time.monotonic() + timeout_s
+        while True:
+            try:
+                for connection in self._testbed.connections:
+                    await connection.connect_and_lock(timeout_s)
+            except HostError:
+                self._reconnect_failed = True
+                raise
+            try:
+                facts = await read_facts(self._host)
                 break
             except Unreachable:
-                if asyncio.get_running_loop().time() > deadline:
+                if time.monotonic() > deadline:
                     raise
-        check_host_unchanged(self._host.name, self._facts, now)
-        self._journal.note("facts", asdict(now))
+        check_host_unchanged(self._host.name, self._facts, facts)
+        self._progress.set_value("facts", facts.to_json())
 
     async def _reconnect(self) -> None:
-        self._journal.advance(verified=False)
-        self._journal.say("reconnecting")
+        self._progress.update(verified=False)
+        self._progress.report_step("reconnecting")
         await self._connect(reconnect_timeout())
 
     async def _restore(self) -> None:
+        """Restore the host if it may have been changed. Raise NotRestored if that fails."""
         if self._restored:
             return
-        machine, name = self._machines[0], self._host.name
-        self._journal.say("restoring the host")
-        for tries_left in reversed(range(_RESTORE_TRIES)):
+        self._progress.report_step("restoring the host")
+        outcome = await self._restore_with_retries()
+        self._restored = True
+        self._progress.report_step(str(outcome))
+        if outcome.needs_attention:
+            self._progress.warn(str(outcome))
+        with contextlib.suppress(HostError):
+            self._progress.set_value("facts", (await read_facts(self._host)).to_json())
+
+    async def _restore_with_retries(self) -> RestoreOutcome:
+        connection, name = self._testbed.connection, self._host.name
+        # A host that has just been waited for in vain gets one more try, not a second wait.
+        timeout_s = 0 if self._reconnect_failed else reconnect_timeout()
+        tries_left = _RESTORE_TRIES
+        while True:
+            tries_left -= 1
             try:
-                if not await machine.is_connected():
-                    await machine.connect_and_lock(
-                        0 if self._unreachable and not self._stopping else reconnect_timeout()
-                    )
-                outcome = await self._custody.restore()
-                break
+                if not await connection.is_connected():
+                    await connection.connect_and_lock(timeout_s)
+                return await self._testbed.switcher.restore()
             except (HostError, NotRestored) as error:
-                lost_again = isinstance(error, Unreachable) or isinstance(error.__cause__, Unreachable)
-                if not tries_left or not lost_again or not machine.host.connected:
+                connection_lost = isinstance(error, Unreachable) or isinstance(error.__cause__, Unreachable)
+                if not (tries_left and connection_lost and self._host.connected):
                     remedy = "" if "labctl restore" in str(error) else f"; run `labctl restore {name}`"
                     raise NotRestored(f"{name} is NOT restored: {error}{remedy}") from error
-        self._restored = True
-        self._journal.say(outcome)
-        if outcome not in ("restored", NOTHING_TO_RESTORE):
-            self._journal.warn(outcome)
-        with contextlib.suppress(HostError):
-            self._journal.note("facts", asdict(await read_facts(self._host)))
 
-    def _saved(self, name: str) -> Any:
+    def _new_connection(self, name: str) -> HostConnection:
+        host = Host(name, self._login, lambda command: self._progress.log("command", command, name))
+        return HostConnection(host, self._owner, self._progress)
+
+    def _saved_value(self, name: str) -> Any:
+        """Return a value that an earlier worker of this experiment stored for the host, or None."""
         return self._history.host_values(self._experiment.id, name).get(self._record.host)
 
-    def _command_log(self, machine: str) -> Callable[[str], None]:
-        return lambda command: self._journal.log("command", command, machine)
+
+def _owner_name(experiment: Experiment) -> str:
+    """Return the name for the host's lock and record. It has the start time, since two histories can share an id."""
+    started = datetime.fromtimestamp(experiment.started, UTC).strftime("%Y-%m-%d %H:%M:%S.%f")
+    return holder_name(f"experiment {experiment.id} of {started}")
 
 
-def _words(error: Exception) -> str:
+def _error_text(error: Exception) -> str:
+    """Return the message for a failed host. An unexpected error's traceback goes to the worker's log."""
     if isinstance(error, LabError):
         return str(error)
     traceback.print_exception(error)

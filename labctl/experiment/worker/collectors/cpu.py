@@ -1,102 +1,116 @@
-"""Where a host's CPU time went while a run was measured."""
+"""The collectors of CPU usage, for the measured host and for a load host."""
 
-import re
-from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import Any
 
-from labctl.analysis import stats
+from labctl.experiment.worker.collectors.cpu_usage import CpuSnapshot, CpuUsage, parse_snapshot, usage_between
 from labctl.hosts.host import Host
-from labctl.hosts.sampler import Counters, parse_stat, shares
+from labctl.hosts.script_files import shell_script
 from labctl.model.results import CORE_SHARES, Metric
 
-# The shell's parent, which is the worker or its SSH session, is the root of all that labctl runs on the host.
-_READ = "echo $PPID; cat /proc/uptime; grep '^c' /proc/stat; cat /proc/[0-9]*/stat 2>/dev/null; exit 0"
-_PROCESS = re.compile(r"(?m)^(\d+) \(.*\) \S (\d+)(?: \S+){9} (\d+) (\d+) (\d+) (\d+) ")
-_TICKS_PER_S = 100
-_KERNEL_THREADS = 2
+_MOST_STEAL_PERCENT = 2
+_MOST_OTHER_CPUS = 0.25
+_MOST_OTHER_SHARE = 0.05
+_SATURATED_PERCENT = 95
+_UNDERUSED_HOST_PERCENT = 60
+_HIGH_IRQ_PERCENT = 25
 
 
-@dataclass(frozen=True)
-class CpuSnapshot:
-    counters: Counters
-    root: int
-    parents: Mapping[int, int]
-    ticks: Mapping[int, int]
-    """Of each process, with those of the children that it has waited for."""
+class _CpuCollector:
+    """Takes a snapshot at the start and the end of the measured time."""
 
-    def seconds_under(self, *roots: int) -> float:
-        children = defaultdict(list)
-        for pid, parent in self.parents.items():
-            children[parent].append(pid)
-        found, pending = set(), list(roots)
-        while pending:
-            if (pid := pending.pop()) not in found:
-                found.add(pid)
-                pending += children[pid]
-        return sum(self.ticks.get(pid, 0) for pid in found) / _TICKS_PER_S
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._server_pid: int | None = None
+        self._before: CpuSnapshot | None = None
+        self._usage: CpuUsage | None = None
+
+    async def begin(self, server_pid: int | None) -> None:
+        self._server_pid = server_pid
+        self._before = await self._snapshot()
+
+    async def end(self) -> None:
+        if self._before:
+            self._usage = usage_between(self._before, await self._snapshot(), self._server_pid)
+
+    async def _snapshot(self) -> CpuSnapshot:
+        script = shell_script(__package__, "cpu_times.sh")
+        return parse_snapshot(await self._host.output(script, label="read CPU times from /proc"))
 
 
-@dataclass(frozen=True)
-class CpuUsage:
-    """Between the end of the warm-up and the end of the run."""
-
-    seconds: float
-    cores: Mapping[int, Mapping[str, float]]
-    """For each CPU, the percent of each of `CORE_SHARES`, and of `busy`."""
-    context_switches: int
-    server_cpu_s: float
-    other_cpus: float
-    """How many CPUs were kept busy by what is neither labctl's nor the kernel's."""
-
-    def mean(self, share: str) -> float:
-        return stats.mean([core[share] for core in self.cores.values()])
-
-    @property
-    def busiest(self) -> int:
-        return max(self.cores, key=lambda cpu: self.cores[cpu]["busy"])
+class HostCpuCollector(_CpuCollector):
+    """A `Collector` of the measured host's CPU usage, and of the server's CPU time for each operation."""
 
     def metrics(self, operations_per_s: float | None) -> dict[str, Metric]:
-        values = {}
-        if operations_per_s and self.server_cpu_s > 0:
-            values["server_cpu_us_per_op"] = self.server_cpu_s / self.seconds / operations_per_s * 1e6
-        values |= {f"cpu_{share}_percent": self.mean(share) for share in ("busy", *CORE_SHARES)}
-        values["busiest_core_percent"] = self.cores[self.busiest]["busy"]
-        values["context_switches_per_s"] = self.context_switches / self.seconds
-        return {name: Metric(round(value, 3), "lower") for name, value in values.items()}
+        return usage_metrics(self._usage, operations_per_s) if self._usage else {}
+
+    def warnings(self, params: Mapping[str, Any]) -> list[str]:
+        clients = int(params.get("clients") or params.get("connections") or 1)
+        return usage_warnings(self._usage, clients) if self._usage else []
 
 
-async def read(host: Host) -> CpuSnapshot:
-    return parse_reading(await host.output(_READ, label="read CPU times from /proc"))
+class LoadHostCpuCollector(_CpuCollector):
+    """A `Collector` that shows whether the load host, rather than the server, limited the throughput."""
+
+    async def begin(self, server_pid: int | None) -> None:
+        await super().begin(None)
+
+    def metrics(self, operations_per_s: float | None) -> dict[str, Metric]:
+        return {"load_host_busy_percent": Metric(round(self._usage.mean("busy"), 3), "lower")} if self._usage else {}
+
+    def warnings(self, params: Mapping[str, Any]) -> list[str]:
+        usage = self._usage
+        if not usage or usage.cores[usage.busiest_cpu]["busy"] < _SATURATED_PERCENT:
+            return []
+        return [
+            f"load host: its CPU {usage.busiest_cpu} was fully busy, so it may limit the throughput; "
+            "use more threads or a larger load host"
+        ]
 
 
-def parse_reading(text: str) -> CpuSnapshot:
-    root, uptime, rest = text.split("\n", 2)
-    # The processes come last, and can name themselves anything.
-    stat = re.split(r"(?m)^\d", rest, maxsplit=1)[0]
-    processes = [list(map(int, fields)) for fields in _PROCESS.findall(rest)]
-    return CpuSnapshot(
-        parse_stat(stat, float(uptime.split()[0])),
-        int(root),
-        {pid: parent for pid, parent, *_ in processes},
-        {pid: sum(times) for pid, _, *times in processes},
-    )
+def usage_metrics(usage: CpuUsage, operations_per_s: float | None) -> dict[str, Metric]:
+    """Return the metrics that a run gets from its host's CPU usage."""
+    values = {}
+    if operations_per_s and usage.server_cpu_s > 0:
+        values["server_cpu_us_per_op"] = usage.server_cpu_s / usage.seconds / operations_per_s * 1e6
+    for share in ("busy", *CORE_SHARES):
+        values[f"cpu_{share}_percent"] = usage.mean(share)
+    values["busiest_core_percent"] = usage.cores[usage.busiest_cpu]["busy"]
+    values["context_switches_per_s"] = usage.context_switches / usage.seconds
+    return {name: Metric(round(value, 3), "lower") for name, value in values.items()}
 
 
-def window(before: CpuSnapshot, after: CpuSnapshot, server_pid: int | None) -> CpuUsage | None:
-    """None if it is too short for the kernel's clock to show anything."""
-    seconds = after.counters.time - before.counters.time
-    cpus, columns = shares(before.counters, after.counters)
-    if seconds <= 0 or not cpus:
+def usage_warnings(usage: CpuUsage, clients: int) -> list[str]:
+    """Return warnings of steal, other load, waiting for I/O, and one saturated CPU."""
+    warnings = []
+    if (steal := usage.mean("steal")) > _MOST_STEAL_PERCENT:
+        warnings.append(f"steal: the hypervisor took {steal:.0f}% of the CPU time; use dedicated CPUs, or more rounds")
+    if usage.other_cpus > max(_MOST_OTHER_CPUS, _MOST_OTHER_SHARE * len(usage.cores)):
+        warnings.append(f"other load: other processes kept {usage.other_cpus:.1f} CPUs busy; stop them, and run again")
+    if (iowait := usage.mean("iowait")) > max(1, usage.mean("busy") / 3):
+        warnings.append(
+            f"bound by I/O: the CPUs waited for the disk {iowait:.0f}% of the time, which hides what mitigations cost; "
+            "choose a size that fits in memory, or a faster disk"
+        )
+    if saturated := _saturated_cpu_warning(usage, clients):
+        warnings.append(saturated)
+    return warnings
+
+
+def _saturated_cpu_warning(usage: CpuUsage, clients: int) -> str | None:
+    """Return a warning if one CPU limits a host that has spare capacity. One full CPU for each client is normal."""
+    cpu, host_percent = usage.busiest_cpu, usage.mean("busy")
+    busiest = usage.cores[cpu]
+    if busiest["busy"] < _SATURATED_PERCENT or host_percent >= _UNDERUSED_HOST_PERCENT or len(usage.cores) == 1:
         return None
-    rows = zip(cpus, *columns, strict=True)
-    cores = {cpu: dict(zip(CORE_SHARES, it, strict=True), busy=sum(it[:3])) for cpu, *it in rows}
-    server = [server_pid] if server_pid else []
-
-    def used(*roots: int) -> float:
-        return after.seconds_under(*roots) - before.seconds_under(*roots)
-
-    working_cpus = sum(core["user"] + core["system"] for core in cores.values()) / 100
-    other_cpus = working_cpus - used(after.root, _KERNEL_THREADS, *server) / seconds
-    switches = after.counters.context_switches - before.counters.context_switches
-    return CpuUsage(seconds, cores, switches, used(*server), max(0, other_cpus))
+    if busiest["irq"] >= _HIGH_IRQ_PERCENT:
+        return (
+            f"saturated core: CPU {cpu} was fully busy, {busiest['irq']:.0f}% of the time with interrupts; "
+            "spread the network's queues over more cores"
+        )
+    if sum(core["busy"] >= _SATURATED_PERCENT for core in usage.cores.values()) < clients:
+        return (
+            f"saturated core: CPU {cpu} was fully busy while the host was {host_percent:.0f}% busy, so one thread "
+            "limits the throughput; give the server or the generator more threads, or lower the load"
+        )
+    return None

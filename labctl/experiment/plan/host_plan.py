@@ -1,0 +1,156 @@
+"""The plan for one host: its changes, its time and disk space, and any reason why it can't run."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from labctl.analysis import stats
+from labctl.errors import InputError, LabError, NotRestored
+from labctl.experiment.plan.inspection import HostInspection
+from labctl.hosts.lock import HostBusy
+from labctl.model.results import Profile
+from labctl.recipe.model import Recipe
+from labctl.toggles.planning.build import plan_changes
+from labctl.toggles.planning.records import ChangePlan
+from labctl.toggles.restore.record import unrestored_notice
+from labctl.units import format_size
+from labctl.workloads.base import Requirements
+from labctl.workloads.kinds import workload_class
+
+# Assumed until the history has timed a reboot of the host. Physical servers spend minutes in their firmware.
+_GUEST_REBOOT_S = 90
+_PHYSICAL_REBOOT_S = 240
+
+
+@dataclass(frozen=True)
+class HostPlan:
+    """What an experiment would do on one host."""
+
+    inspection: HostInspection
+    profiles: tuple[Profile, ...]
+    changes: ChangePlan
+    requirements: Mapping[str, Requirements]
+    """By case."""
+    noise: Mapping[str, float]
+    """By case, the spread between rounds that earlier experiments had here. Cases without one are left out."""
+    rounds: int
+    refusals: tuple[LabError, ...] = ()
+
+    @property
+    def host(self) -> str:
+        """The host's name."""
+        return self.inspection.host
+
+    @property
+    def host_wide(self) -> list[str]:
+        """What the workloads do that affects the whole host, such as dropping the page cache."""
+        return sorted({case.host_wide for case in self.requirements.values() if case.host_wide})
+
+    @property
+    def needs_consent(self) -> bool:
+        """Whether the user must agree before the experiment starts."""
+        return self.changes.changes_host or bool(self.host_wide)
+
+    @property
+    def warnings(self) -> list[str]:
+        """The warnings that affect this host's results, each once."""
+        from_workloads = [text for case in self.requirements.values() for text in case.warnings]
+        return list(dict.fromkeys([*self.changes.warnings, *from_workloads]))
+
+    @property
+    def reboots(self) -> int:
+        """The number of reboots: one for each profile in each round, one for any calibration, and one to restore."""
+        if not self.changes.reboots:
+            return 0
+        calibrates = any(case.calibration_seconds for case in self.requirements.values())
+        return self.rounds * len(self.profiles) + int(calibrates) + 1
+
+    @property
+    def disk_bytes(self) -> int:
+        """The disk space that the data sets need."""
+        return sum(dataset.disk_bytes for dataset in self._datasets())
+
+    @property
+    def estimate_s(self) -> float:
+        """The expected duration, with set-up, calibration and reboots."""
+        reboot_s = self.inspection.reboot_s or (_GUEST_REBOOT_S if self.inspection.facts.guest else _PHYSICAL_REBOOT_S)
+        setup_s = sum(dataset.setup_seconds for dataset in self._datasets())
+        calibration_s = sum(case.calibration_seconds for case in self.requirements.values())
+        runs_s = self.rounds * len(self.profiles) * sum(case.seconds for case in self.requirements.values())
+        return setup_s + calibration_s + runs_s + self.reboots * reboot_s
+
+    @property
+    def resolvable(self) -> dict[str, float]:
+        """By case, the smallest effect that these rounds can detect, given the host's past noise."""
+        if self.rounds < stats.FEWEST_ROUNDS or len(self.profiles) < 2:
+            return {}
+        alpha = stats.ALPHA / (len(self.profiles) - 1)
+        return {case: math.expm1(stats.half_width(spread, self.rounds, alpha)) for case, spread in self.noise.items()}
+
+    def rounds_within(self, budget_s: float) -> int:
+        """Return the most rounds that fit the time. Above the minimum it is even, since drift cancels in pairs."""
+        fixed_s = replace(self, rounds=0).estimate_s
+        round_s = replace(self, rounds=1).estimate_s - fixed_s
+        rounds = max(0, min(stats.MOST_ROUNDS, int((budget_s - fixed_s) / round_s)))
+        return rounds - rounds % 2 if rounds > stats.FEWEST_ROUNDS else rounds
+
+    def to_json(self) -> dict[str, Any]:
+        """Return this host's entry in `labctl plan --json`. The history stores it too."""
+        storage = self.inspection.storage
+        return {
+            "host": self.host,
+            "reboots": self.reboots,
+            "estimate_s": round(self.estimate_s),
+            "profiles": [profile.to_json() for profile in self.changes.profiles],
+            "host_wide": self.host_wide,
+            "storage": storage.to_json() if storage else None,
+            "disk_bytes": self.disk_bytes,
+            "resolvable": self.resolvable,
+            "warnings": self.warnings,
+        }
+
+    def _datasets(self) -> list[Requirements]:
+        """Return the requirements of one case for each data set, since cases can share one."""
+        return list({case.dataset or name: case for name, case in self.requirements.items()}.values())
+
+
+def plan_host(recipe: Recipe, inspection: HostInspection) -> HostPlan:
+    """Plan the recipe for one host. Whatever prevents it from running there is in the plan's `refusals`."""
+    profiles = recipe.profiles_for(inspection.facts)
+    changes = plan_changes(inspection.facts, inspection.preflight, profiles, skip_unsupported=recipe.skip_unsupported)
+    facts = changes.for_sizing(inspection.facts)
+    requirements, noise = {}, {}
+    for case in recipe.cases:
+        requirements[case.name] = workload_class(case.kind).needs(
+            case.params, case.server, facts, process_toggles=changes.process_toggles, load_host=bool(recipe.load_host)
+        )
+        spread = inspection.noise.get(case.name, inspection.noise.get(case.kind))
+        if spread is not None:
+            noise[case.name] = spread
+    plan = HostPlan(inspection, profiles, changes, requirements, noise, recipe.rounds)
+    return replace(plan, refusals=tuple(_refusals(plan)))
+
+
+def _refusals(plan: HostPlan) -> list[LabError]:
+    """List why the plan can't run. On a busy or unrestored host, the other reasons may be only temporary."""
+    inspection = plan.inspection
+    if inspection.holder:
+        return [HostBusy(plan.host, inspection.holder)]
+    if notice := unrestored_notice(plan.host, inspection.facts):
+        return [NotRestored(notice)]
+
+    reasons = [*plan.changes.refusals, *(text for case in plan.requirements.values() for text in case.refusals)]
+    if inspection.facts.container and plan.host_wide:
+        reasons.append("a container shares its host's page cache, so labctl does not drop that cache from inside one")
+    disk = inspection.storage
+    if disk and plan.disk_bytes > disk.free_bytes + inspection.stored_bytes:
+        reasons.append(
+            f"the data needs about {format_size(plan.disk_bytes)}, and {disk.path} has {format_size(disk.free_bytes)} "
+            "free; choose a smaller size or server.settings.max_wal_size, "
+            "or another disk with --set server.data_dir=DIR"
+        )
+    refusals: list[LabError] = [InputError(f"{plan.host}: {reason}") for reason in dict.fromkeys(reasons)]
+    if inspection.preflight_error:
+        refusals.append(inspection.preflight_error)
+    return refusals

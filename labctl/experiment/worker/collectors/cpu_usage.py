@@ -1,0 +1,97 @@
+"""Working out where a machine's CPU time went, from two readings of `/proc`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from labctl.analysis import stats
+from labctl.hosts.sampler import Counters, parse_stat, shares
+from labctl.model.results import CORE_SHARES
+
+# A line of /proc/PID/stat: the id, the parent's id, then utime, stime, cutime and cstime.
+_PROCESS = re.compile(r"(?m)^(\d+) \(.*\) \S (\d+)(?: \S+){9} (\d+) (\d+) (\d+) (\d+) ")
+_TICKS_PER_S = 100
+_KTHREADD_PID = 2
+
+
+@dataclass(frozen=True)
+class CpuSnapshot:
+    """The CPU time that each CPU and each process had used at one moment."""
+
+    counters: Counters
+    labctl_pid: int
+    """The process from which all of labctl's processes on this machine descend."""
+    parents: Mapping[int, int]
+    ticks: Mapping[int, int]
+    """The CPU time of each process, including that of the children it has waited for."""
+
+    def tree_cpu_s(self, *root_pids: int) -> float:
+        """Return the CPU time of these processes and all their descendants."""
+        children = defaultdict(list)
+        for pid, parent in self.parents.items():
+            children[parent].append(pid)
+        found, pending = set(), list(root_pids)
+        while pending:
+            pid = pending.pop()
+            if pid not in found:
+                found.add(pid)
+                pending += children[pid]
+        return sum(self.ticks.get(pid, 0) for pid in found) / _TICKS_PER_S
+
+
+@dataclass(frozen=True)
+class CpuUsage:
+    """The use of a machine's CPUs between two snapshots."""
+
+    seconds: float
+    cores: Mapping[int, Mapping[str, float]]
+    """For each CPU, the percent of its time in each of `CORE_SHARES`, and in `busy`."""
+    context_switches: int
+    server_cpu_s: float
+    other_cpus: float
+    """How many CPUs were kept busy by processes other than labctl's, the server's and the kernel's."""
+
+    def mean(self, share: str) -> float:
+        """Return a share's percent, averaged over all CPUs."""
+        return stats.mean([core[share] for core in self.cores.values()])
+
+    @property
+    def busiest_cpu(self) -> int:
+        """The number of the CPU that was busiest."""
+        return max(self.cores, key=lambda cpu: self.cores[cpu]["busy"])
+
+
+def parse_snapshot(text: str) -> CpuSnapshot:
+    """Parse the output of `scripts/cpu_times.sh`."""
+    labctl_pid, uptime, rest = text.split("\n", 2)
+    # The processes come last, and are kept out of /proc/stat's part because their names can hold any text.
+    stat = re.split(r"(?m)^\d", rest, maxsplit=1)[0]
+    processes = [list(map(int, fields)) for fields in _PROCESS.findall(rest)]
+    return CpuSnapshot(
+        parse_stat(stat, float(uptime.split()[0])),
+        int(labctl_pid),
+        {pid: parent for pid, parent, *_ in processes},
+        {pid: sum(times) for pid, _, *times in processes},
+    )
+
+
+def usage_between(before: CpuSnapshot, after: CpuSnapshot, server_pid: int | None) -> CpuUsage | None:
+    """Return the usage between two snapshots, or None if they are too close for the kernel's counters to differ."""
+    seconds = after.counters.time - before.counters.time
+    cpus, columns = shares(before.counters, after.counters)
+    if seconds <= 0 or not cpus:
+        return None
+    cores = {}
+    for cpu, *percents in zip(cpus, *columns, strict=True):
+        core = dict(zip(CORE_SHARES, percents, strict=True))
+        cores[cpu] = {**core, "busy": core["user"] + core["system"] + core["irq"]}
+
+    def used_s(*root_pids: int) -> float:
+        return after.tree_cpu_s(*root_pids) - before.tree_cpu_s(*root_pids)
+
+    server = [server_pid] if server_pid else []
+    working_cpus = sum(core["user"] + core["system"] for core in cores.values()) / 100
+    other_cpus = working_cpus - used_s(after.labctl_pid, _KTHREADD_PID, *server) / seconds
+    context_switches = after.counters.context_switches - before.counters.context_switches
+    return CpuUsage(seconds, cores, context_switches, used_s(*server), max(0, other_cpus))

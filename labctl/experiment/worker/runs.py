@@ -1,0 +1,91 @@
+"""Measuring one run and storing it in the history."""
+
+import asyncio
+import time
+import traceback
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from labctl.errors import HistoryError, LabError
+from labctl.experiment.worker import validity
+from labctl.experiment.worker.hooks import RecordingHooks
+from labctl.experiment.worker.testbed import RoundInterrupted, Testbed
+from labctl.model.results import Run
+from labctl.model.workload_kinds import workload_kind
+from labctl.workloads.base import Workload
+
+_LONGEST_SUSPEND_S = 2
+_INTERRUPTED = "the run was interrupted"
+
+
+class RunExecutor:
+    """Measures runs on one host, one at a time."""
+
+    def __init__(self, testbed: Testbed, earlier_runs: Iterable[Run]) -> None:
+        self._testbed = testbed
+        self._progress = testbed.progress
+        self._first_identities = {run.case: run.identity for run in reversed(list(earlier_runs)) if run.identity}
+
+    async def measure(self, workload: Workload[Any], run: Run) -> tuple[Run, Exception | None]:
+        """Measure and store the run. Return it, with the error that made it fail, if one did.
+
+        Its row is first written as failed, so that a crash never leaves a run that looks complete.
+        """
+        recorder = self._progress.recorder
+        params = workload.params.model_dump(mode="json")
+        run = replace(run, status="failed", error=_INTERRUPTED, kind=workload.kind, params=params, started=time.time())
+        run = replace(run, id=recorder.add_run(run))
+        self._progress.update(step="starting", case=run.case, run=run.id, unit=workload_kind(workload.kind).unit)
+        hooks = RecordingHooks(self._testbed, run.id)
+        try:
+            run, error = await self._run_workload(workload, run, hooks)
+        except RoundInterrupted as interruption:
+            run = replace(run, error=f"{_INTERRUPTED}: {interruption}")
+            raise
+        except asyncio.CancelledError:
+            run = replace(run, error=f"{_INTERRUPTED}: it was stopped")
+            raise
+        finally:
+            self._progress.update(run=None)
+            recorder.add_run(replace(run, command=hooks.command, ended=time.time()), hooks.output)
+        return run, error
+
+    async def _run_workload(
+        self, workload: Workload[Any], run: Run, hooks: RecordingHooks
+    ) -> tuple[Run, Exception | None]:
+        suspended_before_s = _suspended_s()
+        try:
+            finished = hooks.finished_run(run, await workload.run(hooks))
+        except HistoryError:
+            raise
+        except Exception as error:
+            raise_if_stopped()
+            await self._testbed.check_not_interrupted(run.state, error)
+            return replace(run, error=_error_text(error)), error
+        await self._testbed.check_not_interrupted(run.state)
+        if self._testbed.host.is_local and _suspended_s() - suspended_before_s > _LONGEST_SUSPEND_S:
+            raise RoundInterrupted("this machine was suspended during a run")
+        first_identity = self._first_identities.setdefault(run.case, finished.identity)
+        warnings = (*finished.warnings, *validity.identity_warnings(first_identity, finished.identity))
+        return replace(finished, warnings=warnings), None
+
+
+def raise_if_stopped() -> None:
+    """Raise CancelledError if a stop was requested. An error during clean-up can hide the first CancelledError."""
+    task = asyncio.current_task()
+    if task and task.cancelling():
+        raise asyncio.CancelledError
+
+
+def _suspended_s() -> float:
+    """Return a number that grows only while this machine is suspended, when the monotonic clock stands still."""
+    return time.time() - time.monotonic()
+
+
+def _error_text(error: Exception) -> str:
+    """Return the message for a failed run. An unexpected error's traceback goes to the worker's log."""
+    if isinstance(error, LabError):
+        return str(error)
+    traceback.print_exception(error)
+    return f"{type(error).__name__}: {error}"
