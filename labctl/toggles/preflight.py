@@ -1,120 +1,94 @@
-"""Looking at a host as far as some profiles need, without changing it."""
+"""Finding out what planning needs to know about a host beyond its facts. Nothing here changes the host."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from labctl.errors import HostError, InputError, Unreachable
-from labctl.hosts.facts.read import Facts, split_files
+from labctl.errors import HostError, Unreachable
+from labctl.hosts.facts.read import split_files
 from labctl.hosts.host import Host
-from labctl.hosts.sudo import is_root_without_asking
+from labctl.hosts.script_files import script_text, shell_variables
+from labctl.model.facts import Facts
 from labctl.model.results import Profile
-from labctl.toggles.boot.loaders import LOADERS, PROBE, Found
+from labctl.toggles.boot.loaders.choose import choose_boot_setup, probe_boot
+from labctl.toggles.boot.reboot import is_controller, package_manager_function
 from labctl.toggles.planning.build import plan_changes
-from labctl.toggles.planning.preflight import BootSetup, Preflight
-from labctl.toggles.restore.undo import BUSY
+from labctl.toggles.planning.preflight import Preflight
 from labctl.toggles.runtime.settings import PATHS
 
+# The start of a process's name, and the database that it belongs to.
 _DATABASES = {
     "postgres": "PostgreSQL", "postmaster": "PostgreSQL", "mysqld": "MySQL", "mariadbd": "MariaDB",
     "redis-server": "Redis", "valkey-server": "Valkey", "memcached": "Memcached", "mongod": "MongoDB",
     "ora_pmon": "Oracle", "db2sysc": "Db2", "sqlservr": "SQL Server", "clickhouse": "ClickHouse",
     "cockroach": "CockroachDB", "scylla": "ScyllaDB", "etcd": "etcd", "hdbindexserver": "SAP HANA",
 }  # fmt: skip
-_BASICS = f"""
-{BUSY}
-echo "@busy:$(busy)"
-who 2>/dev/null | sed 's/^/@who:/'
-loginctl list-users --no-legend 2>/dev/null | sed 's/^/@logind:/'
-cat /proc/[0-9]*/comm 2>/dev/null | grep -E '^({"|".join(_DATABASES)})' | sort -u | sed 's/^/@running:/'
-grep -s '' /dev/null {" ".join(path for knob in PATHS.values() for path in knob)}
-"""
-_VECTORS = 'echo "@vectors:$(grep -cs attack_vector /proc/kallsyms)"'
 
 
 async def run_preflight(host: Host, facts: Facts, profiles: Sequence[Profile] | None) -> Preflight:
-    """Asks for root only if these profiles need it. With None, it sees all that can be seen without asking."""
-    found = Preflight(is_controller=is_controller(host, facts))
-    if profiles is not None:
-        changes = plan_changes(facts, found, profiles, skip_unsupported=True)
-        if not changes.changes_host or changes.refusals:
-            return found
+    """Check a host as far as these profiles need, and ask for sudo's password only if they need root.
+
+    With None for `profiles`, check everything that can be checked without asking for a password.
+    """
+    preflight = Preflight(is_controller=is_controller(host, facts))
     if facts.container:
-        return found
+        return preflight
     if profiles is None:
-        root = await is_root_without_asking(host)
+        has_root = await host.has_root()
     else:
+        changes = plan_changes(facts, preflight, profiles, skip_unsupported=True)
+        if not changes.changes_host or changes.refusals:
+            return preflight
         try:
             await host.require_root()
         except Unreachable:
             raise
         except HostError as error:
-            return replace(found, root_problem=str(error).removeprefix(f"{host.name}: "))
-        root = True
-    found = replace(await list_users_and_databases(host, root=root), is_controller=found.is_controller)
-    reboots = profiles is None or plan_changes(facts, found, profiles, skip_unsupported=True).reboots
-    if reboots and root and not found.is_controller:
-        vectors = profiles is None or any("no_" in it.toggles.get("mitigations", "") for it in profiles)
-        boot = await _probe(host, PROBE + _VECTORS * vectors, root, "look at the boot loader")
-        known = boot.get("@vectors", "").isdecimal()
-        found = replace(found, boot=boot_setup(boot, facts), attack_vectors=boot["@vectors"] != "0" if known else None)
-    return found
+            return replace(preflight, root_problem=str(error).removeprefix(f"{host.name}: "))
+        has_root = True
 
+    preflight = replace(await list_users_and_databases(host, root=has_root), is_controller=preflight.is_controller)
+    # Plan again: the settings that only root can see may make a reboot unnecessary.
+    may_reboot = profiles is None or plan_changes(facts, preflight, profiles, skip_unsupported=True).reboots
+    if not may_reboot or not has_root or preflight.is_controller:
+        return preflight
 
-def is_controller(host: Host, facts: Facts) -> bool:
-    """By the kernel's boot id, which also tells `ssh localhost`, and a container's way out to its own machine."""
-    try:
-        return host.is_local or Path("/proc/sys/kernel/random/boot_id").read_text().strip() == facts.boot_id
-    except OSError:
-        return False
-
-
-def boot_setup(found: Found, facts: Facts) -> BootSetup:
-    """The host's own boot loader where that is safe, else kexec. `LABCTL_BOOT` can insist on either."""
-    choice = os.environ.get("LABCTL_BOOT", "").lower() or "auto"
-    if choice not in ("auto", "loader", "kexec"):
-        raise InputError(f"LABCTL_BOOT can't be {choice!r}; choose from auto, loader, kexec")
-    if "@systemd" not in found:
-        return BootSetup(passed_over="it doesn't run systemd, without which the lease can't rescue a boot")
-    name, loader = next((name, it) for name, it in LOADERS.items() if it.in_use(found, facts.cmdline or ""))
-    own = BootSetup() if name == "kexec" else loader.setup(found)
-    problem = "it was not started by GRUB 2 or systemd-boot" if name == "kexec" else loader.unsupported_reason(found)
-    if not problem and not own.kernels:
-        problem = f"{loader.title} has no entry for a Linux kernel that labctl can copy"
-    dracut = "@dracut" in found
-    if not problem and choice != "kexec":
-        return replace(own, loader=name, dracut=dracut)
-    reasons = [] if choice == "kexec" else [problem or ""]
-    kexec = LOADERS["kexec"]
-    if obstacle := "LABCTL_BOOT rules out kexec" if choice == "loader" else kexec.unsupported_reason(found):
-        return BootSetup(passed_over=", and ".join([*reasons, obstacle]))
-    setup = kexec.setup(found)
-    passed_over = "".join(reasons) or "LABCTL_BOOT says so"
-    return replace(
-        own, loader="kexec", passed_over=passed_over, kernels=setup.kernels, details=setup.details, dracut=dracut
-    )
-
-
-async def _probe(host: Host, script: str, root: bool, label: str) -> dict[str, str]:
-    return split_files(await host.output(f"{script}\nexit 0", root=root, label=label))
+    probe = await probe_boot(host, check_attack_vectors=profiles is None or _use_attack_vectors(profiles))
+    symbol_count = probe.get("@vectors", "")
+    attack_vectors = int(symbol_count) > 0 if symbol_count.isdecimal() else None
+    return replace(preflight, boot=choose_boot_setup(probe, facts), attack_vectors=attack_vectors)
 
 
 async def list_users_and_databases(host: Host, *, root: bool) -> Preflight:
-    """The part of a survey that has nothing to do with booting."""
-    files = await _probe(host, _BASICS, root, "look for users, databases and knobs")
-    users = [line.split()[0] for line in files.get("@who", "").splitlines()]
-    users += re.findall(r"(?m)^\s*\d+\s+(\S+)", files.get("@logind", ""))
-    running = files.get("@running", "").splitlines()
-    databases = [title for start, title in _DATABASES.items() if any(name.startswith(start) for name in running)]
-    knobs = {
-        path: text for path, text in files.items() if "/debug/" in path or (path.endswith("/online") and text == "0")
-    }
+    """Return who is logged in, and which databases and package manager are running.
+
+    With `root`, the result also has the runtime settings that the facts lack.
+    """
+    variables = shell_variables(
+        DATABASE_NAMES="|".join(_DATABASES),
+        SETTING_PATTERNS=" ".join(pattern for patterns in PATHS.values() for pattern in patterns),
+    )
+    script = variables + package_manager_function() + script_text(__package__, "preflight.sh")
+    output = split_files(await host.output(script, root=root, label="list users, databases and runtime settings"))
+
+    users = {line.split()[0] for line in output.get("@who", "").splitlines()}
+    users.update(re.findall(r"(?m)^\s*\d+\s+(\S+)", output.get("@logind", "")))
+    processes = output.get("@running", "").splitlines()
+    databases = [title for prefix, title in _DATABASES.items() if any(name.startswith(prefix) for name in processes)]
+    extra_files = {path: text for path, text in output.items() if "/debug/" in path or _is_offline_cpu(path, text)}
     return Preflight(
         visited=True,
-        users=tuple(sorted(set(users))),
+        users=tuple(sorted(users)),
         databases=tuple(dict.fromkeys(databases)),
-        package_manager=files.get("@busy") or None,
-        knobs=knobs if root else None,
+        package_manager=output.get("@busy") or None,
+        knobs=extra_files if root else None,
     )
+
+
+def _is_offline_cpu(path: str, text: str) -> bool:
+    return path.endswith("/online") and text == "0"
+
+
+def _use_attack_vectors(profiles: Sequence[Profile]) -> bool:
+    """Return True if a profile turns off an attack vector, as `mitigations=auto,no_guest_host` does."""
+    return any("no_" in profile.toggles.get("mitigations", "") for profile in profiles)

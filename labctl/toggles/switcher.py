@@ -1,4 +1,4 @@
-"""Holding a host through an experiment: entering each profile, watching that it lasts, and giving the host back."""
+"""Switching a host between the profiles of an experiment, checking that each one holds, and restoring the host."""
 
 import asyncio
 import contextlib
@@ -9,36 +9,44 @@ from dataclasses import replace
 from typing import Self
 
 from labctl.errors import HostError, NotRestored, ProfileFailed, RunFailed, Unreachable
-from labctl.hosts.facts.read import Facts, read_facts
+from labctl.hosts.facts.read import read_facts
 from labctl.hosts.host import Host
+from labctl.model.facts import Facts
 from labctl.model.results import HostState
 from labctl.text import last_lines
 from labctl.toggles.boot.cmdline import MARKER, CommandLine, marker_in
 from labctl.toggles.boot.loaders import LOADERS
+from labctl.toggles.boot.loaders.base import Loader
 from labctl.toggles.boot.reboot import Rebooter
 from labctl.toggles.planning.preflight import BootSetup, Preflight
 from labctl.toggles.planning.records import ChangePlan, ProfilePlan, SettingWrite
 from labctl.toggles.restore import lease
+from labctl.toggles.restore.install import STATUS_TAKEN, install_script
 from labctl.toggles.restore.record import UNDO, RestoreRecord, is_unrestored, owner_of, unrestored_notice
 from labctl.toggles.restore.restore import NOTHING_TO_RESTORE, RestoreOutcome, restore_from_record
-from labctl.toggles.restore.undo import TAKEN, claim_script
+from labctl.toggles.restore.undo import run_undo_step
 from labctl.toggles.runtime import prctl
-from labctl.toggles.runtime.settings import DEBUGFS, PUT, put_lines, setting_mismatches, settings_as_found
+from labctl.toggles.runtime.settings import DEBUGFS, setting_mismatches, settings_as_found
+from labctl.toggles.runtime.write import write_settings
 from labctl.toggles.state import BOOT_ID, read_state, read_watched
 from labctl.toggles.verify import host_state, mismatches, visible_levels
 from labctl.units import format_duration
 
-_RENEW_AT_MOST_S = 300
+_LONGEST_RENEWAL_INTERVAL_S = 300
+_RENEWAL_RETRY_S = 30
 
 
 class ProfileSwitcher:
-    """Use in `async with`, which renews the lease. Leaving the block only stops renewing; `restore` restores."""
+    """Applies the profiles of a `ChangePlan` to one host, and restores the host afterwards.
+
+    Use it in `async with`, which keeps renewing the lease. Leaving the block only stops that; `restore` restores.
+    """
 
     def __init__(
         self,
         host: Host,
         facts: Facts,
-        survey: Preflight,
+        preflight: Preflight,
         changes: ChangePlan,
         *,
         owner: str,
@@ -46,186 +54,230 @@ class ProfileSwitcher:
         say: Callable[[str], None] | None = None,
         on_reboot: Callable[[float], None] = lambda seconds: None,
     ) -> None:
-        """`facts` and `survey` are of the host as found. A record with the same `owner` is taken over."""
-        self.host, self.changes = host, changes
-        say = say or report_progress
-        self._found = found = survey.merge_into(facts)
-        self._boot = survey.boot or BootSetup()
-        self._say, self._on_reboot = say, on_reboot
-        self._rebooter = Rebooter(host, say, changes.lease_s)
+        """Prepare to change a host. `facts` and `preflight` describe it as it was found.
+
+        A record on the host with the same `owner` is taken over. `on_reboot` gets the duration of each reboot.
+        """
+        report_progress = say or report_progress
+        self.host = host
+        self.changes = changes
+        self._report_progress = report_progress
+        self._on_reboot = on_reboot
+        self._as_found = as_found = preflight.merge_into(facts)
+        self._boot_setup = preflight.boot or BootSetup()
+        self._rebooter = Rebooter(host, report_progress, changes.lease_s)
         self._record = RestoreRecord(
             owner=owner,
-            boot_id=found.boot_id,
-            kernel=found.kernel,
-            cmdline=found.cmdline,
-            vulnerabilities={name: it.text for name, it in found.vulnerabilities.items()},
-            levels=visible_levels(found),
-            original_settings=settings_as_found(found.files),
-            changed_settings=changes.knobs,
+            boot_id=as_found.boot_id,
+            kernel=as_found.kernel,
+            cmdline=as_found.cmdline,
+            vulnerabilities={name: vulnerability.text for name, vulnerability in as_found.vulnerabilities.items()},
+            levels=visible_levels(as_found),
+            original_settings=settings_as_found(as_found.files),
+            changed_settings=changes.written_settings,
         )
-        self._needs_root_to_read = changes.changes_host and any(path.startswith(DEBUGFS) for path in found.files)
-        self._claimed = False
-        self._plan = ProfilePlan("")
-        self._now = found
-        self._watched: dict[str, str] = {}
-        self._said_pages_unused = False
-        self._renewer: asyncio.Task[None] | None = None
+        self._needs_root_to_read = changes.changes_host and any(path.startswith(DEBUGFS) for path in as_found.files)
+        self._record_written = False
+        self._profile = ProfilePlan("")
+        """The profile that was applied last."""
+        self._profile_facts = as_found
+        """The host's facts just after that."""
+        self._profile_files: dict[str, str] = {}
+        """The kernel files that must not change while the profile is in use."""
+        self._reported_unused_huge_pages = False
+        self._renewal_task: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
         if self.changes.changes_host:
-            self._renewer = asyncio.create_task(self._renew())
+            self._renewal_task = asyncio.create_task(self._keep_renewing_lease())
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        if self._renewer:
-            self._renewer.cancel()
-            await asyncio.wait([self._renewer])
+        if self._renewal_task:
+            self._renewal_task.cancel()
+            await asyncio.wait([self._renewal_task])
 
     async def apply_profile(self, profile_name: str) -> HostState:
-        """Bring the host to a profile from whatever state it is in, and verify that by its effects."""
-        self._plan = plan = self.changes.profile(profile_name)
-        self._watched = {}
-        boot_id = await self._rebooter.reach()
+        """Bring the host to a profile from whatever state it is in, and return the state that was read back.
+
+        Raise ProfileFailed if that is not the state that the profile asks for.
+        """
+        host = self.host
+        self._profile = profile = self.changes.profile(profile_name)
+        self._profile_files = {}
+        boot_id = await self._rebooter.wait_until_up()
         inherited: Sequence[SettingWrite] = ()
-        complaints = []
+        write_error = None
         if self.changes.changes_host:
-            await self._claim()
+            await self._write_record()
             if self.changes.reboots:
-                boot_id = await self._boot_into(plan, boot_id)
-            rebooted = boot_id != self._found.boot_id
-            inherited = [it for it in plan.target.inherited if rebooted or it.knob in self.changes.knobs]
-            complaints = await self._turn([*inherited, *plan.target.writes])
-        self._now, watched = await read_state(self.host, root=self._needs_root_to_read)
-        if not self.changes.changes_host and is_unrestored(self._now):
-            raise HostError(unrestored_notice(self.host.name, self._now))
-        wrong = mismatches(plan, self._found, self._now) + setting_mismatches(
-            inherited, self._now.files, required=False
-        )
-        if wrong:
-            raise ProfileFailed(f"{self.host.name} is not in the state {plan.name}: {'; '.join(wrong + complaints)}")
-        self._watched = watched
-        return host_state(plan, self._now)
+                boot_id = await self._boot_into(profile, boot_id)
+            inherited = self._inherited_settings(profile, rebooted=boot_id != self._as_found.boot_id)
+            write_error = await write_settings(host, [*inherited, *profile.target.writes])
+
+        now, watched_files = await read_state(host, root=self._needs_root_to_read)
+        self._profile_facts = now
+        if not self.changes.changes_host and is_unrestored(now):
+            raise HostError(unrestored_notice(host.name, now))
+        problems = mismatches(profile, self._as_found, now) + setting_mismatches(inherited, now.files, required=False)
+        if problems:
+            if write_error:
+                problems.append(write_error)
+            raise ProfileFailed(f"{host.name} is not in the state {profile.name}: {'; '.join(problems)}")
+        self._profile_files = watched_files
+        return host_state(profile, now)
 
     async def check(self, state: HostState) -> None:
-        """Raises ProfileFailed if anything has changed since `enter` gave this state."""
+        await self.check_profile_holds()
+
+    async def check_profile_holds(self) -> None:
+        """Raise ProfileFailed if the host has rebooted, or a setting has changed, since `apply_profile`."""
+        before = self._profile_files
         now = await read_watched(self.host, root=self._needs_root_to_read)
-        start = f"{self.host.name} did not stay in the state {self._plan.name}"
-        if now.get(BOOT_ID) != self._watched.get(BOOT_ID):
-            raise ProfileFailed(f"{start}: it has rebooted")
-        changed = [path for path in {**self._watched, **now} if now.get(path) != self._watched.get(path)]
-        if changed:
-            steps = [f"{path} went from {self._watched.get(path)!r} to {now.get(path)!r}" for path in changed[:3]]
-            raise ProfileFailed(f"{start}: {'; '.join(steps)}; is tuned or a like daemon at work?")
+        problem = f"{self.host.name} did not stay in the state {self._profile.name}"
+        if now.get(BOOT_ID) != before.get(BOOT_ID):
+            raise ProfileFailed(f"{problem}: it has rebooted")
+        changed_paths = [path for path in before | now if now.get(path) != before.get(path)]
+        if changed_paths:
+            examples = [f"{path} went from {before.get(path)!r} to {now.get(path)!r}" for path in changed_paths[:3]]
+            raise ProfileFailed(f"{problem}: {'; '.join(examples)}; check whether tuned or a similar daemon is running")
 
     def wrap(self, argv: Sequence[str]) -> list[str]:
-        """The command that starts `argv` under the entered profile's process toggles."""
-        return prctl.wrap(argv, self._plan.target.process, self._found.arch)
+        """Return the command that starts `argv` with the current profile's process toggles."""
+        return prctl.wrap(argv, self._profile.target.process, self._as_found.arch)
 
     async def verify_process(self, pid: int) -> None:
-        """Check a process that does the work, under every profile of an experiment in which any hardens it."""
+        """Check that a server's process runs as the current profile says. Raise ProfileFailed if it does not.
+
+        If any profile of the experiment has a process toggle, the process is checked under all of them.
+        """
         if self.changes.process_toggles:
             status = await self.host.run(["cat", f"/proc/{pid}/status"], check=False)
             if status.status:
                 raise RunFailed(f"process {pid} ended before its process toggles could be checked")
-            if wrong := prctl.process_mismatches(status.stdout, self._plan.target.process, self._now):
-                raise ProfileFailed(f"process {pid} is not in the state {self._plan.name}: {'; '.join(wrong)}")
-        if self._plan.in_effect.get("hugepages", "off") != "off" and not self._said_pages_unused:
-            counts = await self.host.output("awk '/^HugePages_(Total|Free|Rsvd)/ { print $2 }' /proc/meminfo")
-            total, free, reserved = map(int, counts.split())
-            if total == free and not reserved:
-                self._said_pages_unused = True
-                self._say(f"nothing uses the huge pages of {self._plan.name}; reserve enough for all shared memory")
+            if problems := prctl.process_mismatches(status.stdout, self._profile.target.process, self._profile_facts):
+                raise ProfileFailed(f"process {pid} is not in the state {self._profile.name}: {'; '.join(problems)}")
+        if self._profile.in_effect.get("hugepages", "off") != "off" and not self._reported_unused_huge_pages:
+            await self._report_unused_huge_pages()
 
     async def restore(self) -> RestoreOutcome:
-        """How it went, in words that follow the host's name. Raises NotRestored."""
+        """Restore the host and return how that went. Raise NotRestored on failure."""
         if not self.changes.changes_host:
             return NOTHING_TO_RESTORE
         try:
-            await self._rebooter.reach()
+            await self._rebooter.wait_until_up()
             now = await read_facts(self.host)
             owner = owner_of(now)
             if owner is not None and owner != self._record.owner:
-                # A record goes only after a verified restore, so this one was written after that.
-                return RestoreOutcome(f"restored by its lease, and changed since by {owner}", True)
-            if owner is None and now.record is not None and not self._claimed:
-                raise NotRestored(unrestored_notice(self.host.name, now))
-            if not self._claimed and not is_unrestored(now):
-                return NOTHING_TO_RESTORE
+                # A record is removed only after a verified restore, so the other owner found the host restored.
+                return RestoreOutcome(f"restored by its lease, and changed since by {owner}", needs_attention=True)
+            if not self._record_written:
+                if now.record is not None and owner is None:
+                    # The record is damaged, and nothing shows that it is ours.
+                    raise NotRestored(unrestored_notice(self.host.name, now))
+                if not is_unrestored(now):
+                    return NOTHING_TO_RESTORE
             if now.record is None:
-                await self._claim()
-            outcome = await restore_from_record(self.host, now, self._record, self._rebooter, self._say)
+                # The lease has removed the files. The steps below need the undo script to check the host again.
+                await self._write_record()
+            outcome = await restore_from_record(self.host, now, self._record, self._rebooter, self._report_progress)
         except HostError as error:
             lease_note = f"its lease undoes the change within {format_duration(self.changes.lease_s)}"
             raise NotRestored(f"{error}; {lease_note}, or run `labctl restore {self.host.name}`") from error
-        self._claimed = False
+        self._record_written = False
         return outcome
 
-    async def _claim(self) -> None:
-        """The record, the undo script and the lease are there before anything changes."""
-        loader = LOADERS[self._boot.loader] if self.changes.reboots and self._boot.loader else None
-        record = replace(self._record, toggles=self._plan.in_effect, expires=round(time.time() + self.changes.lease_s))
-        uid = int(await self.host.output("id -u"))
-        script = claim_script(record, loader.disarm(self._boot) if loader else "", self.changes.lease_s, uid)
-        was_claimed, self._claimed = self._claimed, True
-        result = await self.host.run(script, root=True, check=False, label="write the record and start the lease")
-        if result.status:
-            self._claimed = was_claimed
-        if result.status == TAKEN:
-            raise HostError(unrestored_notice(self.host.name, await read_facts(self.host)))
-        if result.status:
-            raise HostError(f"{self.host.name}: can't leave the record and its lease: {last_lines(result.stderr)}")
+    @property
+    def _loader(self) -> Loader | None:
+        """The way to boot the host, or None if the plan has no reboots or the host has no safe way."""
+        if self.changes.reboots and self._boot_setup.loader:
+            return LOADERS[self._boot_setup.loader]
+        return None
 
-    async def _boot_into(self, plan: ProfilePlan, boot_id: str) -> str:
-        host, boot, kernel = self.host, self._boot, plan.target.kernel or ""
-        if not boot.loader or kernel not in boot.kernels:
+    async def _write_record(self) -> None:
+        """Leave the record, the undo script and a running lease on the host. This comes before any change."""
+        host, lease_s = self.host, self.changes.lease_s
+        record = replace(self._record, toggles=self._profile.in_effect, expires=round(time.time() + lease_s))
+        disarm_function = self._loader.disarm_function(self._boot_setup) if self._loader else None
+        script = install_script(record, disarm_function, lease_s, login_uid=int(await host.output("id -u")))
+        # If the link is lost or the task is cancelled during the script, the record may be there.
+        was_written, self._record_written = self._record_written, True
+        result = await host.run(script, root=True, check=False, label="write the record and start the lease")
+        if result.status == 0:
+            return
+        self._record_written = was_written
+        if result.status == STATUS_TAKEN:
+            raise HostError(unrestored_notice(host.name, await read_facts(host)))
+        raise HostError(f"{host.name}: can't leave the record and its lease: {last_lines(result.stderr)}")
+
+    def _inherited_settings(self, profile: ProfilePlan, *, rebooted: bool) -> list[SettingWrite]:
+        """Return the writes that put back the settings which a reboot or another profile may have changed."""
+        return [write for write in profile.target.inherited if rebooted or write.knob in self.changes.written_settings]
+
+    async def _boot_into(self, profile: ProfilePlan, boot_id: str) -> str:
+        """Boot the host once with the profile's kernel and parameters, and return the new boot id."""
+        host, loader, kernel = self.host, self._loader, profile.target.kernel or ""
+        if loader is None or kernel not in self._boot_setup.kernels:
             raise HostError(f"{host.name}: no way is known to boot {kernel} once; plan the change again")
-        loader, token = LOADERS[boot.loader], secrets.token_hex(4)
-        words = _boot_words(CommandLine.parse(plan.cmdline), token, dracut=boot.dracut)
+        token = secrets.token_hex(4)
+        parameters = _boot_parameters(CommandLine.parse(profile.cmdline), token, dracut=self._boot_setup.dracut)
+        # This step must fail if the undo script is missing, so that no boot is armed or kept without it.
+        disarm = f"set -e; sh {UNDO} disarm\n"
+
         await self._rebooter.wait_for_package_manager()
-        arm = f"set -e; sh {UNDO} disarm\n{loader.arm(boot, kernel, words)}"
-        label = f"arm one boot of {kernel} through {loader.title}: {' '.join(words)}"
-        armed = await host.run(arm, root=True, check=False, label=label)
+        arm = loader.arm_script(self._boot_setup, kernel, parameters)
+        label = f"arm one boot of {kernel} through {loader.title}: {' '.join(parameters)}"
+        armed = await host.run(disarm + arm, root=True, check=False, label=label)
         if armed.status:
             await host.run(["sh", UNDO, "disarm"], root=True)
-            raise ProfileFailed(f"{host.name}: can't arm the boot of {plan.name}: {last_lines(armed.stderr)}")
-        self._say(f"rebooting {host.name} into {plan.name}")
-        seconds = await self._rebooter.reboot(boot_id, loader.target)
+            raise ProfileFailed(f"{host.name}: can't arm the boot of {profile.name}: {last_lines(armed.stderr)}")
+
+        self._report_progress(f"rebooting {host.name} into {profile.name}")
+        seconds = await self._rebooter.reboot(boot_id, loader.systemd_target)
         now = await read_facts(host)
         if marker_in(now.cmdline) != token:
-            await host.run(f"[ ! -e {UNDO} ] || sh {UNDO} disarm", root=True, label=f"sh {UNDO} disarm")
+            await run_undo_step(host, "disarm", check=True)
             raise ProfileFailed(
-                f"{host.name} came back without the words of {plan.name}: that boot failed or had no network, and "
-                f"it fell back to its default entry; its console shows why"
+                f"{host.name} did not boot with profile {profile.name}, and fell back to its default entry. "
+                "The boot failed or had no network. Check its console."
             )
         self._on_reboot(seconds)
-        # The entry goes at once, so that no later boot and no kernel update can meet it.
-        after = f"set -e; sh {UNDO} disarm\n{lease.ensure_running(self.changes.lease_s, now.uid or 0)}"
-        await host.run(after, root=True, label="remove the boot entry and renew the lease")
+
+        # Remove the entry at once, so that no later boot and no kernel update can pick it up.
+        start_lease = lease.start_script(self.changes.lease_s, now.uid or 0)
+        await host.run(disarm + start_lease, root=True, label="remove the boot entry and renew the lease")
         await self._rebooter.settle()
         return now.boot_id or ""
 
-    async def _turn(self, writes: Sequence[SettingWrite]) -> list[str]:
-        """What the kernel said against a write, if anything. Reading back is the judge."""
-        if not writes:
-            return []
-        label = "set " + ", ".join(dict.fromkeys(f"{write.knob} to {write.value}" for write in writes))
-        result = await self.host.run(f"{PUT}\n{put_lines(writes)}", root=True, check=False, timeout=600, label=label)
-        return [last_lines(result.stderr, 1)] if result.stderr.strip() else []
+    async def _report_unused_huge_pages(self) -> None:
+        counts = await self.host.output("awk '/^HugePages_(Total|Free|Rsvd)/ { print $2 }' /proc/meminfo")
+        total, free, reserved = map(int, counts.split())
+        if total == free and not reserved:
+            self._reported_unused_huge_pages = True
+            self._report_progress(
+                f"nothing uses the huge pages of {self._profile.name}; reserve enough for all shared memory"
+            )
 
-    async def _renew(self) -> None:
-        usual = min(self.changes.lease_s / 6, _RENEW_AT_MOST_S)
-        pause = usual
+    async def _keep_renewing_lease(self) -> None:
+        """Renew the lease until cancelled. After a renewal that fails, try again sooner."""
+        interval_s = min(self.changes.lease_s / 6, _LONGEST_RENEWAL_INTERVAL_S)
+        pause_s = interval_s
         while True:
-            await asyncio.sleep(pause)
-            pause = min(usual, 30)
+            await asyncio.sleep(pause_s)
+            pause_s = min(interval_s, _RENEWAL_RETRY_S)
             with contextlib.suppress(Unreachable):
-                if not self._claimed or await lease.renew(self.host, self.changes.lease_s):
-                    pause = usual
+                if not self._record_written or await lease.renew(self.host, self.changes.lease_s):
+                    pause_s = interval_s
 
 
-def _boot_words(line: CommandLine, token: str, *, dracut: bool) -> tuple[str, ...]:
-    """With the marker, the lease, and what makes a failed boot end in a reboot and not at a prompt."""
+def _boot_parameters(cmdline: CommandLine, token: str, *, dracut: bool) -> tuple[str, ...]:
+    """Return a profile's kernel parameters with labctl's own added.
+
+    Those mark the boot, start the lease, and make a failed boot end in a reboot instead of at a prompt.
+    """
     own = [MARKER + token, f"systemd.wants={lease.SERVICE}"]
-    own += ["panic=10"] if line.value("panic") in (None, "0") else []
-    own += ["rd.shell=0", "rd.emergency=reboot", "rd.timeout=600"] if dracut else []
-    return (*line.words, *own, *line.for_init)
+    if cmdline.value("panic") in (None, "0"):
+        own.append("panic=10")
+    if dracut:
+        own += ["rd.shell=0", "rd.emergency=reboot", "rd.timeout=600"]
+    return cmdline.adding(own).all_arguments

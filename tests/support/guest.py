@@ -17,11 +17,11 @@ from tests.support.sshd import free_port
 
 BOOT_DEADLINE_S = 600
 _FIRMWARE = Path("/usr/share/OVMF")
-# Each login has another standing with sudo: `guest` needs no password, and `guest-plain` may not use it at all.
+# Each login has different sudo rights: `guest` needs no password, and `guest-plain` may not use it at all.
 _USERS = {"guest": "lab", **{f"guest-{user}": user for user in ("root", "asked", "tty-only", "plain")}}
 # Each boot gets a new QEMU: after a warm reset, the code that it had translated can slow a boot to several minutes.
-# The guest goes when its input closes, however its owner ends.
-_POWER = """
+# The loop is killed when its input closes, so the guest ends with its owner, however that ends.
+_RESTART_LOOP = """
 exec 3<&0
 { read -r _ <&3; kill -KILL 0; } &
 while "$@" </dev/null; do :; done
@@ -29,7 +29,7 @@ while "$@" </dev/null; do :; done
 
 
 class Guest:
-    """Use in `with`. `config` is a client config in which the alias `guest` leads here. It has no network."""
+    """A guest with no outside network, for use in `with`. In the SSH config `config`, its alias is `guest`."""
 
     def __init__(self, folder, *, extras=False, uefi=False):
         self.folder = Path(folder)
@@ -40,12 +40,12 @@ class Guest:
         self._process = None
 
     def __enter__(self):
-        port, disk, known = free_port(), self.folder / "disk.qcow2", self.folder / "known_hosts"
-        known.write_text(f"[127.0.0.1]:{port} {(self._image / 'host_key.pub').read_text()}")
+        port, disk, known_hosts = free_port(), self.folder / "disk.qcow2", self.folder / "known_hosts"
+        known_hosts.write_text(f"[127.0.0.1]:{port} {(self._image / 'host_key.pub').read_text()}")
         self.config.write_text(
             "".join(f"Host {alias}\n User {user}\n" for alias, user in _USERS.items())
             + f"Host guest*\n HostName 127.0.0.1\n Port {port}\n ConnectTimeout 60\n"
-            + f" IdentityFile {self._image / 'user_key'}\n UserKnownHostsFile {known}\n"
+            + f" IdentityFile {self._image / 'user_key'}\n UserKnownHostsFile {known_hosts}\n"
         )
         overlay = ["-f", "qcow2", "-F", "raw", "-b", self._image / "disk.raw"]
         subprocess.run(["qemu-img", "create", "-q", *overlay, disk], check=True)
@@ -57,9 +57,9 @@ class Guest:
             "-device", "virtio-net-pci,netdev=net,romfile=", *self._firmware(),
         ]  # fmt: skip
         with (self.folder / "qemu.log").open("w") as log:
-            power = ["bash", "-c", _POWER, "guest", *command]
+            loop = ["bash", "-c", _RESTART_LOOP, "guest", *command]
             self._process = subprocess.Popen(
-                power, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
+                loop, stdin=subprocess.PIPE, stdout=log, stderr=log, start_new_session=True
             )
         try:
             self.wait_for(":")
@@ -74,15 +74,15 @@ class Guest:
 
     @property
     def resets(self):
-        """How often it has shut down and gone through its firmware."""
+        """How often the guest has rebooted through its firmware. A kexec does not count."""
         return self.console.read_text(errors="replace").count("reboot: Restarting system")
 
     def sh(self, script):
-        """What a script prints, run as root."""
+        """Run a script as root, and return its output."""
         return asyncio.run(self._sh(script))
 
     def wait_for(self, script, wanted=lambda output: True):
-        """The script's output, once the guest answers with one that is wanted."""
+        """Run a script until the guest answers and `wanted` accepts the output, and return that output."""
         deadline = time.monotonic() + BOOT_DEADLINE_S
         while True:
             with contextlib.suppress(Unreachable):
@@ -108,7 +108,7 @@ class Guest:
 def main():
     parser = argparse.ArgumentParser(
         prog="python -m tests.support.guest",
-        description="Start a practice host. All that is done to it goes when it stops.",
+        description="Start a practice host. All changes to it are discarded when it stops.",
     )
     parser.add_argument("--two-kernels", action="store_true", help="with 6.12 as its default, and 6.1")
     parser.add_argument("--uefi", action="store_true", help="the same, started by systemd-boot in place of GRUB")

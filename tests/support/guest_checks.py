@@ -1,4 +1,4 @@
-"""What the guest's tests share: its state before and after, and a run that lasts until it is let go."""
+"""Helpers for tests on the guest: reading its state, and an experiment whose run waits until the test releases it."""
 
 import time
 
@@ -8,7 +8,7 @@ from tests.support.processes import labctl
 MELTDOWN = "cat /sys/devices/system/cpu/vulnerabilities/meltdown"
 THP = "/sys/kernel/mm/transparent_hugepage/enabled"
 IS_RESTORED = "[ -e /var/lib/labctl-change ] || grep -c labctl /proc/cmdline; :"
-"""Prints 0 once it is."""
+"""A script that prints 0 once the guest is restored."""
 
 _STATE = f"""
 cat /proc/cmdline {THP} /proc/sys/vm/nr_hugepages /sys/kernel/kexec_loaded
@@ -16,7 +16,7 @@ grep '' /sys/devices/system/cpu/vulnerabilities/*
 find /boot /efi -type f -printf '%p %s %T@\\n' 2>/dev/null | grep -Ev 'grubenv|random-seed' | sort
 cat /boot/grub/grubenv; ls / /etc /var/lib; find /etc/systemd/system /run -name 'labctl*' ! -path '/run/systemd/*'
 """
-_HELD = """
+_HELD_RECIPE = """
 rounds = 1
 [[workloads]]
 kind = "command"
@@ -28,31 +28,36 @@ run = "if [ -e hold ]; then mv hold held; while [ -e held ]; do sleep 1; done; f
 
 
 def state_of(guest):
-    """All that labctl must leave as it found it."""
+    """Return, as lines, everything on the guest that labctl must leave as it found it."""
     return guest.sh(_STATE).splitlines()
 
 
-def start_held(guest, folder, *options):
-    """Start an experiment and give its number, once its first run is under way. `let_go` lets that run end."""
-    (folder / "held.toml").write_text(_HELD)
+def start_held_experiment(guest, folder, *options):
+    """Start an experiment, and return its id once its first run is waiting for `release_run`."""
+    (folder / "held.toml").write_text(_HELD_RECIPE)
     guest.sh("rm -f ~lab/held; touch ~lab/hold")
-    number = int(labctl("run", folder / "held.toml", "-H", "guest", "--yes", "--detach", *options).stdout)
-    wait_until_held(guest, number)
-    return number
+    experiment_id = int(labctl("run", folder / "held.toml", "-H", "guest", "--yes", "--detach", *options).stdout)
+    wait_until_held(guest, experiment_id)
+    return experiment_id
 
 
-def wait_until_held(guest, number):
+def wait_until_held(guest, experiment_id):
+    """Wait until a run of the experiment is waiting for `release_run`."""
     with History() as history:
-        guest.wait_for("ls ~lab", lambda names: "held" in names or history.experiment(number).status != "running")
-        assert history.experiment(number).status == "running", history.experiment(number).hosts[0].error
+        guest.wait_for(
+            "ls ~lab", lambda names: "held" in names or history.experiment(experiment_id).status != "running"
+        )
+        assert history.experiment(experiment_id).status == "running", history.experiment(experiment_id).hosts[0].error
 
 
-def let_go(guest):
+def release_run(guest):
+    """Let the run that is waiting end."""
     guest.sh("rm ~lab/held")
 
 
-def wait_for_end(number):
+def wait_for_end(experiment_id):
+    """Return the experiment once it is no longer running."""
     with History() as history:
-        while (experiment := history.experiment(number)).status == "running":
+        while (experiment := history.experiment(experiment_id)).status == "running":
             time.sleep(0.5)
     return experiment

@@ -1,4 +1,4 @@
-"""Builds the disk of a Debian 12 guest, once, into labctl's cache. It has PostgreSQL and Perl, but no Python."""
+"""Building the disk of a Debian 12 guest, once, in labctl's cache. The guest has PostgreSQL and Perl, but no Python."""
 
 import fcntl
 import hashlib
@@ -34,7 +34,7 @@ printf 'MODULES=list\\nRESUME=none\\nFSTYPE=none\\n' >etc/initramfs-tools/conf.d
 echo 'create_main_cluster = false' >etc/postgresql-common/createcluster.d/guest.conf
 printf '%s\\n' virtio_pci virtio_blk virtio_net virtio_rng >etc/initramfs-tools/modules
 """
-_LEFT_OUT = (
+_EXCLUDED_PATHS = (
     "/usr/share/doc/*",
     "/usr/share/locale/*",
     "/usr/lib/postgresql/*/lib/bitcode/*",
@@ -44,7 +44,7 @@ _LEFT_OUT = (
 )
 # Without nokaslr, a kernel started by kexec keeps data where QEMU has translated code, and crawls for minutes.
 # The kernel's checks of its timers fail where QEMU has to wait for a CPU.
-_WORDS = "rootfstype=ext4 fastboot console=ttyS0 cryptomgr.notests nokaslr no_timer_check tsc=reliable"
+_KERNEL_PARAMETERS = "rootfstype=ext4 fastboot console=ttyS0 cryptomgr.notests nokaslr no_timer_check tsc=reliable"
 _AFTER_PACKAGES = f"""
 set -e
 echo guest >/etc/hostname
@@ -62,11 +62,11 @@ cat >/etc/default/grub <<END
 GRUB_TIMEOUT=0
 GRUB_TERMINAL=serial
 GRUB_DISABLE_LINUX_UUID=true
-GRUB_CMDLINE_LINUX="{_WORDS}"
+GRUB_CMDLINE_LINUX="{_KERNEL_PARAMETERS}"
 GRUB_CMDLINE_LINUX_DEFAULT=quiet
 END
 mkdir -p /etc/kernel
-echo 'root=/dev/vda1 ro {_WORDS} quiet' >/etc/kernel/cmdline
+echo 'root=/dev/vda1 ro {_KERNEL_PARAMETERS} quiet' >/etc/kernel/cmdline
 for user in lab asked tty-only plain; do useradd -m -s /bin/sh -p '*' $user; done
 for home in /root /home/*; do
   install -d -m 700 -o "$(stat -c %U "$home")" "$home/.ssh"
@@ -133,9 +133,14 @@ echo b >/proc/sysrq-trigger
 
 
 def image(extras=False):
-    """The folder with `disk.raw` and the keys. With `extras` it also boots by UEFI, and has a second kernel."""
+    """Return the folder with `disk.raw` and the SSH keys, building it if need be.
+
+    With `extras`, the disk also boots by UEFI and has a second kernel.
+    """
     packages = f"{_PACKAGES},{_EXTRA_PACKAGES}" if extras else _PACKAGES
-    recipe = repr((packages, _PARTITIONS, _LEFT_OUT, _BEFORE_PACKAGES, _AFTER_PACKAGES, _FIRST_BOOT, SUDO_PASSWORD))
+    recipe = repr(
+        (packages, _PARTITIONS, _EXCLUDED_PATHS, _BEFORE_PACKAGES, _AFTER_PACKAGES, _FIRST_BOOT, SUDO_PASSWORD)
+    )
     folder = paths.cache() / f"guest-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with open(f"{folder}.lock", "w") as lock:
@@ -166,8 +171,8 @@ def _build(folder, packages):
         _run([*as_root, "mke2fs", "-q", "-t", "ext4", "-d", root, "-E", "offset=1048576", disk, "3500M"])
         kernel = min((root / "boot").glob("vmlinuz-*"))
         initrd = kernel.with_name(kernel.name.replace("vmlinuz", "initrd.img"))
-        words = f"root=/dev/vda1 rw {_WORDS} init=/first-boot quiet mitigations=off panic=1"
-        boot = ["-kernel", kernel, "-initrd", initrd, "-append", words]
+        cmdline = f"root=/dev/vda1 rw {_KERNEL_PARAMETERS} init=/first-boot quiet mitigations=off panic=1"
+        boot = ["-kernel", kernel, "-initrd", initrd, "-append", cmdline]
         console = _run([*QEMU, *boot, "-serial", "stdio", "-drive", f"file={disk},if=virtio,format=raw"], input="")
         assert "the-disk-is-ready" in console, console
     finally:
@@ -190,7 +195,7 @@ def _bootstrap_command(inputs, packages):
         "mmdebstrap",
         "--variant=minbase",
         f"--include={packages}",
-        *(f"--dpkgopt=path-exclude={path}" for path in _LEFT_OUT),
+        *(f"--dpkgopt=path-exclude={path}" for path in _EXCLUDED_PATHS),
         "--dpkgopt=force-unsafe-io",
         "--dpkgopt=force-confold",
         f"--setup-hook={_BEFORE_PACKAGES}",

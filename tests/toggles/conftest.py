@@ -1,9 +1,12 @@
+"""The stand-in hosts `rhel7` and `rhel8`."""
+
 import pytest
 
 from tests.toggles.stand_in import RHEL7, RHEL8, StandIn
 
 
-def _stand_in(kernel):
+def _stand_in_fixture(name, kernel):
+    @pytest.fixture(name=name)
     async def fixture(fresh_host_dir):
         host = StandIn(fresh_host_dir, kernel)
         async with host:
@@ -13,5 +16,5 @@ def _stand_in(kernel):
     return fixture
 
 
-rhel7 = pytest.fixture(_stand_in(RHEL7), name="rhel7")
-rhel8 = pytest.fixture(_stand_in(RHEL8), name="rhel8")
+rhel7 = _stand_in_fixture("rhel7", RHEL7)
+rhel8 = _stand_in_fixture("rhel8", RHEL8)

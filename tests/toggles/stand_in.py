@@ -1,4 +1,8 @@
-"""A stand-in for hosts that can't be booted here. labctl's real scripts run, never as root, on a tree of files."""
+"""A stand-in for hosts that can't be booted here.
+
+labctl's real scripts run on a tree of files, with fake system tools. They never run as root, so a path that was not
+redirected into the tree can't change the real machine.
+"""
 
 import contextlib
 import os
@@ -22,8 +26,11 @@ from labctl.toggles.switcher import ProfileSwitcher
 from tests.toggles.machines import BASE, SKYLAKE, files_of, profiles
 
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
-_SYSTEM_PATH = re.compile(r"(?<![\w.}*/])(?=/(proc|sys|boot|etc|var/lib|run|lib/modules|no-kexec|\.dockerenv)\b)")
-_TOOLS = {
+_AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+_SYSTEM_PATH = re.compile(
+    r"(?<![\w.}*/])(?=/(proc|sys|boot|etc|var/lib|var/run|run|lib/modules|no-kexec|\.dockerenv)\b)"
+)
+_FAKE_TOOLS = {
     "systemd-detect-virt": "echo none",
     "sync": ":",
     "sudo": ":",
@@ -40,18 +47,18 @@ _TOOLS = {
     "grub2-editenv": """case $2 in list) grep = "$1"; exit ;; esac
     grep -v "^${3%%=*}=" "$1" >"$1.new"; [ $2 = set ] && echo "$3" >>"$1.new"; mv "$1.new" "$1" """,
     "grubby": "if [ -e $root/default-moves ]; then ls $root/boot/loader/entries; else echo the default; fi",
-    # Knobs are written through tee, which therefore answers as the kernel would.
-    "tee": """read -r value; knobs=${1%/*}; echo "${1##*/}=$value" >>$root/writes
+    # Runtime settings are written through tee, so this one behaves as the kernel would.
+    "tee": """read -r value; folder=${1%/*}; echo "${1##*/}=$value" >>$root/writes
     case ${1##*/}=$value in
       enabled=*) value=$(echo always madvise never | sed "s/$value/[&]/") ;;
       nr_hugepages=????*) value=999 ;;
       ibpb_enabled=*) echo 'tee: Permission denied' >&2; exit 1 ;;
-      ibrs_enabled=[124]) echo 0 >$knobs/retp_enabled ;;
-      retp_enabled=1) echo 0 >$knobs/ibrs_enabled ;;
+      ibrs_enabled=[124]) echo 0 >$folder/retp_enabled ;;
+      retp_enabled=1) echo 0 >$folder/ibrs_enabled ;;
       pti_enabled=0) echo Vulnerable >$root/sys/devices/system/cpu/vulnerabilities/meltdown ;;
       pti_enabled=1) echo 'Mitigation: PTI' >$root/sys/devices/system/cpu/vulnerabilities/meltdown ;;
-      control=on) echo 1 >$knobs/active; echo 1 >$knobs/../cpu3/online ;;
-      control=off) echo 0 >$knobs/active ;;
+      control=on) echo 1 >$folder/active; echo 1 >$folder/../cpu3/online ;;
+      control=off) echo 0 >$folder/active ;;
     esac
     [ -e $root/stuck ] || echo "$value" >"$1" """,
 }
@@ -82,22 +89,30 @@ _RHEL8_FILES = {
 
 
 class StandIn(Host):
-    """`mishaps` are functions that run, one at each connection, while a reboot is pending and before it happens."""
+    """A RHEL 7 or RHEL 8 host. After a reboot was requested, it boots at the next connection.
+
+    A test can delay that with `before_boot`: each connection first takes and calls one of those functions instead.
+    """
 
     def __init__(self, folder, kernel):
         super().__init__("rhel")
         self.root, self.kernel = folder, kernel
-        self.mishaps, self.boots = [], []
-        self.failing_boots = 0
+        self.before_boot = []
+        self.boots = []  # the kernel command line of each boot
+        self.failing_boots = 0  # how many one-shot boots will fall back to the default entry
         self._sudo = []
-        self._as_user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] * (os.geteuid() == 0)
-        for name, script in _TOOLS.items():
-            self.write({f"/bin/{name}": f"#!/bin/sh\nroot={folder}\n{script}"})
-            (folder / "bin" / name).chmod(0o755)
+        self._as_user = _AS_NOBODY if os.geteuid() == 0 else []
+        for name, script in _FAKE_TOOLS.items():
+            self.add_tool(name, script)
         for name in ("run/systemd/system", "etc/systemd/system", "var/lib"):
             (folder / name).mkdir(parents=True)
         self.write({**(_RHEL7_FILES if kernel == RHEL7 else _RHEL8_FILES), "/proc/stat": "cpu 1 1 1 1 1 1 1"})
         self._start(kernel, BASE)
+
+    def add_tool(self, name, script):
+        """Add a fake program. In its script, `$root` is the top of the tree."""
+        self.write({f"/bin/{name}": f"#!/bin/sh\nroot={self.root}\n{script}"})
+        self.path(f"/bin/{name}").chmod(0o755)
 
     def read(self, path):
         return self.path(path).read_text().strip()
@@ -113,20 +128,21 @@ class StandIn(Host):
             subprocess.run(["chown", "-R", "65534:65534", self.root], capture_output=True)
 
     def tree(self):
-        """All that a restored host must have as before."""
+        """Return every file that a restored host must have as before, with its text."""
         tops = ("boot", "etc", "var", "run", "sys", "proc/cmdline", "proc/sys/vm")
         paths = [path for top in tops for path in (self.root / top, *(self.root / top).rglob("*"))]
-        return {str(it): it.is_file() and it.read_text() for it in paths if not it.name.endswith(".wants")}
+        return {str(path): path.is_file() and path.read_text() for path in paths if not path.name.endswith(".wants")}
 
     def redirect(self, text):
         """Return a script or a record with its system paths and tools replaced by those in this host's tree."""
-        text = _SYSTEM_PATH.sub(str(self.root), text).replace("sleep 2;", "sleep 0;")
+        text = _SYSTEM_PATH.sub(str(self.root), text).replace("sleep 2\n", "sleep 0\n")
         return text.replace("systemctl ", f"{self.root}/bin/systemctl ").replace("PATH=/usr", "PATH=$PATH:/usr")
 
     async def connect(self):
         await self.close()
         if self.path("rebooting").exists():
-            (self.mishaps.pop(0) if self.mishaps else self.boot)()
+            action = self.before_boot.pop(0) if self.before_boot else self.boot
+            action()
         self._transport = LocalTransport()
 
     async def shell(self, script, *, root=False):
@@ -140,7 +156,7 @@ class StandIn(Host):
         return replace(result, stdout=result.stdout.replace(str(self.root), ""))
 
     def boot(self):
-        """As GRUB does it: the entry for one time if there is one, and then the default again."""
+        """Boot as GRUB does: the one-shot entry if one is selected, and otherwise the default."""
         self.stop_lease()
         self.path("rebooting").unlink(missing_ok=True)
         environment = self.read("/boot/grub2/grubenv")
@@ -149,7 +165,8 @@ class StandIn(Host):
         if once and not self.failing_boots:
             self._start(*self._entry(once[1]))
         else:
-            self.failing_boots -= bool(once)
+            if once:
+                self.failing_boots -= 1
             self._start(self.kernel, (re.findall("kernelopts=(.*)", environment) or [BASE])[0])
         self.boots.append(self.read("/proc/cmdline"))
 
@@ -160,7 +177,7 @@ class StandIn(Host):
             if str(self.root) in Path(f"/proc/{pid}/cmdline").read_text():
                 os.killpg(pid, signal.SIGKILL)
         fifo = self.path("/run/labctl-lease")
-        # Its `timeout` has a process group of its own, and waits on for a line.
+        # The lease's `timeout` has its own process group, and is still waiting for a line.
         with contextlib.suppress(FileNotFoundError), fifo.open("r+b", buffering=0) as waiting:
             waiting.write(b"stop\n")
         fifo.unlink(missing_ok=True)
@@ -170,22 +187,26 @@ class StandIn(Host):
             keys = dict(line.split(" ", 1) for line in self.read(f"/boot/loader/entries/{name}.conf").split("\n"))
             return keys["linux"].removeprefix("/vmlinuz-"), keys["options"]
         line = re.search(rf"(?s)--id {name} .*?linux16 /vmlinuz-([^\n]*)", self.read("/boot/grub2/custom.cfg"))[1]
-        kernel, *words = shlex.split(line)
-        return kernel, " ".join(words)
+        kernel, *parameters = shlex.split(line)
+        return kernel, " ".join(parameters)
 
-    def _start(self, kernel, words):
+    def _start(self, kernel, cmdline):
         shutil.rmtree(self.path(VULNERABILITIES), ignore_errors=True)
-        shown = {"meltdown": "Vulnerable"} if "nopti" in words else {}
-        flags = "lm ibrs ibpb ssbd" + " pcid" * ("nopcid" not in words) + " pti" * (kernel != RHEL7 and not shown)
-        files = files_of(SKYLAKE, cmdline=words, flags=flags, kernel=kernel, **shown)
+        flags, vulnerabilities = "lm ibrs ibpb ssbd", dict(SKYLAKE)
+        if "nopcid" not in cmdline:
+            flags += " pcid"
+        if "nopti" in cmdline:
+            vulnerabilities["meltdown"] = "Vulnerable"
+        elif kernel != RHEL7:
+            flags += " pti"
+        files = files_of(vulnerabilities, cmdline=cmdline, flags=flags, kernel=kernel)
         self.write({**files, BOOT_ID: str(uuid.uuid4()), "/sys/devices/system/cpu/cpu3/online": "1"})
 
 
-async def switcher_for(host, *texts, owner="ann", lease_s=None, said=None):
-    facts, wanted = await read_facts(host), profiles(*texts)
-    found = await run_preflight(host, facts, wanted)
-    changes = plan_changes(facts, found, wanted, skip_unsupported=False, lease_s=lease_s)
+async def switcher_for(host, *profile_texts, owner="ann", lease_s=None, report_progress=print):
+    """Plan these profiles on the host, and return a `ProfileSwitcher` for them."""
+    facts, wanted = await read_facts(host), profiles(*profile_texts)
+    preflight = await run_preflight(host, facts, wanted)
+    changes = plan_changes(facts, preflight, wanted, skip_unsupported=False, lease_s=lease_s)
     assert not changes.refusals
-    return ProfileSwitcher(
-        host, facts, found, changes, owner=owner, report_progress=(said if said is not None else []).append
-    )
+    return ProfileSwitcher(host, facts, preflight, changes, owner=owner, report_progress=report_progress)

@@ -1,13 +1,21 @@
-"""Choosing a way to boot from what a host's probe found."""
+"""Choosing a way to boot from the probe's output, and the scripts that each way gives."""
 
 import shlex
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from labctl.errors import InputError
-from labctl.toggles.boot.grub_config import grub_word, menu_entries
+from labctl.toggles.boot.grub_config import menu_entries, quote_for_grub
 from labctl.toggles.boot.loaders import LOADERS
-from labctl.toggles.preflight import boot_setup
+from labctl.toggles.boot.loaders.choose import choose_boot_setup
+from labctl.toggles.restore.install import install_script
+from labctl.toggles.restore.lease import lease_script
+from labctl.toggles.restore.record import RestoreRecord
+from labctl.toggles.restore.undo import undo_script
+from labctl.toggles.runtime.settings import settings_as_found
 from tests.toggles.machines import machine
 
 CONFIG = "/boot/grub/grub.cfg"
@@ -48,14 +56,20 @@ GRUB = {"@systemd": "yes", "@grub_config": CONFIG, "@grub_tools": "grub", "@grub
 SYSTEMD_BOOT = {
     **GRUB,
     "@LoaderInfo": "systemd-boot 252",
-    "@boot_path": "/efi",
-    "/efi/loader/entries/a.conf": "# note\nsort-key debian\nversion 6.8.0-2\nlinux /a/linux\noptions ro",
+    "@boot_path": "/boot/efi",
+    "/boot/efi/loader/entries/a.conf": "# note\nsort-key debian\nversion 6.8.0-2\nlinux /a/linux\noptions ro",
 }
 BLS = {**GRUB, CONFIG: "next_entry\nblscfg", "/boot/loader/entries/a.conf": "linux /vmlinuz-6.8.0-2"}
 
+ONE_SHOT = "/sys/firmware/efi/efivars/LoaderEntryOneShot-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
+FAKE_BOOTCTL = f"""[ "$1" = set-oneshot ] || exit 0
+if [ -n "$2" ]; then echo "$2" >$root{ONE_SHOT}; else rm $root{ONE_SHOT}; fi"""
+FAKE_KEXEC = """printf '%s\\n' "$@" >$root/kexec.log
+if [ "$1" = -l ]; then echo 1; else echo 0; fi >$root/sys/kernel/kexec_loaded"""
+
 
 def test_an_entry_keeps_only_what_finds_and_loads_the_kernel():
-    kernels = boot_setup(GRUB, machine()).kernels
+    kernels = choose_boot_setup(GRUB, machine()).kernels
     assert {*kernels} == {"6.8.0-2", "5.4.0-1"}
     assert kernels["6.8.0-2"].splitlines() == [
         "insmod ext2",
@@ -75,13 +89,13 @@ def test_an_entry_keeps_only_what_finds_and_loads_the_kernel():
         ("1>0", "", None),
     ],
 )
-def test_the_default_kernel_is_told_where_it_can_be(default, saved, kernel):
+def test_the_default_kernel_is_identified_unless_it_is_a_position_in_a_submenu(default, saved, kernel):
     _, entry = menu_entries(UBUNTU.replace("DEFAULT", default), {"saved_entry": saved})
     assert (entry and entry.version) == kernel
 
 
 @pytest.mark.parametrize(
-    ("found", "reason"),
+    ("probe", "reason"),
     [
         ({**GRUB, "@grub_layers": "diskfilter mdraid1x"}, "mdraid1x"),
         ({**GRUB, "@grub_fs": "btrfs"}, "btrfs"),
@@ -91,34 +105,99 @@ def test_the_default_kernel_is_told_where_it_can_be(default, saved, kernel):
         ({**GRUB, CONFIG: UBUNTU.replace("custom", "other")}, "custom.cfg"),
         ({**BLS, "@grub_env": "saved_entry=0"}, "a position"),
         ({**SYSTEMD_BOOT, "@default_line": "default @saved"}, "last entry booted"),
-        ({**SYSTEMD_BOOT, "/efi/loader/entries/a.conf": ""}, "unified kernel images"),
+        ({**SYSTEMD_BOOT, "/boot/efi/loader/entries/a.conf": ""}, "unified kernel images"),
         ({"@systemd": "yes"}, "not started by GRUB 2"),
     ],
 )
-def test_where_one_time_would_not_be_one_time_it_is_kexec_or_nothing(found, reason):
-    with_kexec, without = boot_setup({**found, **KEXEC}, machine()), boot_setup(found, machine())
+def test_a_loader_without_a_safe_one_shot_boot_gives_way_to_kexec_or_to_nothing(probe, reason):
+    with_kexec, without = choose_boot_setup({**probe, **KEXEC}, machine()), choose_boot_setup(probe, machine())
     assert (with_kexec.loader, without.loader) == ("kexec", None)
     assert reason in with_kexec.passed_over
     assert "kexec is not installed" in without.passed_over
 
 
 def test_the_loader_that_ran_wins_over_tools_that_are_only_installed():
-    assert boot_setup(SYSTEMD_BOOT, machine()).loader == "systemd-boot"
-    assert boot_setup({**BLS, "@grub_env": "saved_entry=a"}, machine()).loader == "grub-bls"
-    assert boot_setup({**GRUB, "/boot/loader/entries/a.conf": "linux /a", **KEXEC}, machine()).loader == "grub"
-    assert "systemd" in boot_setup(KEXEC, machine()).passed_over
+    assert choose_boot_setup(SYSTEMD_BOOT, machine()).loader == "systemd-boot"
+    assert choose_boot_setup({**BLS, "@grub_env": "saved_entry=a"}, machine()).loader == "grub-bls"
+    assert choose_boot_setup({**GRUB, "/boot/loader/entries/a.conf": "linux /a", **KEXEC}, machine()).loader == "grub"
+    assert "systemd" in choose_boot_setup(KEXEC, machine()).passed_over
 
 
-def test_kexec_can_be_chosen_and_heeds_lockdown(monkeypatch):
+async def arm(host, setup, parameters):
+    await host.run("set -e\n" + LOADERS[setup.loader].arm_script(setup, "6.8.0-2", parameters))
+
+
+async def disarm(host, setup):
+    await host.run(LOADERS[setup.loader].disarm_function(setup) + "disarm")
+
+
+@pytest.mark.parametrize(("lockdown", "options"), [("none [integrity]", ["-s"]), ("[none] integrity", [])])
+async def test_kexec_can_be_chosen_and_uses_the_call_that_lockdown_allows(rhel8, monkeypatch, lockdown, options):
     monkeypatch.setenv("LABCTL_BOOT", "kexec")
-    setup = boot_setup({**GRUB, **KEXEC, "/sys/kernel/security/lockdown": "none [integrity]"}, machine())
-    command = LOADERS[setup.loader].arm(setup, "6.8.0-2", ["a;b", 'c="$d e"']).splitlines()[0]
-    assert shlex.split(command)[3:] == ["-s", "--initrd=/boot/initrd", '--append=a;b c="$d e"']
+    setup = choose_boot_setup({**GRUB, **KEXEC, "/sys/kernel/security/lockdown": lockdown}, machine())
+    rhel8.add_tool("kexec", FAKE_KEXEC)
+
+    def last_arguments():
+        return rhel8.read("kexec.log").replace(str(rhel8.root), "").splitlines()
+
+    await arm(rhel8, setup, ["a;b", 'c="$d e"'])
+    assert last_arguments() == [
+        "-l",
+        "/boot/vmlinuz-6.8.0-2",
+        *options,
+        "--initrd=/boot/initrd",
+        '--append=a;b c="$d e"',
+    ]
+    await disarm(rhel8, setup)
+    assert last_arguments() == ["-u", *options]
+
+
+async def test_systemd_boot_gets_an_entry_for_one_boot_and_another_selection_is_left_alone(rhel8):
+    setup = choose_boot_setup(SYSTEMD_BOOT, machine())
+    rhel8.add_tool("bootctl", FAKE_BOOTCTL)
+    rhel8.write({ONE_SHOT: "rescue.conf", "/boot/efi/loader/entries/a.conf": "linux /a/linux"})
+    before = rhel8.tree()
+    await disarm(rhel8, setup)
+    assert rhel8.tree() == before
+
+    rhel8.path(ONE_SHOT).unlink()
+    before = rhel8.tree()
+    await arm(rhel8, setup, ["ro", 'c="$d e"'])
+    entry = rhel8.read("/boot/efi/loader/entries/a-labctl-once.conf")
+    assert entry == 'title labctl, one boot\nversion 6.8.0-2\nlinux /a/linux\noptions ro c="$d e"'
+    assert rhel8.read(ONE_SHOT) == "a-labctl-once.conf"
+    await disarm(rhel8, setup)
+    assert rhel8.tree() == before
+
+
+@pytest.mark.parametrize(
+    "probe", [GRUB, {**BLS, "@grub_env": "saved_entry=a"}, SYSTEMD_BOOT, {"@systemd": "yes", **KEXEC}]
+)
+def test_the_joined_scripts_pass_shellcheck_and_set_every_variable_that_they_use(probe, tmp_path):
+    setup = choose_boot_setup(probe, machine())
+    loader = LOADERS[setup.loader]
+    record = RestoreRecord(original_settings=settings_as_found(machine().files), changed_settings=("thp",))
+    scripts = {
+        "arm": loader.arm_script(setup, "6.8.0-2", ["ro"]),
+        "undo": undo_script(record, loader.disarm_function(setup)),
+        "lease": lease_script(60, 1000),
+        "install": install_script(record, None, 60, 1000),
+    }
+    for name, text in scripts.items():
+        (tmp_path / name).write_text(text)
+    shellcheck = [Path(sys.executable).with_name("shellcheck"), "--shell=sh", "--severity=warning"]
+    result = subprocess.run(
+        [*shellcheck, "--enable=check-unassigned-uppercase", *scripts], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (result.returncode, result.stdout) == (0, "")
+
+
+def test_an_unknown_value_of_labctl_boot_is_refused(monkeypatch):
     monkeypatch.setenv("LABCTL_BOOT", "lilo")
     with pytest.raises(InputError, match="LABCTL_BOOT"):
-        boot_setup(GRUB, machine())
+        choose_boot_setup(GRUB, machine())
 
 
-def test_words_stay_words_in_grubs_script():
-    words = ["a;reboot", "$root", "}", "#", 'x="a b"', r"it\'s"]
-    assert shlex.split(" ".join(map(grub_word, words))) == ["a;reboot", "$root", "}", "#", "x=a b", "it's"]
+def test_kernel_parameters_stay_text_in_grubs_script():
+    parameters = ["a;reboot", "$root", "}", "#", 'x="a b"', r"it\'s"]
+    assert shlex.split(" ".join(map(quote_for_grub, parameters))) == ["a;reboot", "$root", "}", "#", "x=a b", "it's"]

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from labctl.hosts.facts.read import RECORD, read_facts
+from labctl.hosts.facts.read import read_facts
+from labctl.model.facts import RECORD
 from labctl.toggles.restore import lease
 from labctl.toggles.restore.record import RestoreRecord, unrestored_notice
 from labctl.toggles.restore.restore import RESTORED, restore_host

@@ -1,14 +1,21 @@
-"""Save, write, read back and restore, on the stand-in. The guest's tests do the same on a real kernel."""
+"""Saving, writing, reading back and restoring runtime settings on the stand-in host.
+
+The tests in tests/vm do the same on a real kernel.
+"""
 
 import asyncio
 
 import pytest
 
+from labctl.analysis.exposure import changed_settings, removes_protections
 from labctl.errors import HostError, NotRestored, ProfileFailed
-from labctl.hosts.facts.read import CPU, RECORD, read_facts
+from labctl.hosts.facts.read import CPU, read_facts
 from labctl.hosts.lock import host_lock
+from labctl.model.facts import RECORD
 from labctl.operations.apply import apply_toggles, plan_apply
 from labctl.operations.clean import list_stored_data
+from labctl.reports.consent import apply_consent
+from labctl.reports.render.text import as_text
 from labctl.toggles.restore import lease
 from labctl.toggles.restore.record import UNDO, record_of, unrestored_notice
 from labctl.toggles.restore.restore import NOTHING_TO_RESTORE, RESTORED, restore_host
@@ -16,7 +23,7 @@ from labctl.toggles.runtime.settings import DEBUGFS
 from tests.toggles.machines import THP
 from tests.toggles.stand_in import switcher_for
 
-EVERY_KNOB = "smt=off governor=performance turbo=off thp=never hugepages=64MB"
+EVERY_SETTING = "smt=off governor=performance turbo=off thp=never hugepages=64MB"
 
 
 async def until(condition):
@@ -25,11 +32,11 @@ async def until(condition):
             await asyncio.sleep(0.05)
 
 
-async def test_knobs_are_turned_and_get_their_own_values_back(rhel8):
+async def test_settings_are_written_and_each_file_gets_its_own_value_back(rhel8):
     rhel8.write({f"{CPU}/cpu3/online": "0"})
     before = rhel8.tree()
-    switcher = await switcher_for(rhel8, "as-is", EVERY_KNOB)
-    state = await switcher.apply_profile(EVERY_KNOB)
+    switcher = await switcher_for(rhel8, "as-is", EVERY_SETTING)
+    state = await switcher.apply_profile(EVERY_SETTING)
     assert {
         "governor": "performance",
         "turbo": "off",
@@ -38,7 +45,7 @@ async def test_knobs_are_turned_and_get_their_own_values_back(rhel8):
     }.items() <= state.settings.items()
     assert rhel8.read(f"{CPU}/smt/active") == "0"
     assert (await switcher.apply_profile("as-is")).settings["governor"] == "powersave, schedutil"
-    await switcher.apply_profile(EVERY_KNOB)
+    await switcher.apply_profile(EVERY_SETTING)
     assert await switcher.restore() == RESTORED
     assert (rhel8.tree(), rhel8.boots) == (before, [])
 
@@ -47,30 +54,30 @@ async def test_rhel_7_switches_pti_and_ibrs_without_a_reboot(rhel7):
     before = rhel7.tree()
     switcher = await switcher_for(rhel7, "as-is", "pti=off retpoline=off", "ibrs=on")
     as_is, off = await switcher.apply_profile("as-is"), await switcher.apply_profile("pti=off retpoline=off")
-    assert (off.only_removes_from(as_is), off.exposed) == (True, ("meltdown",))
+    assert (removes_protections(off, as_is), changed_settings(off, as_is), off.exposed) == (True, {}, ("meltdown",))
     assert not (await switcher.apply_profile("ibrs=on")).same_as(as_is)
-    assert [rhel7.read(f"{DEBUGFS}/{it}_enabled") for it in ("pti", "ibrs", "retp")] == ["1", "1", "0"]
+    assert [rhel7.read(f"{DEBUGFS}/{name}_enabled") for name in ("pti", "ibrs", "retp")] == ["1", "1", "0"]
     assert await restore_host(rhel7, print) == RESTORED
     assert (rhel7.tree(), rhel7.boots) == (before, [])
 
 
-async def test_a_write_that_falls_short_fails_the_profile(rhel8):
+async def test_a_setting_that_reads_back_differently_fails_the_profile(rhel8):
     switcher = await switcher_for(rhel8, "hugepages=2000")
     with pytest.raises(ProfileFailed, match="wanted 2000 in /proc/sys/vm/nr_hugepages, found 999"):
         await switcher.apply_profile("hugepages=2000")
 
 
-async def test_a_change_in_mid_run_and_a_reboot_are_noticed_and_mended(rhel8):
+async def test_a_change_or_a_reboot_during_a_run_is_noticed_and_the_profile_can_be_applied_again(rhel8):
     rhel8.write({"/proc/sys/vm/nr_hugepages": "7"})
     switcher = await switcher_for(rhel8, "thp=never")
     state = await switcher.apply_profile("thp=never")
-    await switcher.check(state)
+    await switcher.check_profile_holds()
     rhel8.write({THP: "[always] never"})
     with pytest.raises(ProfileFailed, match="enabled went from"):
-        await switcher.check(state)
+        await switcher.check_profile_holds()
     rhel8.boot()
     with pytest.raises(ProfileFailed, match="it has rebooted"):
-        await switcher.check(state)
+        await switcher.check_profile_holds()
     assert "has rebooted since" in unrestored_notice("rhel", await read_facts(rhel8))
     assert await switcher.apply_profile("thp=never") == state
 
@@ -83,12 +90,12 @@ async def test_what_an_admin_changes_meanwhile_is_left_alone(rhel8):
     assert rhel8.read("/proc/sys/vm/nr_hugepages") == "7"
 
 
-async def test_the_record_keeps_others_off_and_its_owner_adopts_it(rhel8):
+async def test_the_record_keeps_others_off_the_host_and_its_owner_takes_it_over(rhel8):
     owner = 'o\'brien "$HOME" (experiment 1)'
     first, resumed = [await switcher_for(rhel8, "thp=never", owner=owner) for _ in range(2)]
-    other, onlooker = await switcher_for(rhel8, "turbo=off", owner="bo"), await switcher_for(rhel8, "as-is")
+    other, unchanging = await switcher_for(rhel8, "turbo=off", owner="bo"), await switcher_for(rhel8, "as-is")
     await first.apply_profile("thp=never")
-    for switcher in (other, onlooker):
+    for switcher in (other, unchanging):
         with pytest.raises(HostError, match=r"rhel is not restored: o'brien .* set thp=never, with a lease until"):
             await switcher.apply_profile(switcher.changes.profiles[0].name)
         await switcher.restore()
@@ -154,7 +161,7 @@ async def test_a_lease_that_runs_out_undoes_the_change_and_leaves_nothing(rhel7,
 
 
 async def test_the_lease_is_renewed_within_the_block_and_outlasts_a_lost_link(rhel8, monkeypatch):
-    monkeypatch.setattr("labctl.toggles.switcher._RENEW_AT_MOST_S", 0.05)
+    monkeypatch.setattr("labctl.toggles.switcher._LONGEST_RENEWAL_INTERVAL_S", 0.05)
     switcher, commands = await switcher_for(rhel8, "thp=never"), []
     rhel8.log = commands.append
     async with switcher:
@@ -172,9 +179,9 @@ async def test_apply_lasts_as_long_as_asked_and_a_failed_one_is_undone(rhel8):
     with pytest.raises(ProfileFailed, match="found 999"):
         await apply_toggles(rhel8, await plan_apply(rhel8, {"thp": "never", "hugepages": "2000"}), print)
     assert rhel8.tree() == before
-    application = await plan_apply(rhel8, {"thp": "never"}, for_s=8 * 3600)
-    assert "Logged in: ann." in application.consent
-    applied = await apply_toggles(rhel8, application, print)
+    plan = await plan_apply(rhel8, {"thp": "never"}, for_s=8 * 3600)
+    assert "Logged in: ann." in as_text(apply_consent(plan.host_name, plan.changes, plan.preflight), 1000)
+    applied = await apply_toggles(rhel8, plan, print)
     async with asyncio.timeout(90):
         while record_of(await read_facts(rhel8)).expires < applied.expires - 60:
             await asyncio.sleep(0.05)

@@ -1,4 +1,4 @@
-"""Each file gets a guest of its own, so `-n 2 --dist loadfile` runs two side by side."""
+"""The QEMU guest as a host. Each test file gets its own, so `-n 2 --dist loadfile` runs two side by side."""
 
 import pytest
 
@@ -7,15 +7,15 @@ from tests.support.guest_checks import state_of
 
 
 @pytest.fixture(scope="module")
-def booted(request, tmp_path_factory):
+def running_guest(request, tmp_path_factory):
     with Guest(tmp_path_factory.mktemp("guest"), **getattr(request.module, "GUEST", {})) as guest:
         yield guest, state_of(guest)
 
 
 @pytest.fixture
-def guest(booted, isolated, monkeypatch):
-    """Makes `guest` a host. Whatever a test does, it must end as it was found."""
-    guest, as_found = booted
+def guest(running_guest, isolated, monkeypatch):
+    """Make `guest` a host name, and check after the test that the guest is as it was found."""
+    guest, as_found = running_guest
     monkeypatch.setenv("LABCTL_SSH_CONFIG", str(guest.config))
     yield guest
     assert state_of(guest) == as_found

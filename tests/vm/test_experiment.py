@@ -1,4 +1,4 @@
-"""The main job with real reboots, and changes that can't be made. Its guest is busy about as long as the other."""
+"""A whole experiment with real reboots, and changes that must fail. This file takes about as long as test_recovery."""
 
 import json
 
@@ -32,17 +32,18 @@ run = "dd if=/dev/zero of=/dev/null bs=1 count=30000"
 
 def test_the_guest_is_faster_without_pti_and_nothing_is_left(guest, tmp_path):
     (tmp_path / "pti.toml").write_text(RECIPE)
-    what = [tmp_path / "pti.toml", "-H", "guest", "-p", "pti=off"]
-    [plan] = json.loads(labctl("plan", *what, "--json").stdout)["hosts"]
+    arguments = [tmp_path / "pti.toml", "-H", "guest", "-p", "pti=off"]
+    [plan] = json.loads(labctl("plan", *arguments, "--json").stdout)["hosts"]
     assert (plan["reboots"], plan["profiles"][1]["cmdline"].split()[-1]) == (7, "nopti")
 
-    result = json.loads(labctl("run", *what, "--yes", "--json").stdout)
+    result = json.loads(labctl("run", *arguments, "--yes", "--json").stdout)
     print(labctl("report", "last").stdout)
     assert (result["status"], result["hosts"][0]["restored"]) == ("done", True)
-    pgbench, copying = [it for it in result["comparisons"] if it["headline"]]
-    # pgbench gains about half, which an emulator's noise can swallow. Copying byte by byte gains several times over.
+    pgbench, copying = [comparison for comparison in result["comparisons"] if comparison["headline"]]
+    # pgbench gains about half, which an emulator's noise can hide. Copying byte by byte gains several times over.
     assert (pgbench["rounds"], copying["relative"] > 1.5) == (3, True)
-    assert all(it["cost"] == pytest.approx(1 - 1 / it["relative"], abs=0.002) for it in (pgbench, copying))
+    for comparison in (pgbench, copying):
+        assert comparison["cost"] == pytest.approx(1 - 1 / comparison["relative"], abs=0.002)
     seen = [(run.profile, run.state.vulnerabilities["meltdown"]) for run in runs_of(1) if run.status == "ok"]
     assert sorted(seen) == [("as-is", "Mitigation: PTI")] * 6 + [("pti=off", "Vulnerable")] * 6
     with History() as history:
@@ -60,5 +61,5 @@ def test_a_profile_that_cannot_boot_falls_back(guest):
 
 
 @pytest.mark.parametrize(("user", "message"), [("asked", "no terminal to ask on"), ("tty-only", "requiretty")])
-def test_sudo_that_needs_a_person_is_refused_when_headless(guest, user, message):
+def test_sudo_that_needs_a_terminal_is_refused_without_one(guest, user, message):
     assert message in labctl("apply", f"guest-{user}", "thp=never", "--yes", status=2).stderr

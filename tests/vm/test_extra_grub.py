@@ -1,26 +1,28 @@
-"""What takes too many boots for every build, on GRUB with 6.12 as the default kernel and 6.1 beside it."""
+"""Tests that need too many boots for CI. The guest has GRUB, with 6.12 as the default kernel and 6.1 beside it."""
 
 import json
 
 import pytest
 
+from labctl.analysis.exposure import changed_settings, removes_protections
 from tests.support.experiments import runs_of
-from tests.support.guest_checks import let_go, start_held, wait_for_end
+from tests.support.guest_checks import release_run, start_held_experiment, wait_for_end
 from tests.support.processes import labctl, wait_until
 
 pytestmark = [pytest.mark.vm_extra, pytest.mark.timeout(3000)]
 GUEST = {"extras": True}
 
 
-def test_each_mitigation_goes_off_by_itself(guest, tmp_path):
-    number = start_held(guest, tmp_path, "--each", "--rounds", "1")
-    let_go(guest)
-    experiment = wait_for_end(number)
+def test_each_mitigation_can_be_turned_off_alone(guest, tmp_path):
+    experiment_id = start_held_experiment(guest, tmp_path, "--each", "--rounds", "1")
+    release_run(guest)
+    experiment = wait_for_end(experiment_id)
     assert experiment.status == "done", experiment.hosts[0].error
-    states = {run.profile: run.state for run in runs_of(number)}
+    states = {run.profile: run.state for run in runs_of(experiment_id)}
     as_is = states.pop("as-is")
     assert {"all-off", "no-pti", "no-spectre_v1", "no-spectre_v2", "no-mds"} <= {*states}
-    assert [name for name, state in states.items() if not state.only_removes_from(as_is)] == []
+    for name, state in states.items():
+        assert (removes_protections(state, as_is), changed_settings(state, as_is)) == (True, {}), name
 
 
 def test_all_off_but_one_on_the_other_kernel(guest):
@@ -37,10 +39,10 @@ def test_the_lease_rescues_a_boot_without_a_network(guest, monkeypatch):
     assert "had no network" in failed.stderr
 
 
-def test_a_stop_in_mid_reboot_restores(guest, tmp_path):
+def test_stopping_during_a_reboot_restores_the_host(guest, tmp_path):
     boots = guest.resets
-    number = int(labctl("run", "syscall", "-H", "guest", "-p", "pti=off", "--yes", "--detach").stdout)
+    experiment_id = int(labctl("run", "syscall", "-H", "guest", "-p", "pti=off", "--yes", "--detach").stdout)
     wait_until(lambda: guest.resets > boots, 900)
-    labctl("stop", number)
-    experiment = wait_for_end(number)
+    labctl("stop", experiment_id)
+    experiment = wait_for_end(experiment_id)
     assert (experiment.status, experiment.hosts[0].restored) == ("stopped", True)

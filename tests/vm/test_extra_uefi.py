@@ -1,4 +1,4 @@
-"""systemd-boot, with 6.12 as the default kernel and 6.1 beside it."""
+"""One-shot boots through systemd-boot. The guest boots by UEFI, with 6.12 as the default kernel and 6.1 beside it."""
 
 import pytest
 

@@ -19,8 +19,8 @@ from tests.support.guest_checks import (
     IS_RESTORED,
     MELTDOWN,
     THP,
-    let_go,
-    start_held,
+    release_run,
+    start_held_experiment,
     wait_for_end,
     wait_until_held,
 )
@@ -30,7 +30,9 @@ from tests.support.processes import labctl
 pytestmark = [pytest.mark.vm, pytest.mark.timeout(3000)]
 
 
-class Typist:
+class ScriptedPrompter:
+    """Answers password questions from a list, and remembers the questions."""
+
     def __init__(self, *answers):
         self.answers, self.questions = list(answers), []
 
@@ -40,47 +42,47 @@ class Typist:
 
 
 def test_a_sudo_password_is_asked_for_once_and_shows_nowhere(guest):
-    typist, commands = Typist("wrong", SUDO_PASSWORD), []
+    prompter, commands = ScriptedPrompter("wrong", SUDO_PASSWORD), []
 
     async def work():
-        async with Host("guest-asked", Login(typist), commands.append) as host:
+        async with Host("guest-asked", Login(prompter), commands.append) as host:
             await run_preflight(host, await read_facts(host), None)
-            assert typist.questions == []
+            assert prompter.questions == []
             await apply_toggles(host, await plan_apply(host, {"thp": "never", "hugepages": "8MB"}), print)
             assert await host.output(f"cat {THP} /proc/sys/vm/nr_hugepages") == "always madvise [never]\n4"
             everywhere = "cat /proc/[0-9]*/cmdline /var/lib/labctl-change/* /etc/labctl*; journalctl -o cat"
             commands.append(await host.output(everywhere, root=True))
             assert await restore_host(host, print) == RESTORED
-        async with Host("guest-plain", Login(Typist(SUDO_PASSWORD, None))) as host:
+        async with Host("guest-plain", Login(ScriptedPrompter(SUDO_PASSWORD, None))) as host:
             with pytest.raises(HostError, match="sudo"):
                 await host.require_root()
 
     asyncio.run(work())
-    assert [question.startswith("Wrong") for question in typist.questions] == [False, True]
+    assert [question.startswith("Wrong") for question in prompter.questions] == [False, True]
     assert "sudo" in "".join(commands)
     assert SUDO_PASSWORD[:9] not in "".join(commands)
 
 
-def test_a_setting_that_changes_in_mid_run_and_an_unasked_reboot_cost_only_their_rounds(guest, tmp_path):
-    number = start_held(guest, tmp_path, "-p", "thp=never", "-p", "thp=madvise")
+def test_a_round_is_repeated_after_a_setting_changes_or_the_host_crashes(guest, tmp_path):
+    experiment_id = start_held_experiment(guest, tmp_path, "-p", "thp=never", "-p", "thp=madvise")
     guest.sh(f"echo always >{THP}; touch ~lab/hold")
-    let_go(guest)
-    wait_until_held(guest, number)
+    release_run(guest)
+    wait_until_held(guest, experiment_id)
     guest.sh("sync; (sleep 1; echo b >/proc/sysrq-trigger) </dev/null >/dev/null 2>&1 &")
-    assert wait_for_end(number).status == "done"
-    runs = runs_of(number)
+    assert wait_for_end(experiment_id).status == "done"
+    runs = runs_of(experiment_id)
     assert f"{THP} went from" in runs[0].error
     assert [(run.attempt, run.status == "ok") for run in runs] == [(1, False), (2, False), (3, True), (3, True)]
     assert all(run.profile == f"thp={run.state.settings['thp']}" for run in runs)
 
 
-def test_a_killed_worker_is_resumed_and_a_frozen_one_outlives_its_lease(guest, tmp_path):
-    number = start_held(guest, tmp_path, "-p", "thp=never", "-p", "thp=madvise")
-    assert kill_worker(number)
+def test_a_killed_worker_is_resumed_and_a_frozen_one_continues_after_its_lease_ran_out(guest, tmp_path):
+    experiment_id = start_held_experiment(guest, tmp_path, "-p", "thp=never", "-p", "thp=madvise")
+    assert kill_worker(experiment_id)
     guest.sh("mv ~lab/held ~lab/hold")
-    labctl("resume", number, "--yes", "--detach")
-    wait_until_held(guest, number)
-    worker = worker_pid(number)
+    labctl("resume", experiment_id, "--yes", "--detach")
+    wait_until_held(guest, experiment_id)
+    worker = worker_pid(experiment_id)
     os.kill(worker, signal.SIGSTOP)
     try:
         guest.sh("echo 1 >/run/labctl-lease")
@@ -88,16 +90,20 @@ def test_a_killed_worker_is_resumed_and_a_frozen_one_outlives_its_lease(guest, t
         assert "[always]" in guest.sh(f"cat {THP}; rm ~lab/held")
     finally:
         os.kill(worker, signal.SIGCONT)
-    assert wait_for_end(number).status == "done"
-    assert [(run.attempt, run.status == "ok") for run in runs_of(number)] == [(1, False), (2, False), *[(3, True)] * 2]
+    assert wait_for_end(experiment_id).status == "done"
+    assert [(run.attempt, run.status == "ok") for run in runs_of(experiment_id)] == [
+        (1, False),
+        (2, False),
+        *[(3, True)] * 2,
+    ]
 
 
 def test_a_killed_workers_host_is_restored_from_another_controller(guest, tmp_path, monkeypatch):
-    words = 'a;reboot $root } x="two  words"'
-    profile = f"mitigations=off cmdline='{words}'"
-    number = start_held(guest, tmp_path, "-p", profile, "-p", profile)
+    parameters = 'a;reboot $root } x="two  words"'
+    profile = f"mitigations=off cmdline='{parameters}'"
+    experiment_id = start_held_experiment(guest, tmp_path, "-p", profile, "-p", profile)
     assert 'mitigations=off a;reboot $root } "x=two  words" labctl.boot=' in guest.sh("cat /proc/cmdline")
-    assert kill_worker(number)
+    assert kill_worker(experiment_id)
 
     home = paths.home()
     monkeypatch.setenv("LABCTL_HOME", str(tmp_path / "another controller"))
@@ -109,10 +115,10 @@ def test_a_killed_workers_host_is_restored_from_another_controller(guest, tmp_pa
 
     monkeypatch.setenv("LABCTL_HOME", str(home))
     assert labctl("restore", "guest").stdout == "guest: nothing to restore\n"
-    assert wait_for_end(number).hosts[0].restored
+    assert wait_for_end(experiment_id).hosts[0].restored
 
 
-def test_kexec_and_a_lease_that_runs_out(guest, monkeypatch):
+def test_a_change_made_through_kexec_is_undone_when_its_lease_runs_out(guest, monkeypatch):
     monkeypatch.setenv("LABCTL_BOOT", "kexec")
     resets = guest.resets
     applied = labctl("apply", "guest", "pti=off", "thp=never", "--for", "10s", "--yes")

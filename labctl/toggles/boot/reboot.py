@@ -1,4 +1,4 @@
-"""Rebooting a host, proving that it happened, and waiting until it is fit to be measured."""
+"""Rebooting a host, proving that it rebooted, and waiting until it is quiet enough to measure."""
 
 import asyncio
 import contextlib
@@ -6,122 +6,172 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from labctl.errors import CommandFailed, HostError, Unreachable
 from labctl.hosts.host import Host
+from labctl.hosts.retry import LoginRefused, ReconnectFailed, retry
+from labctl.hosts.script_files import script_text
+from labctl.hosts.shell import quote
+from labctl.model.facts import Facts
 from labctl.text import last_lines
-from labctl.toggles.restore import lease
-from labctl.toggles.restore.undo import BUSY
 from labctl.units import duration_setting, format_duration
 
+_BOOT_ID_FILE = "/proc/sys/kernel/random/boot_id"
 _BOOT_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_PROBE = "cat /proc/sys/kernel/random/boot_id; systemctl is-system-running 2>/dev/null; exit 0"
-_PACKAGE_MANAGER_S = 1800
-# Up to three minutes for systemd's jobs, then up to one for two seconds in which under half a CPU is at work.
-_SETTLE = """
-tries=0
-while [ $((tries += 1)) -le 180 ]; do
-  case $(systemctl is-system-running 2>/dev/null) in initializing | starting) sleep 1 ;; *) break ;; esac
-done
-work() { awk '$1 == "cpu" { printf "%.0f", $2 + $3 + $4 + $6 + $7 + $8; exit }' /proc/stat; }
-tries=0; after=$(work)
-while [ $((tries += 1)) -le 30 ]; do
-  before=$after; sleep 2; after=$(work)
-  [ $((after - before)) -lt 100 ] && exit 0
-done
-exit 1
-"""
+_PACKAGE_MANAGER_TIMEOUT_S = 1800
+
+
+class _StillInOldBoot(Unreachable):
+    """The host answers, but has not gone down yet."""
 
 
 def boot_timeout() -> float:
-    """How long one boot may take. Large servers spend many minutes in their firmware."""
+    """Return how many seconds one boot may take. Large servers spend many minutes in their firmware."""
     return duration_setting("LABCTL_BOOT_TIMEOUT", "20m")
 
 
+def is_controller(host: Host, facts: Facts) -> bool:
+    """Return True if labctl itself runs on the host's kernel, and so must not reboot it.
+
+    Comparing boot ids also detects `ssh localhost`, and SSH from a container to the machine that it runs on.
+    """
+    if host.is_local:
+        return True
+    try:
+        return Path(_BOOT_ID_FILE).read_text().strip() == facts.boot_id
+    except OSError:
+        return False
+
+
+def reboot_function() -> str:
+    """Return the shell function `start_reboot`."""
+    return script_text(__package__, "reboot.sh")
+
+
+def package_manager_function() -> str:
+    """Return the shell function `running_package_manager`."""
+    return script_text(__package__, "package_manager.sh")
+
+
 class Rebooter:
-    """It remembers a reboot that it began, so that what follows a cancelled wait does not act in mid-shutdown."""
+    """Reboots one host and waits for it.
 
-    def __init__(self, host: Host, say: Callable[[str], None], rescue_s: float = 0) -> None:
-        """`rescue_s` is the lease: a boot without a network comes back that much later, in a second boot."""
-        self._host, self._say = host, say
-        self._patience_s = 2 * boot_timeout() + rescue_s if rescue_s else boot_timeout()
-        self._leaving: str | None = None
+    It remembers a reboot that is under way. If the wait is cancelled, the restore that follows therefore waits for the
+    new boot, and does not act on a host that is shutting down.
+    """
 
-    async def reach(self) -> str:
-        """The boot id of the host, once it has a working connection and is not on its way down."""
-        if self._leaving:
-            return await self._wait()
+    def __init__(self, host: Host, report_progress: Callable[[str], None], lease_s: float = 0) -> None:
+        """Pass `lease_s` to wait for a boot without a network too: the lease ends it, and a second boot follows."""
+        self._host = host
+        self._report_progress = report_progress
+        self._timeout_s = 2 * boot_timeout() + lease_s if lease_s else boot_timeout()
+        self._old_boot_id: str | None = None
+        """The boot that is ending, while a reboot is under way."""
+        self._refusal: ReconnectFailed | None = None
+        """Set once the host has refused too many logins. One more could get the controller banned."""
+
+    async def wait_until_up(self) -> str:
+        """Return the host's boot id, once the connection works and the host is not shutting down."""
+        if self._old_boot_id:
+            return await self._wait_for_new_boot()
         try:
-            boot_id, stopping = await self._probe()
+            boot_id, shutting_down = await self._read_boot_state()
         except Unreachable:
+            if self._refusal:
+                raise self._refusal from None
             await self._host.connect()
-            boot_id, stopping = await self._probe()
-        if stopping:
-            self._say(f"{self._host.name} is shutting down; waiting for it")
-            self._leaving = boot_id
-            return await self._wait()
+            boot_id, shutting_down = await self._read_boot_state()
+        self._refusal = None
+        if shutting_down:
+            self._report_progress(f"{self._host.name} is shutting down; waiting for it")
+            self._old_boot_id = boot_id
+            return await self._wait_for_new_boot()
         return boot_id
 
     async def wait_for_package_manager(self) -> None:
-        deadline, said = time.monotonic() + _PACKAGE_MANAGER_S, False
-        while name := await self._host.output(f"{BUSY}\nbusy; exit 0", root=True, label="look for a package manager"):
+        """Wait until no package manager runs on the host. Raise HostError if one still does after 30 minutes."""
+        script = f"{package_manager_function()}running_package_manager; exit 0"
+        deadline = time.monotonic() + _PACKAGE_MANAGER_TIMEOUT_S
+        reported = False
+        while name := await self._host.output(script, root=True, label="look for a package manager"):
             if time.monotonic() > deadline:
-                waited = format_duration(_PACKAGE_MANAGER_S)
                 raise HostError(
-                    f"{self._host.name}: {name} is still running after {waited}; labctl won't reboot under it"
+                    f"{self._host.name}: {name} is still running after {format_duration(_PACKAGE_MANAGER_TIMEOUT_S)}, "
+                    "and a reboot would interrupt it; try again when it has ended"
                 )
-            if not said:
-                self._say(f"waiting for {name} to end before the reboot")
-                said = True
+            if not reported:
+                self._report_progress(f"waiting for {name} to end before the reboot")
+                reported = True
             await asyncio.sleep(3)
 
-    async def reboot(self, boot_id: str, target: str = "reboot.target") -> float:
-        """The seconds until the host answered with another boot id."""
-        began, self._leaving = time.monotonic(), boot_id
-        script = lease.COLD_REBOOT if target == "reboot.target" else f"{lease.START_TARGET} {target}"
+    async def reboot(self, boot_id: str, systemd_target: str = "reboot.target") -> float:
+        """Reboot the host out of the boot `boot_id`, and return the seconds until it answered from a new one."""
+        started = time.monotonic()
+        self._old_boot_id = boot_id
+        script = f"{reboot_function()}start_reboot {quote(systemd_target)}"
+        label = f"systemctl start {systemd_target}"
         with contextlib.suppress(Unreachable):
-            result = await self._host.run(script, root=True, check=False, timeout=60, label=f"systemctl start {target}")
-            # It may be killed by the shutdown that it asked for, or lose systemd's answer.
+            result = await self._host.run(script, root=True, check=False, timeout=60, label=label)
+            # The shutdown may kill systemctl, or close its connection to systemd. Neither is a refusal.
             if 0 < result.status < 128 and not re.search("(?i)connection|disconnected", result.stderr):
-                self._leaving = None
+                self._old_boot_id = None
                 raise HostError(f"{self._host.name} refuses to reboot: {last_lines(result.stderr)}")
-        await self._wait()
-        return time.monotonic() - began
+        await self._wait_for_new_boot()
+        return time.monotonic() - started
 
     async def settle(self) -> None:
-        if (await self._host.run(_SETTLE, check=False, timeout=600, label="wait for the host to settle")).status:
-            self._say(f"{self._host.name} is still busy a minute after its boot; going on")
+        """Wait for systemd to finish starting up, and then up to a minute for the CPUs to become idle."""
+        script = script_text(__package__, "settle.sh")
+        result = await self._host.run(script, check=False, timeout=600, label="wait for the host to settle")
+        if result.status:
+            self._report_progress(f"{self._host.name} is still busy a minute after its boot; continuing")
 
-    async def _probe(self) -> tuple[str, bool]:
+    async def _read_boot_state(self) -> tuple[str, bool]:
+        """Return the boot id, and whether the host is shutting down. Raise Unreachable if there is no valid answer."""
+        script = f"cat {_BOOT_ID_FILE}; systemctl is-system-running 2>/dev/null; exit 0"
         try:
-            lines = (await self._host.run(_PROBE, timeout=60, label="read the boot id")).stdout.split()
+            answer = (await self._host.run(script, timeout=60, label="read the boot id")).stdout.split()
         except CommandFailed as error:
             raise Unreachable(str(error)) from error
-        if not lines or not _BOOT_ID.fullmatch(lines[0]):
+        if not answer or not _BOOT_ID.fullmatch(answer[0]):
             raise Unreachable(f"{self._host.name}: its answer holds no boot id")
-        return lines[0], "stopping" in lines
+        return answer[0], "stopping" in answer
 
-    async def _wait(self) -> str:
-        """Each try has a new connection, since the old one may go silent without closing."""
-        host, began = self._host, time.monotonic()
-        # Logins are refused for a while during a boot, which is no reason to ask for a password.
-        login, host.login = host.login, replace(host.login, prompter=None)
+    async def _wait_for_new_boot(self) -> str:
+        """Reconnect until the host answers with a new boot id, and return that.
+
+        If the wait is cancelled or the host's key has changed, the reboot still counts as under way.
+        """
+        host, login = self._host, self._host.login
+        started = time.monotonic()
+        # A booting host refuses logins for a while, which is no reason to ask for a password.
+        host.login = replace(login, prompter=None)
         try:
-            while True:
-                try:
-                    await host.connect()
-                    boot_id, _ = await self._probe()
-                    if boot_id != self._leaving:
-                        self._leaving = None
-                        return boot_id
-                    failure: HostError = HostError(f"{host.name} was told to reboot, but is still in the same boot")
-                except Unreachable as error:
-                    advice = "if its boot hangs, reset it from its console, and it starts its default entry"
-                    failure = Unreachable(f"{host.name} has not come back from its reboot; {advice} ({error})")
-                waited = time.monotonic() - began
-                if waited > self._patience_s:
-                    self._leaving = None
-                    raise type(failure)(f"after {format_duration(waited)}, {failure}")
-                await asyncio.sleep(min(5, 1 + waited / 60))
+            boot_id = await retry(self._connect_to_new_boot, self._timeout_s, longest_pause_s=2)
+        except ReconnectFailed as error:
+            self._old_boot_id = None
+            if isinstance(error.last_error, LoginRefused):
+                self._refusal = error
+                raise
+            waited = format_duration(time.monotonic() - started)
+            if isinstance(error.last_error, _StillInOldBoot):
+                raise HostError(
+                    f"{host.name} was told to reboot {waited} ago, but is still in the same boot"
+                ) from error
+            raise Unreachable(
+                f"{host.name} has not come back from its reboot after {waited}; if its boot hangs, reset it from its "
+                f"console, and it starts its default entry ({error.last_error})"
+            ) from error
         finally:
             host.login = login
+        self._old_boot_id = None
+        return boot_id
+
+    async def _connect_to_new_boot(self) -> str:
+        # Each try needs a new connection, because the old one may go silent without closing.
+        await self._host.connect()
+        boot_id, _ = await self._read_boot_state()
+        if boot_id == self._old_boot_id:
+            raise _StillInOldBoot(f"{self._host.name} has not rebooted yet")
+        return boot_id

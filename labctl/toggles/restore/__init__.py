@@ -1,1 +1,1 @@
-"""The record on a changed host, its undo script and its lease."""
+"""Getting a changed host back as it was found: the record on the host, its undo script, its lease, and the restore."""

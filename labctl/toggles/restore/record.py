@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from labctl.hosts.facts.read import RECORD, Facts
+from labctl.model.facts import RECORD, Facts
+from labctl.model.results import format_toggles
 from labctl.toggles.boot.cmdline import marker_in
 from labctl.toggles.planning.records import SettingWrite
 from labctl.units import format_clock
@@ -128,8 +129,7 @@ def unrestored_notice(host_name: str | None, facts: Facts) -> str | None:
     record = record_of(facts)
     if record is None:
         return f"{problem}: labctl's record there can't be read; {remedy}"
-    toggles = " ".join(f"{name}={value}" for name, value in record.toggles.items())
-    change = f"{record.owner} set {toggles}" if toggles else f"{record.owner} holds it"
+    change = f"{record.owner} set {format_toggles(record.toggles)}" if record.toggles else f"{record.owner} holds it"
     if facts.boot_id != record.boot_id and not marker_in(facts.cmdline):
         return f"{problem}: {change}, and it has rebooted since; {remedy} to check it and release it"
     return f"{problem}: {change}, with a lease until {format_clock(record.expires)}; {remedy}"

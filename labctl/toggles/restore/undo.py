@@ -1,114 +1,50 @@
-"""The script that puts a host back without labctl, and the script that leaves it there with the record.
+"""Building the undo script, which restores a host without labctl, and running its steps.
 
-Any release may meet another's undo script, so its verbs stay as they are.
+Any release may meet the undo script of another, so the names of the steps must not change.
 """
 
-from labctl.hosts.facts.read import RECORD, VULNERABILITIES
-from labctl.hosts.shell import quote
-from labctl.toggles.boot.cmdline import MARKER
+from collections.abc import Iterable
+from typing import Literal
+
+from labctl.hosts.facts.read import VULNERABILITIES
+from labctl.hosts.host import Host
+from labctl.hosts.script_files import script_text, shell_variables
+from labctl.hosts.shell import CommandResult
+from labctl.toggles.boot.reboot import package_manager_function, reboot_function
+from labctl.toggles.planning.records import SettingWrite
 from labctl.toggles.restore import lease
-from labctl.toggles.restore.record import FOLDER, UNDO, RestoreRecord
-from labctl.toggles.runtime.settings import PUT, put_lines
+from labctl.toggles.restore.record import UNDO, RestoreRecord
+from labctl.toggles.restore.standalone import standalone_script
+from labctl.toggles.runtime.write import put_commands, put_function
 
-TAKEN = 75
-"""The exit status of `claim_script` where the record is someone else's."""
-
-_FINISH_SERVICE = "labctl-undo.service"
-_FINISH_FILE = f"/etc/systemd/system/{_FINISH_SERVICE}"
-_FINISH_LINK = f"/etc/systemd/system/multi-user.target.wants/{_FINISH_SERVICE}"
-_FINISH_UNIT = f"""[Unit]
-Description=labctl: finishes undoing its changes after the reboot
-After=tuned.service cpupower.service
-
-[Service]
-ExecStart=/bin/sh {UNDO} finish
-"""
-
-# unattended-upgrades and PackageKit idle under their own names, so they are known by dpkg's lock instead.
-BUSY = r"""busy() {
-  names='dpkg|apt|apt-get|yum|dnf|dnf5|dnf-automatic|rpm|zypper|pacman'
-  cat /proc/[0-9]*/comm 2>/dev/null | grep -Ex -m 1 "$names" && return
-  inode=$(stat -c %i /var/lib/dpkg/lock-frontend 2>/dev/null) || return
-  for pid in $(awk -v end=":$inode\$" '$6 ~ end { print $5 }' /proc/locks); do
-    ls -l /proc/$pid/fd 2>/dev/null | grep -q dpkg/lock-frontend && cat /proc/$pid/comm && return
-  done
-  return 1
-}"""
+UndoStep = Literal["disarm", "knobs", "finish", "forget"]
+"""The top of `scripts/undo.sh` says what each one does."""
 
 
-def undo_script(record: RestoreRecord, disarm: str) -> str:
-    turned = record.settings_to_restore(rebooted=False)
-    as_found = "\n".join(f"{VULNERABILITIES}{name}:{text}" for name, text in sorted(record.vulnerabilities.items()))
-    return f"""#!/bin/sh
-# Undoes what labctl changed on this host, rebooting it if need be. Run it as root, with no argument.
-# Its steps can be run singly: disarm, knobs, busy, finish, forget.
-export PATH=$PATH:/usr/sbin:/sbin LC_ALL=C
-{lease.FIND_FIFO}
-{lease.TELL}
-{PUT}
-{BUSY}
-disarm() {{
-{disarm or ":"}
-}}
-knobs() {{
-failed=
-if [ "$(cat /proc/sys/kernel/random/boot_id)" = {quote(record.boot_id or "")} ]; then
-{put_lines(turned) or ":"}
-else
-{put_lines(record.original_settings) or ":"}
-fi
-[ -z "$failed" ]
-}}
-forget() {{
-  tell stop
-  if grep -qsx labctl {lease.NO_KEXEC}; then rm {lease.NO_KEXEC}; fi
-  rm -f $fifo {lease.SCRIPT_FILE} {lease.UNIT_FILE} {_FINISH_FILE} {_FINISH_LINK} && rm -r {FOLDER} && sync
-}}
-finish() {{
-  rm -f {_FINISH_LINK}
-  if disarm && knobs && ! grep -qF {MARKER} /proc/cmdline &&
-    [ "$(grep -s '' /dev/null {VULNERABILITIES}*)" = {quote(as_found)} ]
-  then forget && echo "labctl: this host is as it was found"
-  else echo "labctl: undone, but this host is not quite as it was found; check it with labctl restore" >&2; return 1
-  fi
-}}
-case $1 in
-  disarm | knobs | busy | finish | forget) "$1"; exit ;;
-  ?*) echo "usage: $0 [disarm | knobs | busy | finish | forget]" >&2; exit 2 ;;
-esac
-# Only once, in case the default entry has come to hold labctl's words.
-if grep -qF {MARKER} /proc/cmdline && [ ! -e {FOLDER}/rebooted ]; then
-  disarm
-  waited=0; while busy && [ $((waited += 10)) -le 1800 ]; do sleep 10; done
-  : >{FOLDER}/rebooted
-  mkdir -p {_FINISH_LINK.rpartition("/")[0]}; ln -sf {_FINISH_FILE} {_FINISH_LINK}
-  echo "labctl: rebooting into the default entry"
-{lease.COLD_REBOOT}
-else
-  finish
-fi
-"""
+def undo_script(record: RestoreRecord, disarm_function: str | None) -> str:
+    """Return the undo script for a host. `disarm_function` is the boot loader's, or None if nothing is rebooted."""
+    # In the order and the form in which `grep '' FILES` prints them.
+    vulnerabilities = [f"{VULNERABILITIES}{name}:{text}" for name, text in sorted(record.vulnerabilities.items())]
+    return standalone_script(
+        script_text(__package__, "undo.sh"),
+        disarm_function or script_text(__package__, "no_boot_entry.sh"),
+        put_function(),
+        package_manager_function(),
+        reboot_function(),
+        lease.tell_function(),
+        shell_variables(FOUND_BOOT_ID=record.boot_id or "", FOUND_VULNERABILITIES="\n".join(vulnerabilities)),
+        _settings_function("put_changed_settings", record.settings_to_restore(rebooted=False)),
+        _settings_function("put_all_settings", record.settings_to_restore(rebooted=True)),
+    )
 
 
-def claim_script(record: RestoreRecord, disarm: str, lease_s: float, uid: int) -> str:
-    """Leaves the record, the undo script and a running lease, unless the host has someone else's record."""
+async def run_undo_step(host: Host, step: UndoStep, *, check: bool) -> CommandResult:
+    """Run one step of the undo script as root. If the script is missing, the lease has already restored the host."""
+    return await host.run(f"[ ! -e {UNDO} ] || sh {UNDO} {step}", root=True, check=check, label=f"sh {UNDO} {step}")
 
-    def write(path: str, text: str) -> str:
-        return f"printf %s {quote(text)} >{path}.new; mv {path}.new {path}"
 
-    owner_line = next(line for line in record.text().splitlines() if line.startswith('"owner"'))
-    return f"""set -e; umask 022
-if [ -e {RECORD} ] && ! grep -qxF {quote(owner_line)} {RECORD}; then exit {TAKEN}; fi
-if [ -e {FOLDER}/rebooted ]; then systemctl stop {_FINISH_SERVICE} || :; rm -f {FOLDER}/rebooted {_FINISH_LINK}; fi
-trap '[ -e {RECORD} ] || rm -rf {FOLDER}' EXIT
-mkdir -p {FOLDER}
-{write(UNDO, undo_script(record, disarm))}
-{write(RECORD, record.text())}
-{write(lease.SCRIPT_FILE, lease.lease_script(lease_s, uid))}
-if [ -d /run/systemd/system ]; then
-{write(lease.UNIT_FILE, lease.UNIT)}
-{write(_FINISH_FILE, _FINISH_UNIT)}
-fi
-sync {FOLDER}/* {FOLDER} {lease.SCRIPT_FILE} /etc
-{lease.ensure_running(lease_s, uid)}
-"""
+def _settings_function(name: str, writes: Iterable[SettingWrite]) -> str:
+    """Return a shell function that makes these writes."""
+    commands = put_commands(writes) or [":"]
+    body = "".join(f"  {command}\n" for command in commands)
+    return f"{name}() {{\n{body}}}\n"
