@@ -7,7 +7,7 @@ from typing import Any
 from labctl.hosts.facts.warnings import FLAG_MEANINGS, host_warnings
 from labctl.model.facts import Facts, State, classify
 from labctl.model.results import HostState, Run, format_toggles
-from labctl.reports.blocks import Block, Cell, Line, Lines, Paragraph, Row, Table, Tone, bullets, section
+from labctl.reports.blocks import Block, Cell, Line, Lines, Paragraph, Row, Table, Tone, section
 from labctl.text import pluralise
 from labctl.toggles.restore.record import is_unrestored, unrestored_notice
 from labctl.units import format_duration, format_number, format_size
@@ -55,11 +55,12 @@ def host_rows(facts: Facts) -> dict[str, str]:
 def host_blocks(name: str, facts: Facts) -> list[Block]:
     """Return all that `labctl inspect` shows of a host."""
     rows = {label: text or "unknown" for label, text in host_rows(facts).items()}
+    warnings = [Line(f"- {warning}", "warning") for warning in host_warnings(facts)]
     return [
         *section(name, _label_table(rows)),
         *section("Vulnerabilities", [_vulnerabilities(facts)], level=3),
         *_flags(facts),
-        *section("Warnings", bullets(host_warnings(facts), "warning"), level=3),
+        *section("Warnings", [Lines(warnings)] if warnings else [], level=3),
     ]
 
 

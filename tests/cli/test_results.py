@@ -1,3 +1,5 @@
+"""`history`, `note`, `delete`, `report`, `compare`, `export` and `import`."""
+
 import json
 import os
 import subprocess
@@ -14,7 +16,7 @@ from tests.reports.made import BASE, runs, scaled, store
 
 @pytest.fixture
 def labctl(monkeypatch, capsys):
-    """Runs a command in this process, and gives its stdout; or its stderr, if it is to fail."""
+    """Return a function that runs a command in this process, and returns its stdout or, if it must fail, its stderr."""
 
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["labctl", *map(str, arguments)])
@@ -36,7 +38,7 @@ def history():
 
 
 def ids(labctl, *filters):
-    return [it["id"] for it in json.loads(labctl("history", "--json", *filters))]
+    return [entry["id"] for entry in json.loads(labctl("history", "--json", *filters))]
 
 
 def test_history_and_its_filters(labctl, history):
@@ -62,7 +64,7 @@ def test_history_and_its_filters(labctl, history):
     assert labctl("note", "1") == ""
 
 
-def test_delete_asks_and_takes_all_or_nothing(labctl, history):
+def test_delete_asks_and_deletes_all_or_nothing(labctl, history):
     assert "add --yes" in labctl("delete", "1", status=2)
     assert "no experiment 9" in labctl("delete", "1", "9", "--yes", status=2)
     history.db.execute("UPDATE hosts SET status = 'running', restored = 0 WHERE experiment = 2")
@@ -79,7 +81,7 @@ def test_delete_asks_and_takes_all_or_nothing(labctl, history):
 
 def test_report_formats_and_files(labctl, history, tmp_path):
     assert json.loads(labctl("report", "last", "--format", "json"))["id"] == 2
-    assert [it["id"] for it in json.loads(labctl("report", "1", "2", "--format", "JSON"))] == [1, 2]
+    assert [report["id"] for report in json.loads(labctl("report", "1", "2", "--format", "JSON"))] == [1, 2]
     assert "db1 #1, all-off" in labctl("report", "1", "2")
     for name, start in (("r.html", "<!DOCTYPE html>"), ("r.md", "# Experiment 1"), ("r.txt", "Experiment 1")):
         assert labctl("report", "1", "-o", tmp_path / name) == ""
@@ -87,11 +89,11 @@ def test_report_formats_and_files(labctl, history, tmp_path):
     assert json.loads(labctl("compare", "1", "2", "--json"))["hosts"][0]["after"] == "db2"
 
 
-def test_a_bad_output_loses_nothing(labctl, history, tmp_path):
-    kept = tmp_path / "kept.csv"
-    kept.write_text("mine")
-    assert "no experiment 9" in labctl("export", "9", "-o", kept, status=2)
-    assert kept.read_text() == "mine"
+def test_a_failed_export_overwrites_nothing(labctl, history, tmp_path):
+    existing = tmp_path / "existing.csv"
+    existing.write_text("mine")
+    assert "no experiment 9" in labctl("export", "9", "-o", existing, status=2)
+    assert existing.read_text() == "mine"
     assert "is the history itself" in labctl("export", "-o", history.path, status=2)
     assert "there is no folder" in labctl("export", "-o", tmp_path / "none" / "x.csv", status=2)
     assert "is a folder" in labctl("report", "1", "-o", tmp_path, status=2)
@@ -99,11 +101,11 @@ def test_a_bad_output_loses_nothing(labctl, history, tmp_path):
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
-def test_a_full_disk_is_named(labctl, history):
+def test_a_full_disk_is_reported(labctl, history):
     assert "No space left" in labctl("export", "-o", "/dev/full", status=1)
 
 
-def test_import_takes_back_what_export_wrote(labctl, history, tmp_path):
+def test_import_reads_back_what_export_wrote(labctl, history, tmp_path):
     labctl("export", "1", "-o", tmp_path / "one.json")
     assert len(json.loads((tmp_path / "one.json").read_text())) == 10
     data = json.loads(labctl("import", tmp_path / "one.json", "--json"))
@@ -121,4 +123,4 @@ def test_a_real_run_is_reported_and_exported():
     assert "as-is#2: inconclusive. It runs at" in labctl("run", "syscall", *options).stdout
     assert "Where the CPU time went" in labctl("report", "last").stdout
     samples = json.loads(labctl("export", "--level", "samples", "--format", "json").stdout)
-    assert {it["profile"] for it in samples if it["rate"] > 0} == {"as-is", "as-is#2"}
+    assert {sample["profile"] for sample in samples if sample["rate"] > 0} == {"as-is", "as-is#2"}

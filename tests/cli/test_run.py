@@ -1,4 +1,4 @@
-"""`labctl run` and its kin, as a user's script sees them."""
+"""`recipes`, `plan`, `run` and `replay`, as a user's script sees them."""
 
 import csv
 import io
@@ -7,6 +7,7 @@ import json
 import pytest
 
 from labctl import paths
+from labctl.experiment.plan.schedule import profile_order
 from labctl.history.store import History
 from tests.support.experiments import Light, report, runs_of
 from tests.support.processes import labctl
@@ -22,12 +23,11 @@ def test_quick_measures_real_pgbench(host, sshd):
     assert "round 3/3" in done.stderr and "\x1b" not in done.stderr
     result = report()
     assert result["status"] == "done"
-    assert [(it["host"], it["status"], it["restored"], it["error"]) for it in result["hosts"]] == [
-        (host, "done", True, None)
-    ]
+    (record,) = result["hosts"]
+    assert (record["host"], record["status"], record["restored"], record["error"]) == (host, "done", True, None)
     assert [run["status"] for run in result["runs"]] == ["ok"] * 6
     assert all(run["metrics"]["tps"] > 0 and run["metrics"]["cpu_busy_percent"] > 0 for run in result["runs"])
-    (headline,) = [it for it in result["comparisons"] if it["headline"]]
+    (headline,) = [comparison for comparison in result["comparisons"] if comparison["headline"]]
     assert (headline["metric"], headline["baseline"], headline["rounds"]) == ("tps", "as-is", 3)
     assert headline["low"] < headline["relative"] < headline["high"]
     with History() as history:
@@ -36,11 +36,11 @@ def test_quick_measures_real_pgbench(host, sshd):
         assert history.cores(1, host) and any(line.kind == "command" for line in history.log(1))
 
 
-def test_plan_touches_nothing(fresh_host_dir, monkeypatch):
+def test_plan_changes_nothing(fresh_host_dir, monkeypatch):
     monkeypatch.setenv("LABCTL_HOST_DIR", str(fresh_host_dir))
     plan = json.loads(labctl("plan", "quick", "--json").stdout)
     assert (plan["runnable"], plan["refusals"], plan["hosts"][0]["reboots"]) == (True, [], 0)
-    assert [it["name"] for it in plan["hosts"][0]["profiles"]] == ["as-is", "process-hardened"]
+    assert [profile["name"] for profile in plan["hosts"][0]["profiles"]] == ["as-is", "process-hardened"]
     assert not fresh_host_dir.exists()
 
 
@@ -68,9 +68,7 @@ def test_replay_needs_no_file_and_keeps_the_order_on_another_host(tmp_path, sshd
 
 
 @pytest.mark.parametrize(("second", "rounds", "status"), [(99, 3, 0), (80, 3, 3), (80, 2, 5)])
-def test_gate(tmp_path, second, rounds, status):
-    from labctl.experiment.plan.schedule import profile_order
-
+def test_gate_exit_status(tmp_path, second, rounds, status):
     profiles = [name for round in range(1, 4) for name in profile_order(["as-is", "again"], round, 1)]
     totals = " ".join(str(100 if name == "as-is" else second) for name in profiles)
     light = Light(tmp_path, rounds, total=f'$(echo {totals} | cut -d" " -f$n)')
@@ -83,15 +81,32 @@ def test_gate_does_not_pass_on_the_runs_that_survived(tmp_path):
     assert "can't tell" in labctl("run", light.path, "--max-cost", 5, status=5).stderr
 
 
+def test_gate_does_not_pass_when_an_unsupported_toggle_was_left_out(tmp_path):
+    """`nobp` exists only on s390."""
+    arguments = ["--set", "skip_unsupported=true", "-p", "spectre_v2=nobp", "--max-cost", 5]
+    stderr = labctl("run", Light(tmp_path).path, *arguments, status=5).stderr
+    assert "--max-cost: the data can't tell" in stderr
+    assert "ran without spectre_v2=nobp, which local does not support" in stderr
+
+
+def test_gate_does_not_pass_when_the_toggles_changed_nothing(tmp_path):
+    arguments = [Light(tmp_path).path, "-p", "process_ssbd=off"]
+    plan = json.loads(labctl("plan", *arguments, "--json").stdout)
+    if plan["hosts"][0]["profiles"][1]["toggles"][0]["outcome"] != "no_effect":
+        pytest.skip("this kernel forces SSBD on, or does not offer it")
+    stderr = labctl("run", *arguments, "--max-cost", 5, status=5).stderr
+    assert "the toggles of process_ssbd=off changed nothing on local" in stderr
+
+
 def test_many_hosts_run_side_by_side_and_one_failure_stops_no_other(tmp_path):
     light = Light(tmp_path)
     with fleet(tmp_path, 4) as config:
         hosts = [word for name in ("h1", "h2", "h3", "h4", f"127.0.0.1:{free_port()}") for word in ("-H", name)]
         result = json.loads(labctl("run", light.path, "-F", config, *hosts, "--json", status=1).stdout)
-    assert [it["status"] for it in result["hosts"]] == ["done"] * 4 + ["failed"]
-    assert [it["rounds"] for it in result["comparisons"] if it["headline"]] == [3] * 4
-    spans = [[run.started for run in runs_of(1) if run.host == name] for name in ("h1", "h2", "h3", "h4")]
-    assert max(it[0] for it in spans) < min(it[-1] for it in spans)
+    assert [host["status"] for host in result["hosts"]] == ["done"] * 4 + ["failed"]
+    assert [comparison["rounds"] for comparison in result["comparisons"] if comparison["headline"]] == [3] * 4
+    starts = [[run.started for run in runs_of(1) if run.host == name] for name in ("h1", "h2", "h3", "h4")]
+    assert max(times[0] for times in starts) < min(times[-1] for times in starts)
 
 
 def test_one_machine_under_two_names_may_share_only_a_load_without_data(tmp_path, sshd):
@@ -119,7 +134,7 @@ def test_hostile_names_stay_text_everywhere(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("args", "status", "words"),
+    ("args", "status", "message"),
     [
         (["run", "quik"], 2, "did you mean 'quick'"),
         (["run", "./none.toml"], 2, "can't be read"),
@@ -135,12 +150,12 @@ def test_hostile_names_stay_text_everywhere(tmp_path):
         (["resume", "last"], 2, "no experiment"),
         (["stop", "9"], 2, "no experiment 9"),
     ],
-    ids=lambda it: it if isinstance(it, str) else "",
+    ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_bad_input_gets_one_line_and_starts_nothing(args, status, words):
+def test_bad_input_gets_one_line_and_starts_nothing(args, status, message):
     done = labctl(*args, status=status)
     assert (done.stdout, done.stderr.count("\n")) == ("", 1)
-    assert words in done.stderr
+    assert message in done.stderr
     assert not (paths.home() / "workers").exists()
 
 
@@ -148,3 +163,10 @@ def test_recipes_are_listed_and_a_printed_one_is_a_recipe(tmp_path):
     assert "pgbench-read" in labctl("recipes").stdout
     (tmp_path / "mine.toml").write_text(labctl("recipes", "quick").stdout)
     assert json.loads(labctl("plan", tmp_path / "mine.toml", "--json").stdout)["recipe"] == "mine"
+
+
+def test_a_recipe_that_cannot_be_read_is_listed_with_the_reason():
+    (paths.home() / "recipes").mkdir(parents=True)
+    (paths.home() / "recipes/mine.toml").write_text("rounds = ")
+    (line,) = [line for line in labctl("recipes").stdout.splitlines() if line.startswith("mine ")]
+    assert "BROKEN" in line and "not valid TOML" in line

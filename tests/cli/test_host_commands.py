@@ -30,7 +30,7 @@ def test_apply_never_reboots_the_machine_that_it_runs_on(sshd, name):
 
 
 def test_an_unchanged_host_needs_neither_consent_nor_a_restore():
-    assert labctl("apply", "local", "as-is").stdout == "local: already so; nothing was changed\n"
+    assert labctl("apply", "local", "as-is").stdout == "local: already in this state; nothing was changed\n"
     assert labctl("restore", "local").stdout == "local: nothing to restore\n"
 
 
@@ -41,8 +41,8 @@ def test_a_history_that_cannot_be_used_does_not_fail_a_restore():
 
 
 @pytest.fixture
-def kept(fresh_host_dir, monkeypatch):
-    """A host's directory, and a disk with one folder of labctl's and one of somebody else's."""
+def stored_files(fresh_host_dir, monkeypatch):
+    """Return labctl's directory on a host, and a disk with one folder of labctl's and one of somebody else's."""
     monkeypatch.setenv("LABCTL_HOST_DIR", str(fresh_host_dir))
     disk = fresh_host_dir.parent / "a disk; $(x)"
     for folder in (
@@ -61,8 +61,8 @@ def kept(fresh_host_dir, monkeypatch):
     return fresh_host_dir, disk
 
 
-def test_clean_lists_asks_and_removes_only_labctls_own(kept):
-    directory, disk = kept
+def test_clean_lists_asks_and_removes_only_labctls_own(stored_files):
+    directory, disk = stored_files
     listing = labctl("clean", "local", "--dry-run").stdout
     assert f"MB  {directory}/data/postgresql-15-a b\n" in listing
     assert f"{disk}/labctl-ab12\n" in listing
@@ -74,22 +74,22 @@ def test_clean_lists_asks_and_removes_only_labctls_own(kept):
 
 
 @pytest.mark.parametrize("text", ["", "{}", '{"address": "no address"}'])
-def test_clean_goes_on_past_a_damaged_note_and_says_how_to_forget_it(kept, text):
-    note = kept[0] / "servers/postgresql-1"
+def test_clean_continues_past_a_damaged_note_and_says_how_to_forget_it(stored_files, text):
+    note = stored_files[0] / "servers/postgresql-1"
     note.parent.mkdir()
     note.write_text(text)
     assert f"is damaged. To forget that server, remove {note}" in labctl("clean", "local", "--yes", status=1).stderr
-    assert sorted(kept[0].rglob("*")) == [note.parent, note]
+    assert sorted(stored_files[0].rglob("*")) == [note.parent, note]
 
 
-async def test_clean_spares_other_files_and_a_host_in_use(kept, local):
-    directory, disk = kept
+async def test_clean_leaves_other_files_and_refuses_a_host_in_use(stored_files, local):
+    directory, disk = stored_files
     (directory / "data/notes.txt").touch()
     (directory / "elsewhere/other").symlink_to(disk / "precious")
-    belongings = await list_stored_data(local)
+    stored = await list_stored_data(local)
     async with host_lock(local, "ann (experiment 3)"):
         with pytest.raises(HostBusy, match="ann"):
-            await remove_stored_data(local, belongings)
-    assert "stays" in await remove_stored_data(local, belongings)
+            await remove_stored_data(local, stored)
+    assert "stays" in await remove_stored_data(local, stored)
     assert sorted(path.name for path in directory.rglob("*")) == ["data", "elsewhere", "notes.txt", "other"]
     assert (disk / "precious/file").exists()
