@@ -101,7 +101,7 @@ def _new_experiment(prepared: PreparedExperiment, ssh_config: str | None) -> Exp
             host.profiles,
             warnings=tuple(host.warnings),
             facts=host.inspection.facts.to_json(),
-            plan=plan.host_json(host),
+            plan=host.to_json(),
             survey=host.inspection.preflight.to_json(),
         )
         for host in plan.hosts

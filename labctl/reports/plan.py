@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from labctl.analysis.warnings import merge_by_host
-from labctl.experiment.plan.build import HostPlan, Plan
+from labctl.experiment.plan.build import Plan
+from labctl.experiment.plan.host_plan import HostPlan
 from labctl.hosts.facts.warnings import host_warnings
 from labctl.recipe.model import Recipe
 from labctl.reports.blocks import Block, Line, Lines, Tone
@@ -73,11 +74,11 @@ def _host_lines(plan: Plan, host: HostPlan) -> list[Line]:
     for position, profile in enumerate(host.changes.profiles):
         lines.append(Line(f"{profile.name} (baseline)" if position == 0 else profile.name, indent=1))
         lines += [replace(line, indent=2) for line in _profile_lines(profile, plan.recipe.skip_unsupported)]
-    storage, disk_bytes = host.inspection.storage, plan.host_json(host)["disk_bytes"]
+    storage, disk_bytes = host.inspection.storage, host.disk_bytes
     if storage and disk_bytes:
         place = f"{storage.path}, on {storage.device} with {format_size(storage.free_bytes)} free"
         lines.append(Line(f"Data: about {format_size(disk_bytes)} in {place}.", indent=1))
-    if effects := plan.resolvable(host).values():
+    if effects := host.resolvable.values():
         smallest, largest = f"{min(effects):.1%}", f"{max(effects):.1%}"
         span = smallest if smallest == largest else f"{smallest} to {largest}"
         rounds = pluralise(host.rounds, "round")

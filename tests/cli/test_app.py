@@ -27,7 +27,7 @@ def test_inspect_escapes_control_characters_from_a_host(tmp_path):
     folder = tmp_path / "sys/devices/system/cpu/vulnerabilities"
     folder.mkdir(parents=True)
     (folder / "meltdown").write_text("Vulnerable \x1b[2J[/b]\n")
-    assert "meltdown  VULNERABLE    Vulnerable \\x1b[2J[/b]" in labctl("inspect", "--sysroot", tmp_path).stdout
+    assert "meltdown  VULNERABLE  Vulnerable \\x1b[2J[/b]" in labctl("inspect", "--sysroot", tmp_path).stdout
 
 
 def test_help_imports_nothing_heavy():
