@@ -57,6 +57,7 @@ ssize_t read(int fd, void *buffer, size_t size) {
 
 
 def measure() -> Iterator[Figure]:
+    """Measure the generator against a real Valkey on this machine."""
     with tempfile.TemporaryDirectory(prefix="labctl-bench-", dir="/var/tmp") as name:
         folder = Path(name)
         folder.chmod(0o755)
@@ -68,32 +69,35 @@ def measure() -> Iterator[Figure]:
 async def _figures(folder: Path) -> list[Figure]:
     async with Host("local") as host:
         programs = await valkey_programs(host)
-        own = await make_bench(host, cpus=SERVER_CPU)
-        figures = [await _lateness(own), await _added_work(own, folder)]
+        managed = await make_bench(host, cpus=SERVER_CPU)
+        figures = [await _lateness(managed), await _added_work(managed, folder)]
         with users_valkey(programs, folder) as (address, server, _):
             os.sched_setaffinity(server.pid, {int(SERVER_CPU)})
-            shared = await make_bench(host, address=address)
+            existing = await make_bench(host, address=address)
             tool = ["taskset", "-c", GENERATOR_CPU, programs.path("valkey-benchmark"), "-p", address.split(":")[1]]
             tool += ["--csv", "-c", str(CLIENTS), "-r", "1000", "-d", "100"]
             await _valkey_benchmark(tool, "-t", "set", "-n", "20000")
-            return [*figures, await _peak(shared, tool), await _freeze(shared, tool, server.pid)]
+            return [*figures, await _peak(existing, tool), await _freeze(existing, tool, server.pid)]
 
 
-async def _run(bench: WorkloadContext, trial: RecordingTrial | None = None, **keys: Any) -> dict[str, float]:
-    usual = {"rate": RATE, "read_percent": 100, "clients": CLIENTS, "processes": 1, "generator_cpus": GENERATOR_CPU}
-    workload = await prepared(bench, **usual | {"warmup": 0.3, "duration": 1} | keys)
-    found = await workload.run(trial or RecordingTrial())
-    return {name: metric.value for name, metric in found.metrics.items()}
+async def _run(context: WorkloadContext, hooks: RecordingTrial | None = None, **keys: Any) -> dict[str, float]:
+    """Do one short kv run, and return its metrics."""
+    defaults = {"rate": RATE, "read_percent": 100, "clients": CLIENTS, "processes": 1, "generator_cpus": GENERATOR_CPU}
+    workload = await prepared(context, **defaults | {"warmup": 0.3, "duration": 1} | keys)
+    measurement = await workload.run(hooks or RecordingTrial())
+    return {name: metric.value for name, metric in measurement.metrics.items()}
 
 
 async def _valkey_benchmark(tool: list[str], *options: str) -> dict[str, str]:
+    """Run valkey-benchmark, and return its CSV row by column."""
     done = await asyncio.to_thread(subprocess.run, [*tool, *options], capture_output=True, text=True, check=True)
     names, values = (line.replace('"', "").split(",") for line in done.stdout.splitlines()[-2:])
     return dict(zip(names, values, strict=True))
 
 
-async def _lateness(bench: WorkloadContext) -> Figure:
-    ours = median([(await _run(bench, transport="tcp"))["send_lag_p50_us"] for _ in range(3)])
+async def _lateness(context: WorkloadContext) -> Figure:
+    """Compare how late the generator sends with how late asyncio's timers fire."""
+    ours = median([(await _run(context, transport="tcp"))["send_lag_p50_us"] for _ in range(3)])
     start, late = time.monotonic(), []
     for number in range(RATE):
         due = start + number / RATE
@@ -110,12 +114,12 @@ async def _lateness(bench: WorkloadContext) -> Figure:
 
 
 def _work_us(second: int) -> int:
-    """Without, with, with, without, and so on, so that drift cancels."""
+    """Return the work to add in a second. The order is without, with, with, without, so that drift cancels."""
     return ADDED_US if second % 4 in (1, 2) else 0
 
 
-class _Alternating(RecordingTrial):
-    """Switches the server's added work as each second ends. Separate runs differ by more than that work."""
+class _AlternatingHooks(RecordingTrial):
+    """Switches the server's added work as each second ends. Separate runs would differ by more than that work."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
@@ -126,39 +130,47 @@ class _Alternating(RecordingTrial):
     def sample(self, sample: Sample) -> None:
         super().sample(sample)
         with self.switch.open("r+b") as file:
-            file.write(bytes([_work_us(sum(not it.warmup for it in self.samples))]))
+            file.write(bytes([_work_us(sum(not recorded.warmup for recorded in self.samples))]))
 
 
-async def _added_work(bench: WorkloadContext, folder: Path) -> Figure:
+async def _added_work(context: WorkloadContext, folder: Path) -> Figure:
+    """Add a known time to each request in the server, and check that the generator measures it."""
     what, target = f"kv: {ADDED_US} µs of server work added to each request", "seen, within ±5 µs"
     if not shutil.which("cc"):
         return Figure(what, "not measured: needs a C compiler, `cc`", "", target, None)
-    library, trial = folder / "work.so", _Alternating(folder)
-    build = ["cc", "-shared", "-fPIC", f'-DSWITCH="{trial.switch}"', "-x", "c", "-", "-o", str(library), "-ldl"]
+    library, hooks = folder / "work.so", _AlternatingHooks(folder)
+    build = ["cc", "-existing", "-fPIC", f'-DSWITCH="{hooks.switch}"', "-x", "c", "-", "-o", str(library), "-ldl"]
     subprocess.run(build, input=_EXTRA_WORK, text=True, check=True)
     library.chmod(0o755)
-    trial.prefix = ["env", f"LD_PRELOAD={library}"]
-    await _run(bench, trial, transport="tcp", warmup=1, duration=2 * ADDED_PAIRS)
-    seconds = [it for it in map(parse_event, trial.output.splitlines()) if it and it.get("warmup") is False]
+    hooks.prefix = ["env", f"LD_PRELOAD={library}"]
+    await _run(context, hooks, transport="tcp", warmup=1, duration=2 * ADDED_PAIRS)
+    events = map(parse_event, hooks.output.splitlines())
+    seconds = [event for event in events if event and event.get("warmup") is False]
     medians: dict[int, list[float]] = {0: [], ADDED_US: []}
     for number, second in enumerate(seconds):
         medians[_work_us(number)].append(second["latency_us"]["p50"])
     added = sorted(slow - plain for plain, slow in zip(*medians.values(), strict=True))
     low, high = added[BELOW_INTERVAL], added[-1 - BELOW_INTERVAL]
     least, most = ADDED_US - 5, ADDED_US + 5
+    met = None  # while the interval overlaps an edge of the target
+    if least <= low and high <= most:
+        met = True
+    elif high < least or low > most:
+        met = False
     return Figure(
         what,
         f"p50 {median(added):+.1f} µs ({low:+.1f} to {high:+.1f}, {ADDED_PAIRS} pairs of seconds)",
         f"p50 without it: {median(medians[0]):.1f} µs",
         target,
-        True if least <= low and high <= most else False if high < least or low > most else None,
+        met,
     )
 
 
-async def _peak(bench: WorkloadContext, tool: list[str]) -> Figure:
+async def _peak(context: WorkloadContext, tool: list[str]) -> Figure:
+    """Compare the peak rate of one generator process with valkey-benchmark's."""
     ours, theirs = [], []
     for _ in range(PAIRS):
-        ours.append((await _run(bench, rate="max", warmup=0))["ops_per_s"])
+        ours.append((await _run(context, rate="max", warmup=0))["ops_per_s"])
         theirs.append(float((await _valkey_benchmark(tool, "-t", "get", "-n", str(round(ours[-1]))))["rps"]))
     ratio = median(one / other for one, other in zip(ours, theirs, strict=True))
     return Figure(
@@ -170,17 +182,19 @@ async def _peak(bench: WorkloadContext, tool: list[str]) -> Figure:
     )
 
 
-async def _freeze(bench: WorkloadContext, tool: list[str], pid: int) -> Figure:
+async def _freeze(context: WorkloadContext, tool: list[str], pid: int) -> Figure:
+    """Stop the server for 300 ms, and compare the p99 that each tool reports."""
+
     async def freeze_soon(_: int | None = None) -> None:
         loop = asyncio.get_running_loop()
         loop.call_later(1, os.kill, pid, signal.SIGSTOP)
         loop.call_later(1.3, os.kill, pid, signal.SIGCONT)
 
-    ours = (await _run(bench, RecordingTrial(on_begin=freeze_soon), duration=3))["latency_p99_us"] / 1000
+    ours = (await _run(context, RecordingTrial(on_begin=freeze_soon), duration=3))["latency_p99_us"] / 1000
     await freeze_soon()
     try:
-        found = await _valkey_benchmark(tool, "-t", "get", "--rps", str(RATE), "-n", str(3 * RATE))
-        theirs = f"{float(found['p99_latency_ms']):.2f} ms"
+        row = await _valkey_benchmark(tool, "-t", "get", "--rps", str(RATE), "-n", str(3 * RATE))
+        theirs = f"{float(row['p99_latency_ms']):.2f} ms"
     except subprocess.CalledProcessError:
         theirs = "this version has no --rps"
     return Figure(

@@ -25,22 +25,22 @@ TARGET = "under 10"
 READS_PER_SELECT = 4  # three levels of pgbench's index, then its table
 
 
-class TracedTrial:
-    """Counts the system calls of the backends that do the work, through the measured time."""
+class TracingHooks:
+    """Run hooks that count the working backends' system calls during the measured time."""
 
     def __init__(self) -> None:
         self.calls: int | None = None
-        self._idle = 0
+        self._idle_backend_pid = 0
 
     def wrap(self, argv: Sequence[str]) -> list[str]:
         return list(argv)
 
     async def verify(self, pid: int) -> None:
-        self._idle = pid
+        self._idle_backend_pid = pid
 
     async def begin(self, server_pid: int | None) -> None:
-        found = subprocess.run(["pgrep", "-P", str(server_pid), "-f", "labctl_"], capture_output=True, text=True)
-        targets = [f"--attach={pid}" for pid in found.stdout.split() if int(pid) != self._idle]
+        backends = subprocess.run(["pgrep", "-P", str(server_pid), "-f", "labctl_"], capture_output=True, text=True)
+        targets = [f"--attach={pid}" for pid in backends.stdout.split() if int(pid) != self._idle_backend_pid]
         self._strace = subprocess.Popen(["strace", "-c", "-U", "calls", *targets], stderr=subprocess.PIPE, text=True)
 
     def sample(self, sample: Sample) -> None:
@@ -56,19 +56,24 @@ class TracedTrial:
 
 
 async def calls_per_million(kind: str, scale: int) -> float | None:
-    """For each million of what the workload counts. None if the backend can't be traced."""
+    """Return the system calls for each million operations of a workload, or None if they can't be traced."""
     async with Host("local") as host:
         facts, server = await read_facts(host), ServerSpec(settings={"shared_buffers": "256MB"})
-        bench = WorkloadContext(host, facts, host, facts, server, 1, {}, lambda text: None)
-        chosen = workload_class(kind)
-        params = chosen.params_type.model_validate({"scale": scale, "clients": 1, "warmup": 2, "duration": SECONDS})
-        workload, trial = chosen(kind, params, bench), TracedTrial()
+        context = WorkloadContext(host, facts, host, facts, server, 1, {}, lambda text: None)
+        workload_type = workload_class(kind)
+        params = workload_type.params_type.model_validate(
+            {"scale": scale, "clients": 1, "warmup": 2, "duration": SECONDS}
+        )
+        workload, hooks = workload_type(kind, params, context), TracingHooks()
         await workload.prepare()
-        result = await workload.run(trial)
-    return trial.calls * 1e6 / (result.operations_per_s * SECONDS) if trial.calls and result.operations_per_s else None
+        result = await workload.run(hooks)
+    if not hooks.calls or not result.operations_per_s:
+        return None
+    return hooks.calls * 1e6 / (result.operations_per_s * SECONDS)
 
 
 def measure() -> Iterator[Figure]:
+    """Trace slob and pgbench on this machine."""
     slob = pgbench = None
     if shutil.which("strace") and shutil.which("pgrep"):
         with tempfile.TemporaryDirectory(prefix="labctl-benchmark-", dir="/var/tmp") as folder:

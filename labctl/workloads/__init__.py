@@ -1,1 +1,1 @@
-"""The kinds of load, and the servers that they need."""
+"""The kinds of workload that labctl runs. Each is a package, whose module `workload` has its class as `WORKLOAD`."""

@@ -61,11 +61,6 @@ class WorkloadContext:
     """Shows the user a line such as `loading pgbench's tables: 40%`."""
 
     @property
-    def say(self) -> Callable[[str], None]:
-        """The same as `report_progress`."""
-        return self.report_progress
-
-    @property
     def has_load_host(self) -> bool:
         """Whether the load generator runs on another host than the server."""
         return self.load_host is not self.host

@@ -10,6 +10,6 @@ KINDS = tuple(WORKLOAD_KINDS)
 
 
 def workload_class(kind: str) -> type[Workload[Any]]:
-    """Return the class of a kind, which is `WORKLOAD` in the package of that name."""
-    workload: type[Workload[Any]] = importlib.import_module(f"labctl.workloads.{kind}").WORKLOAD
+    """Return the class that implements a kind, importing only that kind."""
+    workload: type[Workload[Any]] = importlib.import_module(f"labctl.workloads.{kind}.workload").WORKLOAD
     return workload

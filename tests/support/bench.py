@@ -1,27 +1,38 @@
-"""What the runner gives a workload, for tests that run one without the runner."""
+"""A context and hooks for tests that run a workload without the worker."""
 
 from labctl.hosts.facts.read import read_facts
 from labctl.servers.spec import ServerSpec
 from labctl.workloads.base import WorkloadContext
 
 
-class Said(list):
-    """A `WorkloadContext.say` that remembers."""
+class ProgressMessages(list):
+    """A `report_progress` callback that is also the list of its messages."""
 
-    def __call__(self, text):
-        self.append(text)
+    def __call__(self, message):
+        self.append(message)
 
 
-async def make_bench(host, load_host=None, kept=None, **server):
-    """The keywords are those of `[server]`. `bench.say` is a list of what was said."""
+async def make_bench(host, load_host=None, saved_state=None, **server):
+    """Return a context for these hosts. The keywords are those of `[server]`."""
     facts = await read_facts(host)
-    load_facts = await read_facts(load_host) if load_host else facts
-    kept = {} if kept is None else kept
-    return WorkloadContext(host, facts, load_host or host, load_facts, ServerSpec(**server), 1, kept, Said())
+    return WorkloadContext(
+        host=host,
+        facts=facts,
+        load_host=load_host or host,
+        load_facts=await read_facts(load_host) if load_host else facts,
+        server=ServerSpec(**server),
+        seed=1,
+        saved_state={} if saved_state is None else saved_state,
+        report_progress=ProgressMessages(),
+    )
 
 
 class RecordingTrial:
-    """`prefix` stands before the server's command. `on_begin` is awaited with the server's pid, to cause faults."""
+    """Run hooks that record what a workload tells them.
+
+    `prefix` is put before the server's command. `on_begin` is awaited with the server's pid when the measured time
+    begins, so that a test can inspect the server or cause a fault.
+    """
 
     def __init__(self, prefix=(), on_begin=None):
         self.prefix, self.on_begin = list(prefix), on_begin

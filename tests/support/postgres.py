@@ -1,4 +1,4 @@
-"""Small PostgreSQL workloads, and a server that stands for the user's own."""
+"""Small PostgreSQL workloads, helpers for their processes, and a server that plays the user's own."""
 
 import contextlib
 import os
@@ -7,9 +7,9 @@ import signal
 from pathlib import Path
 
 from labctl.hosts.shell import quote
-from labctl.servers import process
 from labctl.servers.postgres.endpoint import Endpoint
 from labctl.servers.programs import Package, find_programs
+from labctl.servers.storage import temp_dir
 from labctl.workloads.kinds import workload_class
 from labctl.workloads.postgres.workload import FOLDERS
 from tests.support.bench import make_bench
@@ -19,19 +19,26 @@ SMALL = {"shared_buffers": "48MB", "fsync": False}
 PASSWORD = "se:cret\\ pass'word"
 
 
-async def prepared(host, kind="pgbench", *, load_host=None, server=None, kept=None, folder=".", **params):
-    server = server or {}
-    server = server if "address" in server else {**server, "settings": SMALL | server.get("settings", {})}
-    bench = await make_bench(host, load_host, kept, **server)
-    size = {} if "size" in params else {"scale": 1}
-    params = {"warmup": 0, "duration": 1, **size, **({} if kind == "tpch" else {"clients": 2}), **params}
-    kind = workload_class(kind)
-    workload = kind("case", kind.params_type.model_validate(params, context={"folder": folder}), bench)
+async def prepared(host, kind="pgbench", *, load_host=None, server=None, saved_state=None, folder=".", **params):
+    """Return a prepared workload that is small and runs for a second, unless `params` say otherwise."""
+    saved_state = params.pop("kept", saved_state)
+    server = dict(server or {})
+    if "address" not in server:
+        server["settings"] = SMALL | server.get("settings", {})
+    defaults = {"warmup": 0, "duration": 1}
+    if "size" not in params:
+        defaults["scale"] = 1
+    if kind != "tpch":
+        defaults["clients"] = 2
+    workload_type = workload_class(kind)
+    params = workload_type.params_type.model_validate(defaults | params, context={"folder": folder})
+    workload = workload_type("case", params, await make_bench(host, load_host, saved_state, **server))
     await workload.prepare()
     return workload
 
 
-async def ask(workload, query, database=None):
+async def fetch_value(workload, query, database=None):
+    """Start the workload's server, and return the first value of a query."""
     async with (
         workload.server.start_for_maintenance() as endpoint,
         endpoint.connect(database or workload.dataset.database) as connection,
@@ -40,29 +47,34 @@ async def ask(workload, query, database=None):
 
 
 def status_of(pid):
+    """Return the fields of /proc/PID/status."""
     return dict(re.findall(r"(?m)^(\w+):\s*(.*)", Path(f"/proc/{pid}/status").read_text()))
 
 
 def children_of(pid, title=""):
-    found = []
+    """Return the ids of a process's children whose command line contains `title`."""
+    children = []
     for folder in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             if status_of(folder.name)["PPid"] == str(pid) and title in (folder / "cmdline").read_text():
-                found.append(int(folder.name))
-    return found
+                children.append(int(folder.name))
+    return children
 
 
 def signal_all(pids, number):
+    """Send a signal to those of the processes that still exist."""
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, number)
 
 
 def kill_server(pid):
+    """Kill the postmaster, and leave its backends."""
     signal_all([pid], signal.SIGKILL)
 
 
 def is_gone(pid):
+    """Return True if a process has ended."""
     try:
         return status_of(pid)["State"].startswith("Z")
     except (OSError, KeyError):
@@ -71,10 +83,10 @@ def is_gone(pid):
 
 @contextlib.asynccontextmanager
 async def users_server(host):
-    """On TCP, with passwords. Gives a `[server]` for the ordinary user `ann`, and an endpoint for its owner."""
-    bench = await make_bench(host)
-    programs = await find_programs(bench, Package("postgresql", ("postgres", "initdb", "pgbench"), FOLDERS, "9.5"))
-    async with process.temp_dir(host, bench.facts) as folder:
+    """Start a server with passwords. Yield a `[server]` for the ordinary user `ann`, and the owner's endpoint."""
+    context = await make_bench(host)
+    programs = await find_programs(context, Package("postgresql", ("postgres", "initdb", "pgbench"), FOLDERS, "9.5"))
+    async with temp_dir(host, context.facts) as folder:
         data, port = f"{folder.path}/data", free_port()
 
         def script(program, *arguments):

@@ -1,4 +1,4 @@
-"""`kv` cases for tests and benchmarks, and a Valkey that stands for the user's own."""
+"""`kv` cases for tests and benchmarks, and a Valkey that plays the user's own."""
 
 import contextlib
 import subprocess
@@ -14,19 +14,21 @@ from tests.support.sshd import free_port
 SMALL = {"rate": 500, "keys": 1000, "value_size": 100, "clients": 8, "warmup": 0, "duration": 1, "timeout": 60}
 
 
-async def prepared(bench, **keys):
-    workload = KvWorkload("kv", KvParams(**SMALL | keys), bench)
+async def prepared(context, **keys):
+    """Return a prepared workload that is small and runs for a second, unless `keys` say otherwise."""
+    workload = KvWorkload("kv", KvParams(**SMALL | keys), context)
     await workload.prepare()
     return workload
 
 
 async def valkey_programs(host):
+    """Find or install Valkey's programs on a host."""
     return await find_programs(await make_bench(host), VALKEY)
 
 
 @contextlib.contextmanager
 def users_valkey(programs, folder, *options, password=""):
-    """Gives its address, its process and a client."""
+    """Start a server on loopback, and yield its address, its process and a client."""
     port = free_port()
     settings = ["--bind", "127.0.0.1", "--port", str(port), "--dir", folder, "--save", "", "--requirepass", password]
     with subprocess.Popen([programs.path("valkey-server"), *settings, *options], stdout=subprocess.DEVNULL) as process:

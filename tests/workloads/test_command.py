@@ -1,3 +1,5 @@
+"""The `command` workload, with real shell commands."""
+
 import asyncio
 import os
 import signal
@@ -22,10 +24,10 @@ from tests.support.processes import processes_with, wait_until
 SCORE = {"name": "score", "pattern": r"score (\S+)", "better": "higher"}
 
 
-async def run(host, trial=None, load_host=None, **keys):
+async def run(host, hooks=None, load_host=None, **keys):
     workload = CommandWorkload("case", CommandParams(**keys), await make_bench(host, load_host))
     await workload.prepare()
-    return await workload.run(trial or RecordingTrial())
+    return await workload.run(hooks or RecordingTrial())
 
 
 def shipped(name):
@@ -40,14 +42,16 @@ def read(lines, **keys):
 
 
 async def test_the_syscall_recipe_streams_and_measures(host):
-    trial = RecordingTrial()
-    found = await run(host, trial, **shipped("syscall") | {"duration": 1})
-    assert list(found.metrics) == ["syscalls_per_s", "syscall_ns"]
-    assert found.metrics["syscalls_per_s"].value * found.metrics["syscall_ns"].value == pytest.approx(1e9, rel=0.01)
-    assert [sample.rate for sample in trial.samples] == [found.operations_per_s]
-    assert trial.calls == ["verify", "begin", "end", "keep"]
-    assert "LABCTL_SECONDS=1" in trial.command
-    assert trial.output.startswith("second 1: ")
+    hooks = RecordingTrial()
+    measurement = await run(host, hooks, **shipped("syscall") | {"duration": 1})
+    assert list(measurement.metrics) == ["syscalls_per_s", "syscall_ns"]
+    assert measurement.metrics["syscalls_per_s"].value * measurement.metrics["syscall_ns"].value == pytest.approx(
+        1e9, rel=0.01
+    )
+    assert [sample.rate for sample in hooks.samples] == [measurement.operations_per_s]
+    assert hooks.calls == ["verify", "begin", "end", "keep"]
+    assert "LABCTL_SECONDS=1" in hooks.command
+    assert hooks.output.startswith("second 1: ")
 
 
 async def test_commands_run_in_order_under_the_process_toggles(host, tmp_path):
@@ -63,21 +67,21 @@ async def test_commands_run_in_order_under_the_process_toggles(host, tmp_path):
 
 
 async def test_a_command_without_metrics_is_timed_on_the_host(local):
-    found = await run(local, run="printf 'no newline'; sleep 0.2")
-    assert list(found.metrics) == ["elapsed_s"]
-    assert found.metrics["elapsed_s"].value >= 0.2
-    assert found.metrics["elapsed_s"].better == "lower"
+    measurement = await run(local, run="printf 'no newline'; sleep 0.2")
+    assert list(measurement.metrics) == ["elapsed_s"]
+    assert measurement.metrics["elapsed_s"].value >= 0.2
+    assert measurement.metrics["elapsed_s"].better == "lower"
 
 
 async def test_a_server_from_setup_lives_until_teardown_and_no_longer(local, tmp_path):
-    trial, file = RecordingTrial(), tmp_path / "pid"
+    hooks, file = RecordingTrial(), tmp_path / "pid"
     alive = f"kill -0 $(cat {file})"
-    await run(local, trial, setup=f"sleep 600 & echo $! >{file}", server_pid=f"cat {file}", run=alive, teardown=alive)
-    assert trial.verified_pid == trial.server_pid == int(file.read_text())
-    wait_until(lambda: trial.server_pid not in processes_with("sleep"))
+    await run(local, hooks, setup=f"sleep 600 & echo $! >{file}", server_pid=f"cat {file}", run=alive, teardown=alive)
+    assert hooks.verified_pid == hooks.server_pid == int(file.read_text())
+    wait_until(lambda: hooks.server_pid not in processes_with("sleep"))
 
 
-async def test_a_server_that_dies_gives_no_figure(local, tmp_path):
+async def test_a_server_that_dies_fails_the_run(local, tmp_path):
     async def kill(pid):
         os.kill(pid, signal.SIGKILL)
         wait_until(lambda: pid not in processes_with("sleep"))
@@ -88,19 +92,19 @@ async def test_a_server_that_dies_gives_no_figure(local, tmp_path):
 
 
 async def test_on_a_load_host_only_run_moves_there(local, remote):
-    trial = RecordingTrial(["env", "WRAPPED=yes"])
+    hooks = RecordingTrial(["env", "WRAPPED=yes"])
     where = 'echo "$0 ssh=${SSH_CONNECTION:+yes} wrapped=$WRAPPED"'
-    await run(local, trial, remote, setup=where, run=where)
-    assert "setup ssh= wrapped=yes" in trial.output
-    assert "run ssh=yes wrapped=\n" in trial.output
-    assert trial.server_pid is None
+    await run(local, hooks, remote, setup=where, run=where)
+    assert "setup ssh= wrapped=yes" in hooks.output
+    assert "run ssh=yes wrapped=\n" in hooks.output
+    assert hooks.server_pid is None
 
 
 async def test_the_command_is_pinned(local):
     cpu = max(os.sched_getaffinity(0))
     metric = SCORE | {"pattern": r"^Cpus_allowed_list:\s+(\S+)"}
-    found = await run(local, run="cat /proc/self/status", metrics=[metric], generator_cpus=cpu)
-    assert found.metrics["score"].value == cpu
+    measurement = await run(local, run="cat /proc/self/status", metrics=[metric], generator_cpus=cpu)
+    assert measurement.metrics["score"].value == cpu
 
 
 @pytest.mark.parametrize(
@@ -109,7 +113,7 @@ async def test_the_command_is_pinned(local):
         ({"run": "echo score 1; echo broken >&2; exit 3"}, r"failed \(3\): .*broken"),
         ({"run": "false | cat; echo score 1"}, r"failed \(1\)"),
         ({"run": "echo score 1; kill -KILL $$"}, r"failed \(137\)"),
-        ({"run": "echo score 1; kill -KILL 0"}, "cut short"),
+        ({"run": "echo score 1; kill -KILL 0"}, "was interrupted"),
         ({"run": "echo nothing"}, "pattern of score.* matched no line"),
         ({"run": "echo score nan"}, "'nan', which is not a number"),
         ({"run": "echo score 1", "sample": r"tps (?P<rate>\d+)"}, "`sample`.* matched no line"),
@@ -121,11 +125,11 @@ async def test_the_command_is_pinned(local):
         ({"run": "echo score 1", "server_pid": "false"}, "found no server"),
     ],
 )
-async def test_a_fault_gives_a_failed_run_with_its_output_kept(local, keys, message):
-    trial = RecordingTrial()
+async def test_a_fault_fails_the_run_and_its_output_is_stored(local, keys, message):
+    hooks = RecordingTrial()
     with pytest.raises(RunFailed, match=message):
-        await run(local, trial, metrics=[SCORE], **keys)
-    assert trial.calls[-1] == "keep"
+        await run(local, hooks, metrics=[SCORE], **keys)
+    assert hooks.calls[-1] == "keep"
 
 
 async def test_a_failing_prepare_is_an_error(local):
@@ -142,12 +146,15 @@ async def test_a_command_that_hangs_is_ended(local):
 
 @pytest.mark.parametrize("step", ["setup", "run"])
 @pytest.mark.parametrize("fault", ["cancel", "link"])
-async def test_teardown_runs_when_a_run_is_cut(remote, tmp_path, step, fault):
+async def test_teardown_runs_when_a_run_is_interrupted(remote, tmp_path, step, fault):
     token = uuid.uuid4().hex
     keys = {"run": "true", step: f"touch {tmp_path}/up; sleep 600", "teardown": f"touch {tmp_path}/down"}
     task = asyncio.create_task(run(remote, env={"TOKEN": token}, **keys))
     await asyncio.to_thread(wait_until, (tmp_path / "up").exists)
-    task.cancel() if fault == "cancel" else await remote.close()
+    if fault == "cancel":
+        task.cancel()
+    else:
+        await remote.close()
     await asyncio.gather(task, return_exceptions=True)
     wait_until((tmp_path / "down").exists)
     wait_until(lambda: not processes_with(token))
@@ -174,7 +181,7 @@ def test_warm_up_lines_count_towards_no_metric():
 
 
 @pytest.mark.parametrize(("take", "value"), {"first": 4, "last": 6, "min": 2, "max": 12, "sum": 24, "mean": 6}.items())
-def test_take_and_factor(take, value):
+def test_take_chooses_a_value_and_factor_multiplies_it(take, value):
     lines = [f"score {number}" for number in (2, 1, 6, 3)]
     assert read(lines, metrics=[SCORE | {"take": take, "factor": 2}])[0] == {"score": value}
 
@@ -182,10 +189,12 @@ def test_take_and_factor(take, value):
 def test_a_flood_of_samples_is_averaged_and_units_are_converted():
     reader = OutputReader(CommandParams(run="true", sample=r"(?P<rate>\d+) (?P<latency_ms>\S+) (?P<p99_us>\S+)"))
     samples = [reader.read(f"{step % 2 * 10} 1.09 944", step / 1000, warmup=False) for step in range(1, 1001)]
-    assert [(it.rate, round(it.latency_us), it.p99_us) for it in samples if it] == [(5, 1090, 944)] * 2
+    assert [(sample.rate, round(sample.latency_us), sample.p99_us) for sample in samples if sample] == [
+        (5, 1090, 944)
+    ] * 2
 
 
-def test_numbers():
+def test_only_unambiguous_finite_numbers_are_read():
     assert [parse_number(text, "x") for text in ("874,326.7", "-1e3", ".5", " 7 ")] == [874326.7, -1000, 0.5, 7]
     for text in ("1,5", "1.234,5", "inf", "1e999", "", None, "1_0"):
         with pytest.raises(RunFailed, match="not a number"):
@@ -212,13 +221,13 @@ def test_bad_keys_are_named(keys, message):
         CommandParams(**{"run": "true", **keys})
 
 
-def test_what_cannot_be_measured_truthfully_is_refused():
+def test_what_cannot_be_verified_or_timed_is_refused():
     def refusals(both=False, **keys):
         params = CommandParams(run="true", **keys)
         return CommandWorkload.needs(params, ServerSpec(), Facts(), process_toggles=both, load_host=both).refusals
 
     assert "server_pid" in refusals(both=True)[0]
-    assert "timed whole" in refusals(warmup=5)[0]
+    assert "timed from start to end" in refusals(warmup=5)[0]
     assert not refusals(both=True, setup="start", server_pid="find")
 
 
@@ -226,8 +235,8 @@ def test_what_cannot_be_measured_truthfully_is_refused():
 def test_the_oracle_example_reads_a_load_profile(logical, physical):
     """The lines are made up, in the shape of an AWR report's."""
     lines = [f"  Logical {logical}:    874,326.7  1,200,000.5", f" Physical {physical}:  0.3  4.0"]
-    found, _ = read(lines, **shipped("oracle-slob") | {"clients": 1})
-    assert found == {"logical_reads_per_s": 874326.7, "physical_reads_per_s": 0.3}
+    metrics, _ = read(lines, **shipped("oracle-slob") | {"clients": 1})
+    assert metrics == {"logical_reads_per_s": 874326.7, "physical_reads_per_s": 0.3}
 
 
 def test_the_asbench_example_reads_its_lines():
@@ -238,6 +247,6 @@ def test_the_asbench_example_reads_its_lines():
         "hdr: write 2024-01-01T10:00:01Z 1, 100, 60, 900, 130, 210, 340",
         "hdr: read  2024-01-01T10:00:01Z 1, 400, 50, 800, 110, 190, 320",
     ]
-    found, samples = read(lines, **shipped("aerospike-asbench"))
-    assert list(found.values()) == [110, 190, 320, 130, 500, 3]
+    metrics, samples = read(lines, **shipped("aerospike-asbench"))
+    assert list(metrics.values()) == [110, 190, 320, 130, 500, 3]
     assert [sample.rate for sample in samples] == [500]

@@ -1,4 +1,4 @@
-"""Against a real Valkey. Timing is asserted only from below, where a busy machine can't make it fail."""
+"""`kv` against labctl's own Valkey. Times have only lower bounds, so that a busy machine can't fail a test."""
 
 import asyncio
 import json
@@ -12,24 +12,24 @@ import pytest
 
 from labctl.errors import HostError, RunFailed, Unreachable
 from labctl.workloads.kv import driver
-from labctl.workloads.kv.generator.protocol import Client, Refusal, Target
+from labctl.workloads.kv.generator.protocol import Client, ErrorReply, Target
 from tests.support.bench import RecordingTrial, make_bench
 from tests.support.processes import processes_with, wait_until
 from tests.support.valkey import prepared, valkey_programs
 
 
 def option(command, name):
-    return next(word for word in command if word.startswith(f"--{name}=")).partition("=")[2]
+    return next(argument for argument in command if argument.startswith(f"--{name}=")).partition("=")[2]
 
 
 def generators(host_dir):
-    """The generator's processes, the one that leads the others first."""
-    found = {}
+    """Return the command line of each generator process by its id, with the parent first."""
+    commands = {}
     for pid in processes_with(f"{host_dir}/programs/kv-generator"):
-        words = Path(f"/proc/{pid}/cmdline").read_text().split("\0")
-        if "run" in words:
-            found[pid] = words
-    return dict(sorted(found.items(), key=lambda item: os.getpgid(item[0]) != item[0]))
+        argv = Path(f"/proc/{pid}/cmdline").read_text().split("\0")
+        if "run" in argv:
+            commands[pid] = argv
+    return dict(sorted(commands.items(), key=lambda item: os.getpgid(item[0]) != item[0]))
 
 
 def status_of(pid, key):
@@ -37,52 +37,52 @@ def status_of(pid, key):
     return next(line.split()[1:] for line in lines if line.startswith(f"{key}:"))
 
 
-def assert_nothing_left(host_dir, trial):
+def assert_nothing_left(host_dir, hooks):
     wait_until(lambda: not processes_with(f"{host_dir}/programs/kv-generator"))
-    wait_until(lambda: not Path(f"/proc/{trial.server_pid}").exists())
+    wait_until(lambda: not Path(f"/proc/{hooks.server_pid}").exists())
     wait_until(lambda: not list(Path(host_dir, "run").iterdir()))
 
 
-async def test_a_fixed_rate(host, local):
-    bench = await make_bench(host, programs=(await valkey_programs(local)).folder)
-    trial = RecordingTrial()
-    found = await (await prepared(bench, warmup=0.5, duration=1.5, processes=2)).run(trial)
-    values = {name: metric.value for name, metric in found.metrics.items()}
+async def test_a_run_at_a_fixed_rate_gives_metrics_and_samples_and_leaves_nothing(host, local):
+    context = await make_bench(host, programs=(await valkey_programs(local)).folder)
+    hooks = RecordingTrial()
+    measurement = await (await prepared(context, warmup=0.5, duration=1.5, processes=2)).run(hooks)
+    values = {name: metric.value for name, metric in measurement.metrics.items()}
     assert next(iter(values)) == "latency_p50_us"
     assert 0 < values["latency_p50_us"] <= values["latency_p95_us"] <= values["latency_p99_us"]
     assert values["latency_p99_us"] <= values["latency_p999_us"]
-    assert values["ops_per_s"] == found.operations_per_s == pytest.approx(trial.samples[1].rate, abs=0.1)
-    assert [(sample.elapsed_s, sample.warmup) for sample in trial.samples] == [(0.5, True), (2, False)]
-    result = json.loads(trial.output.partition("\n[server]")[0].splitlines()[-1])
-    requests = sum(count for _, count in result["histogram"]["counts"]) + trial.samples[0].rate / 2
-    assert requests == pytest.approx(1000, abs=4) or found.warnings
-    assert trial.calls == ["verify", "begin", "end", "keep"]
-    assert "--rate=500 " in trial.command
-    assert found.derived["server"].startswith("Valkey ")
-    assert "disable-thp=no" in found.identity["server settings"]
-    assert_nothing_left(await host.directory(), trial)
+    assert values["ops_per_s"] == measurement.operations_per_s == pytest.approx(hooks.samples[1].rate, abs=0.1)
+    assert [(sample.elapsed_s, sample.warmup) for sample in hooks.samples] == [(0.5, True), (2, False)]
+    result = json.loads(hooks.output.partition("\n[server]")[0].splitlines()[-1])
+    requests = sum(count for _, count in result["histogram"]["counts"]) + hooks.samples[0].rate / 2
+    assert requests == pytest.approx(1000, abs=4) or measurement.warnings
+    assert hooks.calls == ["verify", "begin", "end", "keep"]
+    assert "--rate=500 " in hooks.command
+    assert measurement.derived["server"].startswith("Valkey ")
+    assert "disable-thp=no" in measurement.identity["server settings"]
+    assert_nothing_left(await host.directory(), hooks)
 
 
 async def test_a_share_of_the_peak_is_calibrated_once_and_held(local):
-    bench = await make_bench(local)
-    quarter, half = await prepared(bench, rate="25%"), await prepared(bench, rate="50%")
+    context = await make_bench(local)
+    quarter, half = await prepared(context, rate="25%"), await prepared(context, rate="50%")
     with pytest.raises(RunFailed, match="not been calibrated"):
         await half.run(RecordingTrial())
     await quarter.calibrate(RecordingTrial())
     assert not half.calibrates
-    assert (await prepared(bench, rate="50%", value_size=200)).calibrates
-    resumed = await prepared(replace(bench, saved_state=json.loads(json.dumps(bench.saved_state))), rate="50%")
-    found = await resumed.run(RecordingTrial())
-    assert found.derived["rate_per_s"] == round(found.derived["peak_per_s"] / 2)
-    assert f"peak is {found.derived['peak_per_s']:,}" in " ".join(bench.say)
+    assert (await prepared(context, rate="50%", value_size=200)).calibrates
+    resumed = await prepared(replace(context, saved_state=json.loads(json.dumps(context.saved_state))), rate="50%")
+    measurement = await resumed.run(RecordingTrial())
+    assert measurement.derived["rate_per_s"] == round(measurement.derived["peak_per_s"] / 2)
+    assert f"peak is {measurement.derived['peak_per_s']:,}" in " ".join(context.report_progress)
 
 
-async def test_the_peak_with_values_that_take_several_reads(local):
+async def test_the_peak_is_measured_with_values_that_take_several_reads(local):
     workload = await prepared(await make_bench(local), rate="max", keys=20, value_size="300kB")
-    found = await workload.run(RecordingTrial())
-    assert next(iter(found.metrics)) == "ops_per_s"
-    assert found.metrics["ops_per_s"].value > 0
-    assert "rate_per_s" not in found.derived
+    measurement = await workload.run(RecordingTrial())
+    assert next(iter(measurement.metrics)) == "ops_per_s"
+    assert measurement.metrics["ops_per_s"].value > 0
+    assert "rate_per_s" not in measurement.derived
 
 
 @pytest.mark.parametrize(("freeze_s", "duration", "p99_s"), [(0.3, 3, 0.2), (2.5, 2, 1)], ids=["300ms", "past the end"])
@@ -93,56 +93,58 @@ async def test_a_frozen_server_shows_in_the_tail(local, freeze_s, duration, p99_
         asyncio.get_running_loop().call_later(freeze_s, os.kill, pid, signal.SIGCONT)
 
     workload = await prepared(await make_bench(local), rate=2000, duration=duration)
-    found = await workload.run(RecordingTrial(on_begin=freeze))
-    assert found.metrics["latency_p99_us"].value >= p99_s * 1e6
+    measurement = await workload.run(RecordingTrial(on_begin=freeze))
+    assert measurement.metrics["latency_p99_us"].value >= p99_s * 1e6
 
 
 async def test_a_rate_out_of_reach_is_flagged(local):
-    found = await (await prepared(await make_bench(local), rate="50000k", processes=1)).run(RecordingTrial())
-    assert "missed its rate" in found.warnings[0]
-    assert found.metrics["latency_p50_us"].value > 400_000
+    measurement = await (await prepared(await make_bench(local), rate="50000k", processes=1)).run(RecordingTrial())
+    assert "missed its rate" in measurement.warnings[0]
+    assert measurement.metrics["latency_p50_us"].value > 400_000
 
 
 async def test_the_server_is_private_pinned_wrapped_and_not_root(local, host_dir):
     cpu, seen = str(max(os.sched_getaffinity(0))), {}
 
-    async def look(pid):
-        leader, command = next(iter(generators(host_dir).items()))
+    async def inspect_server(pid):
+        parent, command = next(iter(generators(host_dir).items()))
         seen["folder"] = stat.S_IMODE(Path(option(command, "address")).parent.stat().st_mode)
-        seen["root"] = ["0" in status_of(it, "Uid") for it in (pid, leader)]
-        seen["cpus"] = [status_of(it, "Cpus_allowed_list") for it in (pid, leader)]
+        seen["root"] = ["0" in status_of(process, "Uid") for process in (pid, parent)]
+        seen["cpus"] = [status_of(process, "Cpus_allowed_list") for process in (pid, parent)]
         seen["niceness"] = os.getpriority(os.PRIO_PROCESS, pid)
         seen["port"] = Client(Target(option(command, "address"), "", "", 60)).info()["tcp_port"]
         raise RunFailed("seen enough")
 
-    trial = RecordingTrial(["nice", "-n", "1"], look)
+    hooks = RecordingTrial(["nice", "-n", "1"], inspect_server)
     workload = await prepared(await make_bench(local, cpus=cpu), generator_cpus=cpu, duration=60)
     with pytest.raises(RunFailed, match="seen enough"):
-        await workload.run(trial)
+        await workload.run(hooks)
     nicer = min(19, os.nice(0) + 1)
     assert seen == {"folder": 0o700, "root": [False, False], "cpus": [[cpu], [cpu]], "niceness": nicer, "port": "0"}
-    assert trial.verified_pid == trial.server_pid
+    assert hooks.verified_pid == hooks.server_pid
 
 
-async def test_a_load_host_comes_in_over_tcp_with_a_password_that_shows_nowhere(local, remote, remote_dir):
+async def test_a_load_host_connects_by_tcp_with_a_password_that_is_shown_nowhere(local, remote, remote_dir):
     logged, passwords = [], []
     local.log = remote.log = logged.append
 
-    async def look(pid):
+    async def inspect_server(pid):
         command = next(iter(generators(remote_dir).values()))
-        with pytest.raises(Refusal, match="NOAUTH"):
+        with pytest.raises(ErrorReply, match="NOAUTH"):
             Client(Target(option(command, "address"), "", "", 60)).call(b"DBSIZE")
         file = Path(option(command, "password-file"))
         assert stat.S_IMODE(file.stat().st_mode) == 0o600
         passwords.append(file.read_text())
         assert not processes_with(passwords[0])
 
-    trial, bench = RecordingTrial(on_begin=look), await make_bench(local, remote)
-    found = await (await prepared(bench, duration=3)).run(trial)
-    assert found.derived["transport"] == "tcp"
+    hooks, context = RecordingTrial(on_begin=inspect_server), await make_bench(local, remote)
+    measurement = await (await prepared(context, duration=3)).run(hooks)
+    assert measurement.derived["transport"] == "tcp"
     assert len(passwords[0]) >= 32
-    assert passwords[0] not in repr([logged, trial.command, trial.output, found, bench.saved_state, bench.say])
-    assert_nothing_left(remote_dir, trial)
+    assert passwords[0] not in repr(
+        [logged, hooks.command, hooks.output, measurement, context.saved_state, context.report_progress]
+    )
+    assert_nothing_left(remote_dir, hooks)
 
 
 @pytest.mark.parametrize(
@@ -151,37 +153,39 @@ async def test_a_load_host_comes_in_over_tcp_with_a_password_that_shows_nowhere(
         ("server", signal.SIGKILL, "Valkey was killed"),
         ("server", signal.SIGSTOP, "unanswered for 2 s|process hangs"),
         (0, signal.SIGKILL, "generator died"),
-        (0, signal.SIGSTOP, "generator said nothing"),
+        (0, signal.SIGSTOP, "generator printed nothing"),
         (1, signal.SIGKILL, "generator process died"),
-        (1, signal.SIGSTOP, "generator process hangs|generator said nothing"),
+        (1, signal.SIGSTOP, "generator process hangs|generator printed nothing"),
     ],
 )
-async def test_what_dies_or_hangs_gives_a_failed_run(local, host_dir, monkeypatch, victim, fault, message):
-    async def strike(pid):
+async def test_a_server_or_generator_that_dies_or_hangs_fails_the_run(
+    local, host_dir, monkeypatch, victim, fault, message
+):
+    async def send_signal(pid):
         if victim == 0:
-            monkeypatch.setattr(driver, "SPARE_S", 0 if fault == signal.SIGSTOP else 60)
+            monkeypatch.setattr(driver, "EXTRA_TIMEOUT_S", 0 if fault == signal.SIGSTOP else 60)
         os.kill(pid if victim == "server" else list(generators(host_dir))[victim], fault)
 
-    trial = RecordingTrial(on_begin=strike)
+    hooks = RecordingTrial(on_begin=send_signal)
     workload = await prepared(await make_bench(local), duration=60, timeout=2 if fault == signal.SIGSTOP else 60)
     with pytest.raises(RunFailed, match=message):
-        await workload.run(trial)
-    assert "Ready to accept connections" in trial.output
-    assert_nothing_left(host_dir, trial)
+        await workload.run(hooks)
+    assert "Ready to accept connections" in hooks.output
+    assert_nothing_left(host_dir, hooks)
 
 
-async def test_a_lost_link_is_not_blamed_on_the_run(remote, local, remote_dir):
-    bench = await make_bench(remote, programs=(await valkey_programs(local)).folder)
-    trial = RecordingTrial(on_begin=lambda pid: remote.close())
+async def test_a_lost_connection_raises_unreachable_and_leaves_nothing(remote, local, remote_dir):
+    context = await make_bench(remote, programs=(await valkey_programs(local)).folder)
+    hooks = RecordingTrial(on_begin=lambda pid: remote.close())
     with pytest.raises(Unreachable):
-        await (await prepared(bench, duration=60)).run(trial)
-    assert_nothing_left(remote_dir, trial)
+        await (await prepared(context, duration=60)).run(hooks)
+    assert_nothing_left(remote_dir, hooks)
 
 
 async def test_a_full_disk_gives_a_failed_run(local, fresh_host_dir):
     """A limit on the size of files stands in for the disk."""
-    bench = await make_bench(local, data_dir=str(fresh_host_dir.parent), settings={"appendonly": True})
-    workload = await prepared(bench, keys=10, value_size="10kB", read_percent=0, duration=60)
+    context = await make_bench(local, data_dir=str(fresh_host_dir.parent), settings={"appendonly": True})
+    workload = await prepared(context, keys=10, value_size="10kB", read_percent=0, duration=60)
     with pytest.raises(RunFailed, match="Errors writing to the AOF file"):
         await workload.run(RecordingTrial(["bash", "-c", 'trap "" XFSZ; ulimit -f 500; exec "$@"', "limit"]))
     assert not list(fresh_host_dir.parent.glob("*/valkey/*"))
@@ -197,6 +201,6 @@ async def test_a_full_disk_gives_a_failed_run(local, fresh_host_dir):
         ({}, {"generator_cpus": "9999"}, "not online"),
     ],
 )
-async def test_mistakes_show_before_the_first_run(local, server, keys, message):
+async def test_a_mistake_in_the_recipe_is_reported_before_the_first_run(local, server, keys, message):
     with pytest.raises(HostError, match=message):
         await prepared(await make_bench(local, **server), **keys)

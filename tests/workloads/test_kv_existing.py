@@ -1,4 +1,4 @@
-"""`kv` on a Valkey that is the user's."""
+"""`kv` against the user's own Valkey."""
 
 import asyncio
 import os
@@ -27,39 +27,42 @@ async def server(local, tmp_path, monkeypatch):
         yield {"address": address, "user": "bench"}, process, client
 
 
-async def test_it_keeps_to_its_prefix_and_leaves_nothing(local, server):
+async def test_a_run_writes_only_under_its_prefix_and_removes_its_keys(local, server):
     spec, process, client = server
     logged, sizes = [], []
     local.log = logged.append
 
-    async def look(pid):
+    async def inspect_server(pid):
         sizes.append(client.call(b"DBSIZE"))
         assert not processes_with(f"={PASSWORD} ")
 
-    trial = RecordingTrial(on_begin=look)
-    found = await (await prepared(await make_bench(local, **spec))).run(trial)
+    hooks = RecordingTrial(on_begin=inspect_server)
+    measurement = await (await prepared(await make_bench(local, **spec))).run(hooks)
     assert sizes == [1002]
     assert client.call(b"KEYS", b"*") == [b"precious"]
-    assert trial.server_pid == process.pid
-    assert "word" not in repr([logged, trial.command, trial.output, found]).replace("password", "")
+    assert hooks.server_pid == process.pid
+    assert "word" not in repr([logged, hooks.command, hooks.output, measurement]).replace("password", "")
 
 
 @pytest.mark.parametrize("fault", ["cancel", "link"])
-async def test_the_keys_go_even_when_the_run_is_cut(remote, server, fault):
+async def test_the_keys_are_removed_when_a_run_is_interrupted(remote, server, fault):
     spec, _, client = server
 
-    async def cut(pid):
-        task.cancel() if fault == "cancel" else await remote.close()
+    async def interrupt(pid):
+        if fault == "cancel":
+            task.cancel()
+        else:
+            await remote.close()
 
     workload = await prepared(await make_bench(remote, **spec), duration=60)
-    task = asyncio.create_task(workload.run(RecordingTrial(on_begin=cut)))
+    task = asyncio.create_task(workload.run(RecordingTrial(on_begin=interrupt)))
     await asyncio.gather(task, return_exceptions=True)
     assert "cmdstat_mset" in client.call(b"INFO", b"commandstats").decode()
     wait_until(lambda: client.call(b"KEYS", b"*") == [b"precious"])
 
 
 @pytest.mark.parametrize("key", [keys.KEY % 999, keys.MARKER])
-async def test_it_loads_over_nothing_that_it_did_not_create(local, server, key):
+async def test_a_key_that_labctl_did_not_create_is_never_overwritten(local, server, key):
     spec, _, client = server
     workload = await prepared(await make_bench(local, **spec))
     client.call(b"SET", key, b"17")
@@ -96,7 +99,7 @@ async def test_a_wrong_password_or_address_is_named(local, server, monkeypatch):
         await prepared(await make_bench(local, address=f"127.0.0.1:{free_port()}"))
 
 
-async def test_restart_comes_before_each_run_and_its_server_stays(local, tmp_path, monkeypatch):
+async def test_the_server_is_restarted_before_a_run_and_left_running(local, tmp_path, monkeypatch):
     for name in ("VALKEYCLI_AUTH", "REDISCLI_AUTH"):
         monkeypatch.delenv(name, raising=False)
     programs = await valkey_programs(local)
@@ -106,11 +109,11 @@ async def test_restart_comes_before_each_run_and_its_server_stays(local, tmp_pat
         restart = f"kill -KILL {process.pid}; {gone}; {start} & echo $! >{tmp_path}/pid"
         workload = await prepared(await make_bench(local, address=address, restart=restart))
         assert process.poll() is None
-        trial = RecordingTrial()
+        hooks = RecordingTrial()
         try:
-            await workload.run(trial)
-            assert Client(Target(address, "", "", 60)).info()["process_id"] == str(trial.server_pid)
-            assert trial.server_pid != process.pid
+            await workload.run(hooks)
+            assert Client(Target(address, "", "", 60)).info()["process_id"] == str(hooks.server_pid)
+            assert hooks.server_pid != process.pid
         finally:
             os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
 

@@ -1,4 +1,4 @@
-"""The user's own server."""
+"""The PostgreSQL workloads against the user's own server."""
 
 import asyncio
 
@@ -18,7 +18,9 @@ async def value(endpoint, query, database="postgres"):
         return await connection.fetchval(query)
 
 
-async def test_it_is_restarted_and_measured_as_an_ordinary_user_through_ssh(local, remote, tmp_path, monkeypatch):
+async def test_the_server_is_restarted_and_measured_as_an_ordinary_user_through_ssh(
+    local, remote, tmp_path, monkeypatch
+):
     commands = []
     remote.log = commands.append
     async with users_server(local) as (server, owner):
@@ -29,18 +31,18 @@ async def test_it_is_restarted_and_measured_as_an_ordinary_user_through_ssh(loca
         monkeypatch.setenv("PGPASSFILE", str(tmp_path / "pgpass"))
         started = await value(owner, "SELECT pg_postmaster_start_time()")
         workload = await prepared(remote, mode="write", server=server)
-        result = await workload.run(trial := RecordingTrial())
+        result = await workload.run(hooks := RecordingTrial())
 
         assert result.metrics["tps"].value > 0
-        assert any("no checkpoint" in it for it in result.warnings)
-        assert not is_gone(trial.server_pid)
+        assert any("no checkpoint" in warning for warning in result.warnings)
+        assert not is_gone(hooks.server_pid)
         assert await value(owner, "SELECT pg_postmaster_start_time()") > started
         names = await value(
             owner, "SELECT array_agg(datname::text ORDER BY 1) FROM pg_database WHERE NOT datistemplate"
         )
         assert sorted(names) == ["labctl_pgbench_1_changing", "postgres"]
         assert await value(owner, "SELECT count(*) FROM pg_tables WHERE schemaname = 'public'") == 0
-        assert "cret" not in repr((commands, trial.command, trial.output, result, workload.context.saved_state))
+        assert "cret" not in repr((commands, hooks.command, hooks.output, result, workload.context.saved_state))
 
 
 async def test_a_wrong_password_and_a_database_of_the_users_are_refused(local, monkeypatch):
@@ -51,10 +53,10 @@ async def test_a_wrong_password_and_a_database_of_the_users_are_refused(local, m
 
         monkeypatch.setenv("PGPASSWORD", PASSWORD)
         await value(owner, "CREATE DATABASE labctl_pgbench_1 OWNER ann")
-        await value(owner, "CREATE TABLE mine AS SELECT 7 AS it", "labctl_pgbench_1")
+        await value(owner, "CREATE TABLE mine AS SELECT 7 AS number", "labctl_pgbench_1")
         with pytest.raises(HostError, match="labctl did not make"):
             await prepared(local, server=server)
-        assert await value(owner, "SELECT it FROM mine", "labctl_pgbench_1") == 7
+        assert await value(owner, "SELECT number FROM mine", "labctl_pgbench_1") == 7
 
 
 async def test_clean_drops_labctls_databases_and_no_other(local, fresh_host_dir, monkeypatch):
@@ -85,7 +87,7 @@ async def test_clean_drops_labctls_databases_and_no_other(local, fresh_host_dir,
         assert not fresh_host_dir.exists()
 
 
-async def test_a_server_that_is_not_there(host):
+async def test_a_server_that_is_not_running_is_reported(host):
     with pytest.raises(HostError, match=r"can't connect to 127\.0\.0\.1.*check that it runs"):
         await prepared(host, server={"address": f"127.0.0.1:{free_port()}"})
 

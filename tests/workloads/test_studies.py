@@ -1,4 +1,4 @@
-"""The manual's pages on workloads and studies are true to the code."""
+"""The manual's pages on workloads and studies agree with the code."""
 
 import itertools
 import re
@@ -16,15 +16,15 @@ COMMANDS = re.findall(r"(?m)^labctl (?:run|plan) (.*)", (DOCS / "studies.md").re
 
 
 def recipe_of(command):
-    name, *words = shlex.split(command)
-    return load_recipe(name, settings=[value for flag, value in itertools.pairwise(words) if flag == "--set"])
+    name, *arguments = shlex.split(command)
+    return load_recipe(name, settings=[value for flag, value in itertools.pairwise(arguments) if flag == "--set"])
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_each_command_gives_every_kind_of_its_study(command):
-    whole, shrunk = load_recipe(command.split()[0]), recipe_of(command)
-    assert {case.kind for case in shrunk.cases} == {case.kind for case in whole.cases}
-    assert shrunk.profiles == whole.profiles
+def test_each_command_keeps_the_workloads_and_profiles_of_its_study(command):
+    full, reduced = load_recipe(command.split()[0]), recipe_of(command)
+    assert {case.kind for case in reduced.cases} == {case.kind for case in full.cases}
+    assert reduced.profiles == full.profiles
 
 
 def test_the_studies_have_their_cases():
@@ -35,4 +35,4 @@ def test_the_studies_have_their_cases():
 def test_every_key_is_in_the_manual():
     page = (DOCS / "workloads.md").read_text()
     models = [ServerSpec, *(workload_class(kind).params_type for kind in ("pgbench", "slob", "tpch"))]
-    assert [key for it in models for key in it.model_fields if not re.search(rf"`{key}`|\n{key} =", page)] == []
+    assert [key for model in models for key in model.model_fields if not re.search(rf"`{key}`|\n{key} =", page)] == []

@@ -1,4 +1,4 @@
-"""All through SSH, so that the data is generated only once."""
+"""`tpch` against labctl's own server. The tests share one SSH host, so that the data is generated only once."""
 
 import statistics
 
@@ -7,9 +7,11 @@ import pytest
 from labctl.errors import HostError, RunFailed
 from labctl.workloads.tpch import data, queries
 from tests.support.bench import RecordingTrial
-from tests.support.postgres import ask, kill_server, prepared
+from tests.support.postgres import fetch_value, kill_server, prepared
 
-pytestmark = pytest.mark.skipif(not (data.generator() and queries.has_standard_texts()), reason="needs the extra tpch")
+pytestmark = pytest.mark.skipif(
+    not (data.find_generator() and queries.has_standard_queries()), reason="needs the extra tpch"
+)
 
 
 async def own_queries(host, folder, params=(), **texts):
@@ -18,28 +20,28 @@ async def own_queries(host, folder, params=(), **texts):
     return await prepared(host, "tpch", scale=0.01, query_dir=".", folder=folder, **dict(params))
 
 
-async def test_the_22_queries(remote):
+async def test_each_of_the_22_queries_gets_a_time_a_plan_and_a_result(remote):
     workload = await prepared(remote, "tpch", scale=0.01, warmup="1ms")
-    result = await workload.run(trial := RecordingTrial())
-    headline, *each = result.metrics
-    assert each == [f"q{number:02}_s" for number in range(1, 23)]
+    result = await workload.run(hooks := RecordingTrial())
+    headline, *query_metrics = result.metrics
+    assert query_metrics == [f"q{number:02}_s" for number in range(1, 23)]
     assert headline == "query_geomean_s"
-    mean = statistics.geometric_mean(result.metrics[it].value for it in each)
+    mean = statistics.geometric_mean(result.metrics[name].value for name in query_metrics)
     assert result.metrics[headline].value == pytest.approx(mean)
     assert result.identity["q01 result"].startswith("4 rows")
     assert not result.identity["q11 result"].startswith("0 rows")
-    assert (trial.samples[0].warmup, trial.samples[-1].warmup) == (True, False)
-    assert "plan of q22" in trial.output
-    assert await ask(workload, "SELECT count(*) FROM lineitem") == 60_175
+    assert (hooks.samples[0].warmup, hooks.samples[-1].warmup) == (True, False)
+    assert "plan of q22" in hooks.output
+    assert await fetch_value(workload, "SELECT count(*) FROM lineitem") == 60_175
 
 
 async def test_another_plan_changes_the_identity_and_the_result_does_not(remote):
-    found = []
+    identities = []
     for settings in ({}, {"enable_hashjoin": False}):
         workload = await prepared(remote, "tpch", scale=0.01, queries=[14], server={"settings": settings})
-        found.append((await workload.run(RecordingTrial())).identity)
-    assert found[0]["q14 result"] == found[1]["q14 result"]
-    assert found[0]["q14 plan"] != found[1]["q14 plan"]
+        identities.append((await workload.run(RecordingTrial())).identity)
+    assert identities[0]["q14 result"] == identities[1]["q14 result"]
+    assert identities[0]["q14 plan"] != identities[1]["q14 plan"]
 
 
 async def test_the_users_queries_are_timed_in_the_server(remote, tmp_path):
@@ -48,20 +50,20 @@ async def test_the_users_queries_are_timed_in_the_server(remote, tmp_path):
     result = await workload.run(RecordingTrial())
     assert list(result.metrics) == ["query_geomean_s", "q1_s", "dice_roll_s"]
     assert result.metrics["q1_s"].value >= 0.2
-    assert [it.split()[0] for it in result.warnings] == ["dice_roll"]
+    assert [warning.split()[0] for warning in result.warnings] == ["dice_roll"]
 
 
 @pytest.mark.parametrize(
     ("text", "message"), [("SELECT pg_sleep(600)", "bad was cancelled"), ("SELECT * FROM absent", "bad: .*absent")]
 )
-async def test_a_query_that_hangs_or_fails(remote, tmp_path, text, message):
+async def test_a_query_that_hangs_or_has_an_error_fails_the_run(remote, tmp_path, text, message):
     workload = await own_queries(remote, tmp_path, bad=text)
     workload.params = workload.params.model_copy(update={"timeout": 2})
     with pytest.raises(RunFailed, match=message):
         await workload.run(RecordingTrial())
 
 
-async def test_a_killed_server(remote):
+async def test_a_killed_server_fails_the_run(remote):
     async def kill(pid):
         kill_server(pid)
 
@@ -70,12 +72,12 @@ async def test_a_killed_server(remote):
         await workload.run(RecordingTrial(on_begin=kill))
 
 
-async def test_a_generator_that_gives_up_leaves_no_data_set(local, host_dir, monkeypatch):
-    monkeypatch.setattr(data, "generator", lambda: "false")
+async def test_a_generator_that_fails_leaves_no_data_set(local, host_dir, monkeypatch):
+    monkeypatch.setattr(data, "find_generator", lambda: "false")
     with pytest.raises(HostError, match="tpchgen-cli failed"):
         await prepared(local, "tpch", scale=0.02)
     assert not list(host_dir.glob("data/*tpch_0_02"))
 
 
 def test_the_share_in_query_11_follows_the_scale():
-    assert "* 0.000010000000" in queries.standard(10)["q11"]
+    assert "* 0.000010000000" in queries.standard_queries(10)["q11"]

@@ -1,5 +1,1 @@
-"""Any benchmark that the user has, driven by shell commands and read with patterns."""
-
-from labctl.workloads.command.workload import CommandWorkload
-
-WORKLOAD = CommandWorkload
+"""The `command` workload: any benchmark, run by shell commands and read with regular expressions."""

@@ -1,4 +1,4 @@
-"""Metrics and live samples from the lines that a command prints."""
+"""Reading metrics and live samples from the lines that a command prints."""
 
 import math
 import re
@@ -10,110 +10,140 @@ from labctl.model.results import Metric, Sample
 from labctl.workloads.command.params import CommandParams, MetricPattern
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
-_SHORTEST_SAMPLE_S = 0.5
+_MIN_SAMPLE_S = 0.5
+_SAMPLE = "`sample`"
+"""What messages call the pattern of the samples. No metric can have this name."""
 
 
-def parse_number(text: str | None, what: str) -> float:
-    """Commas pass only between thousands, so that `1,5` is never read as 15."""
+def parse_number(text: str | None, pattern_name: str) -> float:
+    """Return the number that a pattern captured. Raise RunFailed if it is not a finite number.
+
+    A comma is accepted only between thousands, so that `1,5` is never read as 15.
+    """
     text = (text or "").strip()
     if _NUMBER.fullmatch(text) and math.isfinite(value := float(text.replace(",", ""))):
         return value
-    raise RunFailed(f"the pattern of {what} caught {text[:60]!r}, which is not a number; narrow its group")
+    raise RunFailed(f"the pattern of {pattern_name} captured {text[:60]!r}, which is not a number; narrow its group")
 
 
 @dataclass
 class _Series:
-    """What is needed of any number of values, in constant memory."""
+    """A summary of any number of values, in constant memory."""
 
     count: int = 0
     first: float = 0
     last: float = 0
-    sum: float = 0
-    min: float = math.inf
-    max: float = -math.inf
+    total: float = 0
+    lowest: float = math.inf
+    highest: float = -math.inf
 
     def add(self, value: float) -> None:
-        self.first = self.first if self.count else value
-        self.count, self.last, self.sum = self.count + 1, value, self.sum + value
-        self.min, self.max = min(self.min, value), max(self.max, value)
+        if not self.count:
+            self.first = value
+        self.count += 1
+        self.last = value
+        self.total += value
+        self.lowest = min(self.lowest, value)
+        self.highest = max(self.highest, value)
 
     @property
     def mean(self) -> float:
-        return self.sum / self.count
+        return self.total / self.count
+
+    def take(self, which: str) -> float:
+        """Return the value that a metric's `take` names."""
+        return {
+            "first": self.first,
+            "last": self.last,
+            "mean": self.mean,
+            "sum": self.total,
+            "min": self.lowest,
+            "max": self.highest,
+        }[which]
 
 
 class OutputReader:
-    """Lines that come during the warm-up give samples, but count towards no metric."""
+    """Matches a command's lines against the recipe's patterns.
+
+    Lines that arrive during the warm-up give samples, but count towards no metric.
+    """
 
     def __init__(self, params: CommandParams) -> None:
         self._metrics = [(metric, re.compile(metric.pattern), _Series()) for metric in params.metrics]
-        self._sample = re.compile(params.sample) if params.sample else None
+        self._sample_pattern = re.compile(params.sample) if params.sample else None
         self._rates = _Series()
-        self._waiting: list[dict[str, float]] = []
-        self._sampled_at = 0.0
-        self._seen_in_warmup: set[str] = set()
+        self._pending: list[dict[str, float]] = []
+        """The groups of each line that has matched `sample` since the last sample."""
+        self._sampled_at_s = 0.0
+        self._matched_in_warmup: set[str] = set()
 
     @property
     def rate(self) -> float | None:
-        """The mean of the samples after the warm-up."""
+        """The mean rate of the samples after the warm-up, if it is above 0."""
         return self._rates.mean if self._rates.count and self._rates.mean > 0 else None
 
     @property
     def sampled_in_warmup(self) -> bool:
-        return "`sample`" in self._seen_in_warmup
+        """Whether any line matched `sample` during the warm-up."""
+        return _SAMPLE in self._matched_in_warmup
 
     def read(self, line: str, elapsed_s: float, *, warmup: bool) -> Sample | None:
-        """A sample, if one is due. Those that come in quick succession are averaged."""
+        """Match one line, and return a sample if one is due. Lines that come in quick succession are averaged."""
         for part in line.split("\r"):
             for metric, pattern, series in self._metrics:
                 if match := pattern.search(part):
                     if warmup:
-                        self._seen_in_warmup.add(metric.name)
+                        self._matched_in_warmup.add(metric.name)
                     else:
                         series.add(parse_number(match[1], metric.name) * metric.factor)
-            if self._sample and (match := self._sample.search(part)):
-                self._note(match, warmup)
-        return self.flush(elapsed_s, warmup=warmup) if elapsed_s - self._sampled_at >= _SHORTEST_SAMPLE_S else None
+            if self._sample_pattern and (match := self._sample_pattern.search(part)):
+                self._add_sample_line(match, warmup)
+        if elapsed_s - self._sampled_at_s < _MIN_SAMPLE_S:
+            return None
+        return self.flush(elapsed_s, warmup=warmup)
 
     def flush(self, elapsed_s: float, *, warmup: bool) -> Sample | None:
-        """The sample lines that have not been handed on yet, as one sample."""
-        waiting, self._waiting = self._waiting, []
-        if not waiting:
+        """Return the mean of the lines since the last sample as one sample, or None if there are none."""
+        lines, self._pending = self._pending, []
+        if not lines:
             return None
-
-        def microseconds(name: str) -> float | None:
-            units = ((f"{name}_us", 1), (f"{name}_ms", 1000))
-            values = [line[key] * factor for line in waiting for key, factor in units if key in line]
-            return fmean(values) if values else None
-
-        self._sampled_at = elapsed_s
-        rate = fmean(line["rate"] for line in waiting)
-        return Sample(elapsed_s, warmup, rate, microseconds("latency"), microseconds("p99"))
+        self._sampled_at_s = elapsed_s
+        rate = fmean(line["rate"] for line in lines)
+        return Sample(elapsed_s, warmup, rate, _mean_us(lines, "latency"), _mean_us(lines, "p99"))
 
     def metrics(self) -> dict[str, Metric]:
-        """Raises RunFailed if a pattern never matched."""
-        found = {metric.name: self._metric(metric, series) for metric, _, series in self._metrics}
-        if self._sample and not self._rates.count:
-            raise self._unmatched("`sample`", self._sample.pattern)
-        return found
+        """Return the metrics. Raise RunFailed if a pattern matched nothing after the warm-up."""
+        metrics = {metric.name: self._metric(metric, series) for metric, _, series in self._metrics}
+        if self._sample_pattern and not self._rates.count:
+            raise self._no_match_error(_SAMPLE, self._sample_pattern.pattern)
+        return metrics
 
-    def _note(self, match: re.Match[str], warmup: bool) -> None:
+    def _add_sample_line(self, match: re.Match[str], warmup: bool) -> None:
+        # Only `rate` is required. Another group may be in a part of the pattern that did not match.
         groups = {name: text for name, text in match.groupdict().items() if text is not None or name == "rate"}
-        self._waiting.append({name: parse_number(text, "`sample`") for name, text in groups.items()})
+        values = {name: parse_number(text, _SAMPLE) for name, text in groups.items()}
+        self._pending.append(values)
         if warmup:
-            self._seen_in_warmup.add("`sample`")
+            self._matched_in_warmup.add(_SAMPLE)
         else:
-            self._rates.add(self._waiting[-1]["rate"])
+            self._rates.add(values["rate"])
 
     def _metric(self, metric: MetricPattern, series: _Series) -> Metric:
         if not series.count:
-            raise self._unmatched(metric.name, metric.pattern)
-        value: float = getattr(series, metric.take)
+            raise self._no_match_error(metric.name, metric.pattern)
+        value = series.take(metric.take)
         if not math.isfinite(value):
             raise RunFailed(f"{metric.name} came to {value}; check its pattern and its `factor`")
         return Metric(value, metric.better)
 
-    def _unmatched(self, name: str, pattern: str) -> RunFailed:
-        if name in self._seen_in_warmup:
+    def _no_match_error(self, name: str, pattern: str) -> RunFailed:
+        if name in self._matched_in_warmup:
             return RunFailed(f"the pattern of {name} matched only during the warm-up; shorten `warmup`")
         return RunFailed(f"the pattern of {name}, '{pattern}', matched no line of the command's output")
+
+
+def _mean_us(lines: list[dict[str, float]], name: str) -> float | None:
+    """Return the mean of the groups `NAME_us` and `NAME_ms` in microseconds, or None if no line has either."""
+    factors = {f"{name}_us": 1, f"{name}_ms": 1000}
+    values = [line[group] * factor for line in lines for group, factor in factors.items() if group in line]
+    return fmean(values) if values else None

@@ -1,4 +1,4 @@
-"""The keys of a `command` workload."""
+"""The recipe keys of a `command` workload."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -13,7 +13,7 @@ from labctl.workloads.base import Duration, Keyword, Params
 SAMPLE_GROUPS = ("rate", "latency_us", "latency_ms", "p99_us", "p99_ms")
 
 
-def _without_nul(text: str) -> str:
+def _check_no_nul(text: str) -> str:
     if "\0" in text:
         raise ValueError("a NUL character can't be passed to a command; remove it")
     return text
@@ -26,10 +26,12 @@ def _compile(pattern: str) -> re.Pattern[str]:
         raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
 
 
-Text = Annotated[str, AfterValidator(_without_nul)]
+Text = Annotated[str, AfterValidator(_check_no_nul)]
 
 
 class MetricPattern(BaseModel):
+    """One entry of `metrics`: how to read a metric from the command's output."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     name: str
@@ -40,20 +42,22 @@ class MetricPattern(BaseModel):
 
     @field_validator("name")
     @classmethod
-    def _is_a_name(cls, name: str) -> str:
+    def _check_name(cls, name: str) -> str:
         if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name):
             raise ValueError(f"{name!r} can't name a metric; use lower-case letters, digits and _, as in reads_per_s")
         return name
 
     @field_validator("pattern")
     @classmethod
-    def _has_one_group(cls, pattern: str) -> str:
+    def _check_one_group(cls, pattern: str) -> str:
         if _compile(pattern).groups != 1:
             raise ValueError(f"{pattern!r} needs exactly one (group), around the number; write others as (?:...)")
         return pattern
 
 
 class CommandParams(Params):
+    """The keys of a `command` workload."""
+
     warmup: Duration = 0
     run: Text
     prepare: Text = ""
@@ -69,34 +73,35 @@ class CommandParams(Params):
     generator_cpus: CpuList | None = None
 
     @property
-    def limit_s(self) -> float:
+    def step_timeout_s(self) -> float:
         """How long each of `setup`, `run` and `teardown` may take."""
         return self.timeout or 2 * (self.warmup + self.duration) + 300
 
     @field_validator("sample")
     @classmethod
-    def _names_a_rate(cls, pattern: str | None) -> str | None:
+    def _check_sample_groups(cls, pattern: str | None) -> str | None:
         if pattern is not None:
             groups = _compile(pattern).groupindex
-            for name in groups.keys() - SAMPLE_GROUPS:
-                raise ValueError(f"the group {name!r} means nothing; {suggestion(name, SAMPLE_GROUPS)}")
+            for name in groups:
+                if name not in SAMPLE_GROUPS:
+                    raise ValueError(f"the group {name!r} is unknown; {suggestion(name, SAMPLE_GROUPS)}")
             if "rate" not in groups:
                 raise ValueError(f"{pattern!r} needs a group (?P<rate>...) around the operations a second")
         return pattern
 
     @field_validator("env")
     @classmethod
-    def _names_variables(cls, env: dict[str, str | int | float]) -> dict[str, str | int | float]:
+    def _check_variable_names(cls, env: dict[str, str | int | float]) -> dict[str, str | int | float]:
         for name in env:
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
                 raise ValueError(f"{name!r} can't name a variable; use letters, digits and _")
         return env
 
     @model_validator(mode="after")
-    def _fits_together(self) -> Self:
+    def _check_run_and_metrics(self) -> Self:
         names = [metric.name for metric in self.metrics]
         if not self.run.strip():
             raise ValueError("`run` is empty; give the command that runs the benchmark")
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"two metrics are called {twice[0]!r}; rename one")
+        if duplicates := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two metrics are called {duplicates[0]!r}; rename one")
         return self

@@ -1,10 +1,10 @@
-"""One run of the user's commands: set up, verify, measure, tear down."""
+"""The command workload. Each run does the user's `setup`, verifies the toggles, times `run`, and does `teardown`."""
 
 import asyncio
 import contextlib
 import math
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Sequence
 
 from labctl.errors import CommandFailed, RunFailed
 from labctl.hosts.facts.read import Facts
@@ -16,53 +16,19 @@ from labctl.servers.spec import ServerSpec, pinning_refusals
 from labctl.text import last_lines
 from labctl.units import format_duration
 from labctl.workloads.base import Measurement, Requirements, RunHooks, Workload
+from labctl.workloads.command import wrappers
 from labctl.workloads.command.output import OutputReader
 from labctl.workloads.command.params import CommandParams
+from labctl.workloads.command.wrappers import next_marker, user_script
 
-_MARK = "--labctl-command--"
-_BASH = ("bash", "-e", "-o", "pipefail", "-c")
-
-# The shell that will start the benchmark waits to be verified first, and stays afterwards, so that even the
-# shortest command is checked beforehand and has its CPU time read. USR1 lets it go.
-_RUN = f"""
-sleep 99999999 & gate=$!
-trap 'kill -KILL $gate' USR1
-echo {_MARK}
-{{ wait $gate; wait $gate; }} 2>/dev/null
-TIMEFORMAT=$'\\n{_MARK} %3R'
-time {" ".join(_BASH)} "$1" run
-echo {_MARK} $?
-exec sleep 99999999
-"""
-
-# Holds whatever `setup` left in the background until the run is over. The guard ends it with a signal that means
-# nothing to other programs and that they are made to ignore. So `teardown` finds them running, and runs even when
-# labctl has died.
-_END = "RTMIN+9"
-_SURROUND = f"""
-trap 'kill $waited 2>/dev/null; {" ".join(_BASH)} "$2" teardown; exit' {_END}
-(trap '' {_END}; exec {" ".join(_BASH)} "$1" setup) & waited=$!
-wait $waited
-printf '\\n%s\\n' "{_MARK} $?"
-sleep 99999999 >/dev/null 2>&1 & waited=$!
-wait $waited
-"""
-
-
-def _is_output(line: str) -> bool:
-    return not line.startswith(_MARK)
-
-
-async def _next_mark(job: Job, what: str, read: Callable[[str], None] = lambda line: None) -> str:
-    """What follows the next mark. The lines before it go to `read`."""
-    async for line in job.lines():
-        if not _is_output(line):
-            return line.removeprefix(_MARK).strip()
-        read(line)
-    raise RunFailed(f"{what} was cut short ({await job.wait()}): {last_lines(job.output)}")
+# The names of the two jobs, which head their parts of the stored output.
+_SETUP_JOB = "setup and teardown"
+_RUN_JOB = "run"
 
 
 class CommandWorkload(Workload[CommandParams]):
+    """Runs the user's own benchmark, and reads its metrics from what it prints."""
+
     kind = "command"
     params_type = CommandParams
     unit = "ops/s"
@@ -71,6 +37,7 @@ class CommandWorkload(Workload[CommandParams]):
     def needs(
         cls, params: CommandParams, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
     ) -> Requirements:
+        """Return the time that the recipe expects a run to take, and any refusals."""
         refusals = list(pinning_refusals("server.cpus", server.cpus, facts))
         if not load_host:
             refusals += pinning_refusals("generator_cpus", params.generator_cpus, facts)
@@ -80,33 +47,32 @@ class CommandWorkload(Workload[CommandParams]):
                 "start the server there, and give `server_pid` so that they can be verified"
             )
         if params.warmup and not params.metrics:
-            refusals.append("a command without `metrics` is timed whole, so it has no warm-up; set `warmup = 0`")
+            refusals.append(
+                "a command without `metrics` is timed from start to end, so it has no warm-up; set `warmup = 0`"
+            )
         return Requirements(params.warmup + params.duration, refusals=tuple(refusals))
 
     async def prepare(self) -> None:
-        if self.params.prepare:
+        """Run the user's `prepare`, if there is one."""
+        script = self.params.prepare
+        if script:
             self.context.report_progress(f"{self.case}: running `prepare`")
-            await self.context.host.complete(
-                self._argv(*_BASH, self.params.prepare, "prepare"), label=self.params.prepare
-            )
+            await self.context.host.complete(self._in_environment([*user_script(script), "prepare"]), label=script)
 
     async def run(self, hooks: RunHooks) -> Measurement:
+        """Run `setup`, `run` and `teardown`, and store their output even if one fails."""
         jobs: dict[str, Job] = {}
         try:
-            async with self._surrounded(hooks, jobs):
+            async with self._setup_and_teardown(hooks, jobs):
                 return await self._measure(hooks, jobs)
         finally:
             outputs = [f"[{name}]\n{job.output}" if len(jobs) > 1 else job.output for name, job in jobs.items()]
-            variables = [f"{name}={value}" for name, value in self._variables().items()]
-            hooks.keep(quote("env", *variables, *_BASH, self.params.run), "\n".join(outputs))
+            hooks.keep(quote("env", *self._variables(), *user_script(self.params.run)), "\n".join(outputs))
 
-    @property
-    def _apart(self) -> bool:
-        return self.context.load_host is not self.context.host
-
-    def _variables(self) -> dict[str, object]:
+    def _variables(self) -> list[str]:
+        """Return the environment of the user's commands, as arguments for `env`."""
         params = self.params
-        return {
+        variables = {
             "LABCTL_WARMUP": math.ceil(params.warmup),
             "LABCTL_DURATION": math.ceil(params.duration),
             "LABCTL_SECONDS": math.ceil(params.warmup) + math.ceil(params.duration),
@@ -115,113 +81,140 @@ class CommandWorkload(Workload[CommandParams]):
             "LABCTL_SEED": self.context.seed,
             **params.env,
         }
+        return [f"{name}={value}" for name, value in variables.items()]
 
-    def _argv(self, *words: str, cpus: str | None = None) -> list[str]:
-        """In the login's home, which is where SSH starts, so that `local` behaves as any other host does."""
-        variables = [f"{name}={value}" for name, value in self._variables().items()]
-        return ["sh", "-c", 'cd 2>/dev/null; exec "$@"', "sh", *pinned(cpus, ["env", *variables, *words])]
+    def _in_environment(self, argv: Sequence[str], cpus: str | None = None) -> list[str]:
+        """Return a command that runs `argv` with the variables, in the login's home directory.
+
+        That is where SSH starts, so `local` behaves as any other host does.
+        """
+        return ["sh", "-c", 'cd 2>/dev/null; exec "$@"', "sh", *pinned(cpus, ["env", *self._variables(), *argv])]
 
     @contextlib.asynccontextmanager
-    async def _watchdog(self, what: str) -> AsyncIterator[None]:
+    async def _time_limit(self, step: str) -> AsyncIterator[None]:
+        """Raise RunFailed, naming `step`, if the block takes longer than the workload's timeout."""
         try:
-            async with asyncio.timeout(self.params.limit_s):
+            async with asyncio.timeout(self.params.step_timeout_s):
                 yield
         except TimeoutError:
-            limit = format_duration(self.params.limit_s)
-            raise RunFailed(f"{what} had not ended after {limit}; if it needs longer, raise `timeout`") from None
+            limit = format_duration(self.params.step_timeout_s)
+            raise RunFailed(f"{step} had not ended after {limit}; if it needs longer, raise `timeout`") from None
 
     @contextlib.asynccontextmanager
-    async def _surrounded(self, hooks: RunHooks, jobs: dict[str, Job]) -> AsyncIterator[None]:
-        params = self.params
-        if not (params.setup or params.teardown or self._apart):
+    async def _setup_and_teardown(self, hooks: RunHooks, jobs: dict[str, Job]) -> AsyncIterator[None]:
+        """Run `setup` before the block and `teardown` after it, and add their job to `jobs`.
+
+        With a load host the job is started even without those, as the process on the host that can be verified.
+        """
+        params, context = self.params, self.context
+        if not (params.setup or params.teardown or context.has_load_host):
             yield
             return
-        argv = self._argv(
-            "bash", "-c", _SURROUND, "labctl", params.setup, params.teardown, cpus=self.context.server.cpus
-        )
-        async with self.context.host.start(
-            hooks.wrap(argv),
-            signal=_END,
-            grace_s=math.ceil(params.limit_s),
-            keep=_is_output,
-            label=params.setup or ":",
-        ) as job:
-            jobs["setup and teardown"] = job
-            async with self._watchdog("`setup`"):
-                if (status := await _next_mark(job, "`setup`")) != "0":
-                    raise RunFailed(f"`setup` failed ({status}): {last_lines(job.output)}")
+        argv = self._in_environment(wrappers.setup_wrapper(params.setup, params.teardown), context.server.cpus)
+        teardown_s = math.ceil(params.step_timeout_s)
+        async with wrappers.start_setup(context.host, hooks.wrap(argv), params.setup or ":", teardown_s) as job:
+            jobs[_SETUP_JOB] = job
+            async with self._time_limit("`setup`"):
+                status = await next_marker(job, "`setup`")
+            if status != "0":
+                raise RunFailed(f"`setup` failed ({status}): {last_lines(job.output)}")
             yield
         if job.running or await job.wait():
             raise RunFailed(f"`teardown` failed or ran out of time: {last_lines(job.output)}")
 
-    async def _server_pid(self) -> int:
+    async def _find_server_pid(self) -> int:
+        """Run the user's `server_pid`, and return the process id that it prints."""
+        script = self.params.server_pid
         try:
-            found = await self.context.host.output(
-                self._argv(*_BASH, self.params.server_pid), label=self.params.server_pid
-            )
+            output = await self.context.host.output(self._in_environment(user_script(script)), label=script)
         except CommandFailed as error:
             raise RunFailed(f"`server_pid` found no server: {error}") from error
-        if not (found.strip().isascii() and found.strip().isdecimal()):
-            raise RunFailed(f"`server_pid` must print one process id, but printed: {last_lines(found)}")
-        return int(found)
+        if not (output.strip().isascii() and output.strip().isdecimal()):
+            raise RunFailed(f"`server_pid` must print one process id, but printed: {last_lines(output)}")
+        return int(output)
 
     async def _measure(self, hooks: RunHooks, jobs: dict[str, Job]) -> Measurement:
-        params, load_host = self.params, self.context.load_host
-        server = await self._server_pid() if params.server_pid else None
-        argv = self._argv("bash", "-c", _RUN, "labctl", params.run, cpus=params.generator_cpus)
-        async with load_host.start(argv if self._apart else hooks.wrap(argv), keep=_is_output, label=params.run) as job:
-            jobs["run"] = job
-            async with self._watchdog("starting the command"):
-                await _next_mark(job, "the command")
-            await hooks.verify(server or (jobs["setup and teardown"] if self._apart else job).pid)
-            # What `setup` started is no descendant of `run`, whose CPU time would then be the client's alone.
-            worker = server or (None if self._apart or params.setup else job.pid)
-            measurement = await self._follow(job, hooks, worker)
-            if server and not await self._lives(server):
-                raise RunFailed(f"the server (process {server}) died during the run")
+        """Start the shell for `run`, verify the process toggles, and measure. Add the job to `jobs`."""
+        params, context = self.params, self.context
+        server_pid = await self._find_server_pid() if params.server_pid else None
+        argv = self._in_environment(wrappers.run_wrapper(params.run), params.generator_cpus)
+        if not context.has_load_host:
+            argv = hooks.wrap(argv)
+        async with wrappers.start_run(context.load_host, argv, params.run) as job:
+            jobs[_RUN_JOB] = job
+            async with self._time_limit("starting the command"):
+                await next_marker(job, "the command")
+            job_on_host = jobs[_SETUP_JOB] if context.has_load_host else job
+            await hooks.verify(server_pid or job_on_host.pid)
+            measurement = await self._run_command(job, hooks, server_pid or self._pid_for_cpu_time(job))
+            if server_pid and not await self._is_alive(server_pid):
+                raise RunFailed(f"the server (process {server_pid}) died during the run")
             await hooks.end()
             return measurement
 
-    async def _lives(self, pid: int) -> bool:
-        alive = f"grep -qs '^State:.[^ZX]' /proc/{pid}/status"
-        return not (await self.context.host.run(alive, check=False)).status
+    def _pid_for_cpu_time(self, run_job: Job) -> int | None:
+        """Return the process whose CPU time counts as the server's when the recipe has no `server_pid`.
 
-    async def _follow(self, job: Job, hooks: RunHooks, worker: int | None) -> Measurement:
-        """Let the command go, and read it to its end."""
+        There is none with a load host, nor after a `setup`: what that started is no descendant of `run`, whose CPU
+        time would then be the client's alone.
+        """
+        if self.context.has_load_host or self.params.setup:
+            return None
+        return run_job.pid
+
+    async def _is_alive(self, pid: int) -> bool:
+        """Return True if a process exists on the host and is not a zombie."""
+        result = await self.context.host.run(f"grep -qs '^State:.[^ZX]' /proc/{pid}/status", check=False)
+        return result.status == 0
+
+    async def _run_command(self, job: Job, hooks: RunHooks, cpu_time_pid: int | None) -> Measurement:
+        """Tell the waiting shell to start `run`, and read its output to the end."""
         params, reader = self.params, OutputReader(self.params)
         if not params.warmup:
-            await hooks.begin(worker)
+            await hooks.begin(cpu_time_pid)
         await self.context.load_host.run(f"kill -USR1 {job.pid}", label="start the command")
-        start = time.monotonic()
+        started_at = time.monotonic()
 
-        def read(line: str) -> None:
-            elapsed = time.monotonic() - start
-            # A line that tells of the warm-up's last second comes just after that second.
-            warmup = bool(params.warmup) and elapsed < params.warmup + min(0.5, params.duration / 4)
-            if sample := reader.read(line, elapsed, warmup=warmup):
+        def on_line(line: str) -> None:
+            elapsed_s = time.monotonic() - started_at
+            # The line that reports the warm-up's last second arrives just after that second.
+            in_warmup = params.warmup > 0 and elapsed_s < params.warmup + min(0.5, params.duration / 4)
+            if sample := reader.read(line, elapsed_s, warmup=in_warmup):
                 hooks.sample(sample)
 
-        reading = asyncio.create_task(_next_mark(job, "the command", read))
+        reading = asyncio.create_task(next_marker(job, "the command", on_line))
+        ended_in_warmup = False
         try:
-            async with self._watchdog("the command"):
-                early = bool(params.warmup and (await asyncio.wait([reading], timeout=params.warmup))[0])
-                if params.warmup and not early:
-                    await hooks.begin(worker)
+            async with self._time_limit("the command"):
+                if params.warmup:
+                    await asyncio.wait([reading], timeout=params.warmup)
+                    ended_in_warmup = reading.done()
+                    if not ended_in_warmup:
+                        await hooks.begin(cpu_time_pid)
                 seconds = await reading
-                status = await _next_mark(job, "the command")
+                status = await next_marker(job, "the command")
         finally:
             reading.cancel()
             await asyncio.gather(reading, return_exceptions=True)
         if status != "0":
             raise RunFailed(f"the command failed ({status}): {last_lines(job.output)}")
-        if early:
+        if ended_in_warmup:
             raise RunFailed(f"the command ended after {seconds} s, within its warm-up; shorten `warmup`")
-        if sample := reader.flush(time.monotonic() - start, warmup=False):
+        if sample := reader.flush(time.monotonic() - started_at, warmup=False):
             hooks.sample(sample)
-        metrics = reader.metrics() or {"elapsed_s": Metric(float(seconds.replace(",", ".")), "lower")}
-        held_back = params.sample and params.warmup >= 5 and not reader.sampled_in_warmup
-        warning = (
-            "no sample came during the warm-up, so the command may hold its output back, and warm-up lines may "
-            "have been counted; run it under `stdbuf -oL`"
-        )
-        return Measurement(metrics, reader.rate, (warning,) if held_back else ())
+        # bash writes the seconds with a comma if `env` sets such a locale.
+        return self._build_measurement(reader, float(seconds.replace(",", ".")))
+
+    def _build_measurement(self, reader: OutputReader, elapsed_s: float) -> Measurement:
+        """Return the recipe's metrics, or the command's own time if it names none."""
+        metrics = reader.metrics() or {"elapsed_s": Metric(elapsed_s, "lower")}
+        warnings = []
+        if self.params.sample and self.params.warmup >= 5 and not reader.sampled_in_warmup:
+            warnings.append(
+                "no sample came during the warm-up, so the command may be buffering its output, and warm-up lines may "
+                "have been counted; run it under `stdbuf -oL`"
+            )
+        return Measurement(metrics, reader.rate, tuple(warnings))
+
+
+WORKLOAD = CommandWorkload

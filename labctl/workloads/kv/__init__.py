@@ -1,5 +1,1 @@
-"""Key-value requests to Valkey, at a fixed rate or at the peak."""
-
-from labctl.workloads.kv.workload import KvWorkload
-
-WORKLOAD = KvWorkload
+"""The `kv` workload: GET and SET requests to Valkey, at a fixed rate or at the peak."""

@@ -1,4 +1,4 @@
-"""From the generator's result to metrics and warnings."""
+"""The metrics and warnings of a kv run, from the generator's `result` event. No I/O."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,15 +6,15 @@ from typing import Any
 from labctl.errors import RunFailed
 from labctl.model.results import Metric
 
-_MISSED_SHARE = 0.01
-_QUEUED_SHARE = 0.05
+_MAX_UNSENT_SHARE = 0.01
+_MAX_QUEUED_SHARE = 0.05
 _SATURATED_PERCENT = 90
-_FAIR_LAG_US = 15
-_MORE_GENERATOR = "raise `processes` if there are CPUs for them, or name a `load_host`"
+_MAX_LAG_US = 15
+_SATURATION_ADVICE = "raise `processes` if there are CPUs for them, or name a `load_host`"
 
 
-def metrics_of(result: Mapping[str, Any], duration_s: float, *, peak: bool) -> dict[str, Metric]:
-    """The headline comes first."""
+def build_metrics(result: Mapping[str, Any], duration_s: float, *, at_peak: bool) -> dict[str, Metric]:
+    """Return the metrics with the headline first: throughput at the peak, else the median latency."""
     if not result["answered"]:
         raise RunFailed("no request was answered in the measured time; raise `rate` or `duration`")
     throughput = {"ops_per_s": Metric(result["answered"] / duration_s, "higher")}
@@ -22,40 +22,43 @@ def metrics_of(result: Mapping[str, Any], duration_s: float, *, peak: bool) -> d
         f"latency_{name}_us": Metric(result["latency_us"][name], "lower")
         for name in ("p50", "mean", "p95", "p99", "p999")
     }
-    generator = {"generator_cpu_percent": Metric(result["cpu_percent"], "lower")}
-    if peak:
-        return throughput | latencies | generator
-    parts = {
-        metric: Metric(result[key]["p50"], "lower")
-        for metric, key in (("service_p50_us", "service_us"), ("send_lag_p50_us", "lag_us"))
-        if result[key]
-    }
-    return latencies | throughput | parts | generator
+    if at_peak:
+        metrics = throughput | latencies
+    else:
+        metrics = latencies | throughput
+        if result["service_us"]:
+            metrics["service_p50_us"] = Metric(result["service_us"]["p50"], "lower")
+        if result["lag_us"]:
+            metrics["send_lag_p50_us"] = Metric(result["lag_us"]["p50"], "lower")
+    metrics["generator_cpu_percent"] = Metric(result["cpu_percent"], "lower")
+    return metrics
 
 
-def warnings_of(result: Mapping[str, Any], duration_s: float, rate: int | None) -> list[str]:
-    """`rate` is None at the peak."""
-    saturated = result["cpu_percent"] >= _SATURATED_PERCENT
-    busy = f"the generator was saturated (a process used {result['cpu_percent']:.0f}% of a CPU)"
-    if rate is None:
-        return [f"{busy}, so this peak may be its own and not the server's; {_MORE_GENERATOR}"] if saturated else []
+def build_warnings(result: Mapping[str, Any], duration_s: float, rate: int | None) -> list[str]:
+    """Return warnings about a missed rate, queues and the generator's own limits. `rate` is None at the peak."""
+    is_saturated = result["cpu_percent"] >= _SATURATED_PERCENT
+    saturation = f"the generator was saturated (a process used {result['cpu_percent']:.0f}% of a CPU)"
     warnings = []
-    lag = result["lag_us"].get("p50", 0)
-    if result["unsent"] > max(1, _MISSED_SHARE * rate * duration_s):
+    if rate is None:
+        if is_saturated:
+            warnings.append(f"{saturation}, so this peak may be its own and not the server's; {_SATURATION_ADVICE}")
+        return warnings
+    if result["unsent"] > max(1, _MAX_UNSENT_SHARE * rate * duration_s):
         warnings.append(
             f"missed its rate: {result['answered'] / duration_s:,.0f} of {rate:,} requests a second were answered, "
             "so the latencies are those of a growing queue; lower `rate`"
         )
-    elif result["queued"] > _QUEUED_SHARE * result["answered"]:
+    elif result["queued"] > _MAX_QUEUED_SHARE * result["answered"]:
         warnings.append(
             f"{min(1, result['queued'] / result['answered']):.0%} of the requests waited for a free connection, "
             "which counts in their latency; raise `clients`, or lower `rate`"
         )
-    if saturated:
-        warnings.append(f"{busy}, so its own delays are in the latencies; lower `rate`, {_MORE_GENERATOR}")
-    elif lag > max(_FAIR_LAG_US, result["latency_us"]["p50"] / 4):
+    lag_us = result["lag_us"].get("p50", 0)
+    if is_saturated:
+        warnings.append(f"{saturation}, so its own delays are in the latencies; lower `rate`, {_SATURATION_ADVICE}")
+    elif lag_us > max(_MAX_LAG_US, result["latency_us"]["p50"] / 4):
         warnings.append(
-            f"the generator sent late (by {lag:,.0f} µs at the median), which counts in the latencies; "
+            f"the generator sent late (by {lag_us:,.0f} µs at the median), which counts in the latencies; "
             "give it CPUs of its own with `generator_cpus`, or name a `load_host`"
         )
     return warnings

@@ -1,7 +1,6 @@
-"""One `kv` case: a fresh server, its keys, then the generator."""
+"""The kv workload. Each run starts a server, loads the keys, and runs the generator."""
 
 import contextlib
-import hashlib
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
@@ -18,35 +17,36 @@ from labctl.units import format_size
 from labctl.workloads.base import Measurement, Requirements, RunHooks, Workload
 from labctl.workloads.kv.driver import Generator
 from labctl.workloads.kv.generator.keys import PREFIX, memory_needed
-from labctl.workloads.kv.metrics import metrics_of, warnings_of
+from labctl.workloads.kv.metrics import build_metrics, build_warnings
 from labctl.workloads.kv.params import KvParams
+from labctl.workloads.kv.peak import peak_key
+from labctl.workloads.rate import not_calibrated, peak_share, rate_at_share
 
-_CALIBRATION = {"warmup": 2, "duration": 10}
-"""Seconds, at most."""
+_MAX_CALIBRATION_WARMUP_S = 2
+_MAX_CALIBRATION_S = 10
 _SERVER_WAIT_S = 120
-"""For an existing server to listen, after its restart or the host's."""
-
-
-def _loading_s(params: KvParams) -> float:
-    return params.keys / 300_000 + params.keys * params.value_size / 300e6
+"""How long an existing server may take to listen, after its restart or the host's."""
 
 
 @dataclass
-class _Loaded:
-    """A server that holds the keys."""
+class _LoadedServer:
+    """What the generator found on a server when it had loaded the keys."""
 
-    endpoint: valkey.Endpoint
     info: dict[str, str]
+    """Some fields of the server's INFO."""
     settings: dict[str, str]
     warnings: list[str] = field(default_factory=list)
 
 
 class KvWorkload(Workload[KvParams]):
+    """Sends GET and SET requests to Valkey with labctl's own generator."""
+
     kind = "kv"
     params_type = KvParams
     server_kind = "valkey"
     unit = "ops/s"
 
+    # `prepare` sets these.
     _generator: Generator
     _programs: Programs
 
@@ -54,165 +54,223 @@ class KvWorkload(Workload[KvParams]):
     def needs(
         cls, params: KvParams, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
     ) -> Requirements:
+        """Return the time that a run and its calibration take, and any refusals."""
         refusals = valkey.refusals(server, facts, process_toggles=process_toggles, load_host=load_host)
         if not load_host:
             refusals += pinning_refusals("generator_cpus", params.generator_cpus, facts)
         if server.address and params.transport:
-            refusals.append("server.address already says how to reach the server; drop `transport`")
+            refusals.append("server.address already says how to reach the server; remove `transport`")
         elif load_host and params.transport == "socket":
-            refusals.append('a load host can\'t use a socket; drop `transport`, or set it to "tcp"')
-        memory = memory_needed(params.keys, params.value_size)
-        if facts.memory_bytes and memory > 0.8 * facts.memory_bytes:
+            refusals.append('a load host can\'t use a socket; remove `transport`, or set it to "tcp"')
+        memory_bytes = memory_needed(params.keys, params.value_size)
+        if facts.memory_bytes and memory_bytes > 0.8 * facts.memory_bytes:
             refusals.append(
-                f"the keys need about {format_size(memory)} of the host's {format_size(facts.memory_bytes)} of "
+                f"the keys need about {format_size(memory_bytes)} of the host's {format_size(facts.memory_bytes)} of "
                 "memory; lower `keys` or `value_size`"
             )
-        start_s = 0.5 + _loading_s(params)
-        calibration_s = start_s + sum(min(getattr(params, key), most) for key, most in _CALIBRATION.items())
         return Requirements(
-            seconds=start_s + params.warmup + params.duration,
+            seconds=_run_seconds(params),
             setup_seconds=1,
-            calibration_seconds=calibration_s if params.share else 0,
+            calibration_seconds=_run_seconds(_calibration_params(params)) if peak_share(params.rate) else 0,
             refusals=tuple(refusals),
         )
 
     async def prepare(self) -> None:
-        """Tries the server and the way to it, so that a bad setting or a firewall shows before the host is changed."""
-        context, server = self.context, self.context.server
-        for refusal in pinning_refusals("generator_cpus", self.params.generator_cpus, context.load_facts):
-            raise HostError(f"{context.load_host.name}: {refusal}")
+        """Install the generator and the server, and try a connection.
+
+        That way a bad setting or a firewall is noticed before the host is changed.
+        """
+        context, spec = self.context, self.context.server
+        if refusals := pinning_refusals("generator_cpus", self.params.generator_cpus, context.load_facts):
+            raise HostError(f"{context.load_host.name}: {refusals[0]}")
         self._generator = await Generator.install(context, self.params.python)
-        if not server.address:
-            self._programs = await find_programs(context, valkey.VALKEY, folder=server.programs, version=server.version)
+        if not spec.address:
+            self._programs = await find_programs(context, valkey.VALKEY, folder=spec.programs, version=spec.version)
         try:
-            async with self._server(None) as endpoint, self._loaded(endpoint, "check"):
+            async with self._start_server(None) as endpoint, self._load_keys(endpoint, only_check=True):
                 pass
         except RunFailed as error:
             raise HostError(f"{context.host.name}: {self.case}: {error}") from error
 
     @property
     def calibrates(self) -> bool:
-        return self.params.share is not None and self._peak_key not in self.context.saved_state
+        """Whether the rate is a share of a peak that no case has measured yet."""
+        return peak_share(self.params.rate) is not None and self._peak_key not in self.context.saved_state
 
     async def calibrate(self, hooks: RunHooks) -> None:
+        """Measure the peak in a short run and save it, unless another case has done so."""
         if not self.calibrates:
             return
-        shorter = {key: min(getattr(self.params, key), most) for key, most in _CALIBRATION.items()}
-        found = await self._run(hooks, self.params.model_copy(update=shorter), None)
-        self.context.saved_state[self._peak_key] = peak = round(found.metrics["ops_per_s"].value)
+        measurement = await self._run_at(None, _calibration_params(self.params), hooks)
+        peak = round(measurement.metrics["ops_per_s"].value)
+        self.context.saved_state[self._peak_key] = peak
         self.context.report_progress(f"{self.case}: the baseline's peak is {peak:,} requests a second")
-        for warning in found.warnings:
+        for warning in measurement.warnings:
             self.context.report_progress(f"{self.case}: while calibrating, {warning}")
 
     async def run(self, hooks: RunHooks) -> Measurement:
+        """Measure at the recipe's rate: a number, the peak, or a share of the saved peak."""
         params = self.params
-        if params.share is None:
-            return await self._run(hooks, params, params.rate if isinstance(params.rate, int) else None)
+        if isinstance(params.rate, int):
+            return await self._run_at(params.rate, params, hooks)
+        share = peak_share(params.rate)
+        if share is None:
+            return await self._run_at(None, params, hooks)
         if self.calibrates:
-            raise RunFailed(f"the rate of {params.rate} has not been calibrated under the baseline")
+            raise not_calibrated(params.rate)
         peak = self.context.saved_state[self._peak_key]
-        found = await self._run(hooks, params, max(1, round(peak * params.share)))
-        return replace(found, derived={**found.derived, "peak_per_s": peak})
+        measurement = await self._run_at(rate_at_share(peak, share), params, hooks)
+        return replace(measurement, derived={**measurement.derived, "peak_per_s": peak})
 
     @property
     def _peak_key(self) -> str:
-        """Cases that differ only in what leaves the peak alone share one, so that 50% is twice 25%."""
-        shape = self.params.model_dump_json(exclude={"rate", "arrivals", "warmup", "duration", "timeout"})
-        return "kv peak " + hashlib.sha256((shape + self.context.server.model_dump_json()).encode()).hexdigest()[:12]
+        return peak_key(self.params, self.context.server)
 
     @property
-    def _apart(self) -> bool:
-        return self.context.load_host is not self.context.host
-
-    @property
-    def _usable_cpus(self) -> int:
-        """From the facts as found, so that every profile gets as many processes."""
+    def _generator_cpu_count(self) -> int:
+        """The CPUs that the generator may use. It goes by the host as found, so every profile gets as many."""
         if self.params.generator_cpus:
             return len(set(parse_cpu_list(self.params.generator_cpus)))
-        return max(1, (self.context.load_facts.cpus or 1) - (0 if self._apart else 1))
+        cpus = self.context.load_facts.cpus or 1
+        if self.context.has_load_host:
+            return cpus
+        return max(1, cpus - 1)  # one is left to the server
 
-    def _server(self, hooks: RunHooks | None) -> AbstractAsyncContextManager[valkey.Endpoint]:
+    def _start_server(self, hooks: RunHooks | None) -> AbstractAsyncContextManager[valkey.Endpoint]:
+        """Start labctl's own server, or restart the existing one. Without `hooks`, this is only a check."""
         if self.context.server.address:
             return valkey.existing_server(self.context, restart=hooks is not None)
-        return valkey.managed_server(
-            self.context, self._programs, hooks, tcp=self._apart or self.params.transport == "tcp"
-        )
+        tcp = self.context.has_load_host or self.params.transport == "tcp"
+        return valkey.managed_server(self.context, self._programs, hooks.wrap if hooks else None, tcp=tcp)
 
-    def _options(self, endpoint: valkey.Endpoint) -> dict[str, object]:
-        reach = {"address": endpoint.address, "user": endpoint.user, "password_file": endpoint.password_file}
-        return reach | self.params.model_dump(include={"timeout", "keys", "value_size"})
+    def _common_options(self, endpoint: valkey.Endpoint) -> dict[str, object]:
+        """Return the generator's options that every action takes."""
+        return {
+            "address": endpoint.address,
+            "user": endpoint.user,
+            "password_file": endpoint.password_file,
+            "keys": self.params.keys,
+            "value_size": self.params.value_size,
+            "timeout": self.params.timeout,
+        }
 
     @contextlib.asynccontextmanager
-    async def _loaded(self, endpoint: valkey.Endpoint, action: str) -> AsyncIterator[_Loaded]:
-        """On the user's server the keys go again with the block, with labctl or with the link."""
-        borrowed = endpoint.job is None and action == "load"
-        options = self._options(endpoint) | ({"hold": True, "wait": _SERVER_WAIT_S} if borrowed else {})
-        grace_s = round(30 + 5 * _loading_s(self.params)) if borrowed else 1
-        async with self._generator.start(self._generator.command(action, options), grace_s) as job:
-            told = 0
+    async def _load_keys(self, endpoint: valkey.Endpoint, *, only_check: bool = False) -> AsyncIterator[_LoadedServer]:
+        """Load the keys, or only check that they can be loaded.
+
+        On the user's server the loading process stays, and removes the keys when it is stopped: at the end of the
+        block, when labctl dies, or when the connection is lost.
+        """
+        removes_keys = endpoint.job is None and not only_check
+        options, grace_s = self._common_options(endpoint), 1
+        if removes_keys:
+            options |= {"hold": True, "wait": _SERVER_WAIT_S}
+            grace_s = round(30 + 5 * _load_seconds(self.params))
+        command = self._generator.command("check" if only_check else "load", options)
+        async with self._generator.start(command, grace_s) as job:
+            reported_percent = 0
             while (event := await self._generator.next_event(job, self.params.timeout))["event"] != "server":
-                if event["event"] == "loading" and event["percent"] >= told + 20:
-                    told = event["percent"]
-                    self.context.report_progress(f"{self.case}: loading the keys: {told}%")
-            loaded = _Loaded(endpoint, event["info"], event["settings"])
-            yield loaded
-        if borrowed and (job.running or await job.wait()):
-            loaded.warnings.append(
+                if event["event"] == "loading" and event["percent"] >= reported_percent + 20:
+                    reported_percent = event["percent"]
+                    self.context.report_progress(f"{self.case}: loading the keys: {reported_percent}%")
+            server = _LoadedServer(event["info"], event["settings"])
+            yield server
+        if removes_keys and (job.running or await job.wait()):
+            server.warnings.append(
                 f"the keys under {PREFIX.decode()} could not be removed from {endpoint.address}; "
                 "the next run removes them"
             )
 
-    async def _run(self, hooks: RunHooks, params: KvParams, rate: int | None) -> Measurement:
-        """`rate` is None for the peak."""
-        processes = params.processes_for(rate, self._usable_cpus)
-        options = {"rate": rate, "processes": processes, "seed": self.context.seed}
-        options |= params.model_dump(include={"arrivals", "read_percent", "clients", "warmup", "duration"})
-        async with self._server(hooks) as endpoint, self._loaded(endpoint, "load") as loaded:
-            pid = endpoint.job.pid if endpoint.job else await valkey.find_process(self.context, loaded.info)
+    async def _run_at(self, rate: int | None, params: KvParams, hooks: RunHooks) -> Measurement:
+        """Do one run at a number of requests a second, or at the peak if `rate` is None."""
+        processes = params.processes_for(rate, self._generator_cpu_count)
+        run_options = {
+            "rate": rate,
+            "processes": processes,
+            "seed": self.context.seed,
+            "warmup": params.warmup,
+            "duration": params.duration,
+            "arrivals": params.arrivals,
+            "read_percent": params.read_percent,
+            "clients": params.clients,
+        }
+        async with self._start_server(hooks) as endpoint, self._load_keys(endpoint) as server:
+            pid = endpoint.job.pid if endpoint.job else await valkey.find_process(self.context, server.info)
             if pid:
                 await hooks.verify(pid)
             else:
-                loaded.warnings.append(
+                server.warnings.append(
                     f"the server's process was not found on {self.context.host.name}, so its CPU time is unknown; "
                     "unless it is in a container there, server.address names a machine that the profiles don't touch"
                 )
-            command = self._generator.command("run", self._options(endpoint) | options, params.generator_cpus)
-            result = await self._follow(hooks, command, endpoint, pid, params.warmup)
-        metrics = metrics_of(result, params.duration, peak=rate is None)
-        product = valkey.product(loaded.info)
-        settings = loaded.settings | (valkey.settings_of(self.context.server) if endpoint.job else {})
+            options = self._common_options(endpoint) | run_options
+            command = self._generator.command("run", options, params.generator_cpus)
+            result = await self._run_generator(command, endpoint, pid, params.warmup, hooks)
+        metrics = build_metrics(result, params.duration, at_peak=rate is None)
+        derived = {
+            "server": valkey.product(server.info),
+            "transport": "socket" if endpoint.address.startswith("/") else "tcp",
+            "processes": processes,
+        }
+        if rate:
+            derived["rate_per_s"] = rate
         return Measurement(
             metrics,
-            metrics["ops_per_s"].value,
-            (*warnings_of(result, params.duration, rate), *loaded.warnings),
-            derived={
-                "server": product,
-                "transport": "socket" if endpoint.address.startswith("/") else "tcp",
-                "processes": processes,
-                **({"rate_per_s": rate} if rate else {}),
-            },
-            identity={
-                "server version": f"{product}, build {loaded.info.get('redis_build_id', 'unknown')}",
-                "server settings": " ".join(f"{name}={value}" for name, value in sorted(settings.items())),
-                "generator": self._generator.build,
-            },
+            operations_per_s=metrics["ops_per_s"].value,
+            warnings=(*build_warnings(result, params.duration, rate), *server.warnings),
+            derived=derived,
+            identity=self._identity(endpoint, server),
         )
 
-    async def _follow(
-        self, hooks: RunHooks, command: list[str], endpoint: valkey.Endpoint, pid: int | None, warmup_s: float
+    def _identity(self, endpoint: valkey.Endpoint, server: _LoadedServer) -> dict[str, str]:
+        """Return what must be the same in all runs of the case."""
+        settings = dict(server.settings)
+        if endpoint.job:
+            settings |= valkey.settings_of(self.context.server)
+        return {
+            "server version": f"{valkey.product(server.info)}, build {server.info.get('redis_build_id', 'unknown')}",
+            "server settings": " ".join(f"{name}={value}" for name, value in sorted(settings.items())),
+            "generator": self._generator.build,
+        }
+
+    async def _run_generator(
+        self, command: list[str], endpoint: valkey.Endpoint, server_pid: int | None, warmup_s: float, hooks: RunHooks
     ) -> dict[str, Any]:
-        """Run the generator, and give its result."""
+        """Run the generator, pass on its samples, and return its `result` event."""
         async with self._generator.start(command) as job:
             try:
                 while (event := await self._generator.next_event(job, self.params.timeout))["event"] != "result":
                     if event["event"] == "second":
-                        latency = event["latency_us"]
-                        figures = (event["rate"], latency.get("mean"), latency.get("p99"))
-                        hooks.sample(Sample(event["elapsed_s"], event["warmup"], *figures))
+                        hooks.sample(_sample_from(event))
+                    # The event `started` has no time. It ends a warm-up of 0 seconds.
                     if event.get("elapsed_s", 0) == warmup_s:
-                        await hooks.begin(pid)
+                        await hooks.begin(server_pid)
                 await hooks.end()
                 return event
             finally:
-                log = f"\n[server]\n{endpoint.job.output}" if endpoint.job else ""
-                hooks.keep(quote(*command), job.output + log)
+                server_log = f"\n[server]\n{endpoint.job.output}" if endpoint.job else ""
+                hooks.keep(quote(*command), job.output + server_log)
+
+
+def _sample_from(event: dict[str, Any]) -> Sample:
+    latency_us = event["latency_us"]
+    return Sample(event["elapsed_s"], event["warmup"], event["rate"], latency_us.get("mean"), latency_us.get("p99"))
+
+
+def _calibration_params(params: KvParams) -> KvParams:
+    """Return the parameters of the shorter run that measures the peak."""
+    warmup_s, duration_s = min(params.warmup, _MAX_CALIBRATION_WARMUP_S), min(params.duration, _MAX_CALIBRATION_S)
+    return params.model_copy(update={"warmup": warmup_s, "duration": duration_s})
+
+
+def _load_seconds(params: KvParams) -> float:
+    """Return about how long loading the keys takes."""
+    return params.keys / 300_000 + params.keys * params.value_size / 300e6
+
+
+def _run_seconds(params: KvParams) -> float:
+    """Return about how long one run takes, from the server's start."""
+    return 0.5 + _load_seconds(params) + params.warmup + params.duration
+
+
+WORKLOAD = KvWorkload

@@ -1,5 +1,1 @@
-"""Real pgbench, on the host or on a load host."""
-
-from labctl.workloads.pgbench.workload import Pgbench
-
-WORKLOAD = Pgbench
+"""The `pgbench` workload: short transactions on PostgreSQL, sent from the host or from a load host."""

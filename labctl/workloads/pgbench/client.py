@@ -9,51 +9,61 @@ from labctl.hosts.facts.read import Facts
 from labctl.hosts.host import Host
 from labctl.hosts.job import Job
 from labctl.hosts.shell import quote
-from labctl.servers import process
 from labctl.servers.postgres.endpoint import PLAIN_START, Address, Endpoint, host_and_port
 from labctl.servers.postgres.passwords import password_file
+from labctl.servers.process import pinned
 from labctl.servers.programs import Programs
+from labctl.servers.storage import TempDir, temp_dir
 
 
 @dataclass(frozen=True)
-class Client:
-    """pgbench on one host. Against the user's own server it runs as the login, which that server may go by."""
+class PgbenchClient:
+    """The pgbench program on one host.
+
+    Against the user's own server it runs as the login, because that server may authenticate by the system user.
+    """
 
     host: Host
     facts: Facts
     programs: Programs
     own_server: bool
+    """Whether the server is labctl's own."""
 
     @contextlib.asynccontextmanager
     async def for_database(
         self, endpoint: Endpoint, address: Address, database: str
     ) -> AsyncIterator["PgbenchCommand"]:
-        async with process.temp_dir(self.host, self.facts, for_login=not self.own_server) as folder:
+        """Make a temporary folder, with a password file if needed, in which pgbench can run against a database."""
+        async with temp_dir(self.host, self.facts, for_login=not self.own_server) as folder:
             environment = {}
             if password := endpoint.password(database):
                 environment["PGPASSFILE"] = await folder.write("pgpass", password_file(password))
             name, port = host_and_port(address)
-            yield PgbenchCommand(
-                self, folder, ("-h", name, "-p", str(port), "-U", endpoint.user, database), environment
-            )
+            connection_arguments = ("-h", name, "-p", str(port), "-U", endpoint.user, database)
+            yield PgbenchCommand(self, folder, connection_arguments, environment)
 
 
 @dataclass(frozen=True)
 class PgbenchCommand:
-    client: Client
-    folder: process.TempDir
+    """Builds and starts pgbench commands for one database."""
+
+    client: PgbenchClient
+    folder: TempDir
     """pgbench's working directory."""
-    target: Sequence[str]
+    connection_arguments: Sequence[str]
     environment: Mapping[str, str]
 
-    def command(self, options: Sequence[str], cpus: str | None = None, **environment: str) -> list[str]:
+    def argv(self, options: Sequence[str], cpus: str | None = None, **environment: str) -> list[str]:
+        """Return the command that runs pgbench with these options and variables, pinned to `cpus` if given."""
         variables = [f"{name}={value}" for name, value in {**self.environment, **environment}.items()]
-        argv = process.pinned(cpus, [self.client.programs.path("pgbench"), *options, *self.target])
+        argv = pinned(cpus, [self.client.programs.path("pgbench"), *options, *self.connection_arguments])
         return ["env", *variables, *argv] if variables else argv
 
-    def start(self, command: Sequence[str]) -> AbstractAsyncContextManager[Job]:
-        return self.client.host.start(self.script(command), label=quote(*command))
+    def start(self, argv: Sequence[str]) -> AbstractAsyncContextManager[Job]:
+        """Start a command in the working directory, as a job."""
+        return self.client.host.start(self.in_folder(argv), label=quote(*argv))
 
-    def script(self, command: Sequence[str]) -> str:
-        start = PLAIN_START if self.client.own_server else ""
-        return f"{start}cd {quote(self.folder.path)} && exec {quote(*self.folder.as_owner, *command)}"
+    def in_folder(self, argv: Sequence[str]) -> str:
+        """Return a shell command that runs `argv` in the working directory, as the directory's owner."""
+        clear_variables = PLAIN_START if self.client.own_server else ""
+        return f"{clear_variables}cd {quote(self.folder.path)} && exec {quote(*self.folder.as_owner, *argv)}"

@@ -1,6 +1,7 @@
-"""The metrics of a pgbench run, and the doubts about them. Pure."""
+"""The metrics and warnings of a pgbench run. No I/O."""
 
 import math
+from dataclasses import dataclass
 
 from labctl.errors import RunFailed
 from labctl.model.results import Metric
@@ -9,51 +10,85 @@ from labctl.workloads.pgbench.latencies import Latencies
 from labctl.workloads.pgbench.output import Totals
 
 _PERCENTILES = (50, 95, 99)
-_FEWEST_SAMPLES = 100
-_STEADY_TPS = 20  # below this rate, a second can be empty by chance
+_MIN_SAMPLES = 100
+_MIN_STEADY_TPS = 20
+"""Below this rate, a second without a commit can be chance."""
 
 
-def measurement(
-    totals: Totals, log: Latencies, sampling: float, rate: float | None, hits: int, reads: int, *, cached: bool
+@dataclass(frozen=True)
+class BlockCounts:
+    """How many blocks the server found in shared buffers (`hits`), and how many it had to read."""
+
+    hits: int
+    reads: int
+
+
+def build_measurement(
+    totals: Totals, log: Latencies, blocks: BlockCounts, *, sampling: float, rate: float | None, fits_in_buffers: bool
 ) -> Measurement:
-    """`hits` and `reads` count blocks; `cached` says that the data should fit in shared buffers."""
+    """Return the metrics and warnings of a run. Raise RunFailed if nothing was committed or the log is incomplete.
+
+    `sampling` is the share of transactions that were logged, and `rate` is None for a run at the peak.
+    """
     if not totals.transactions:
         raise RunFailed("pgbench finished no transaction in the measured time; lengthen the duration")
+    _check_log_is_complete(totals, log, sampling)
+    warnings = _warnings(totals, log, blocks, rate, fits_in_buffers)
+    return Measurement(_metrics(totals, log, blocks, rate), totals.tps, tuple(warnings))
+
+
+def _check_log_is_complete(totals: Totals, log: Latencies, sampling: float) -> None:
+    """Raise RunFailed if the log is far too short. pgbench does not notice when it can't write its log."""
     expected = totals.transactions * sampling
-    # pgbench doesn't notice when it can't write its log. The window may be off by a second.
+    # The log's time window may be off by a second, and the sampling is random.
     if log.count < expected * (0.9 - 1.5 / totals.seconds) - 5 * math.sqrt(expected):
         raise RunFailed(
-            f"pgbench's log has {log.count:,} of about {expected:,.0f} transactions; is the disk under it full?"
+            f"pgbench's log has {log.count:,} of about {expected:,.0f} transactions; check whether its disk is full"
         )
-    tps, mean = {"tps": Metric(totals.tps, "higher")}, {"latency_mean_us": Metric(totals.latency_us, "lower")}
-    metrics = mean | tps if rate else tps | mean
-    if log.count:
-        metrics |= {f"latency_p{it}_us": Metric(log.percentile(it), "lower") for it in _PERCENTILES}
-    if hits > 0 and reads >= 0:
-        metrics["buffer_hit_percent"] = Metric(100 * hits / (hits + reads), "higher")
 
+
+def _metrics(totals: Totals, log: Latencies, blocks: BlockCounts, rate: float | None) -> dict[str, Metric]:
+    """Return the metrics with the headline first: latency at a fixed rate, else throughput."""
+    throughput = {"tps": Metric(totals.tps, "higher")}
+    latency = {"latency_mean_us": Metric(totals.latency_us, "lower")}
+    metrics = latency | throughput if rate else throughput | latency
+    if log.count:
+        for percent in _PERCENTILES:
+            metrics[f"latency_p{percent}_us"] = Metric(log.percentile(percent), "lower")
+    if blocks.hits > 0 and blocks.reads >= 0:
+        metrics["buffer_hit_percent"] = Metric(100 * blocks.hits / (blocks.hits + blocks.reads), "higher")
+    return metrics
+
+
+def _warnings(
+    totals: Totals, log: Latencies, blocks: BlockCounts, rate: float | None, fits_in_buffers: bool
+) -> list[str]:
     warnings = []
     if totals.failed:
         share = totals.failed / (totals.failed + totals.transactions)
         warnings.append(
-            f"failed transactions: {totals.failed:,} ({share:.1%}) met a serialization failure or a deadlock, and "
-            "count in no figure; use fewer clients or a larger scale"
+            f"failed transactions: {totals.failed:,} ({share:.1%}) hit a serialization failure or a deadlock, and "
+            "are in no metric; use fewer clients or a larger scale"
         )
-    if totals.idle_s and (rate or _STEADY_TPS) >= _STEADY_TPS:
+    if totals.idle_s and (rate is None or rate >= _MIN_STEADY_TPS):
         warnings.append(
             f"stall: nothing was committed for {totals.idle_s:.0f} of {totals.seconds:.0f} s; "
             "look for checkpoints, locks or a slow disk"
         )
-    if rate and totals.transactions < (due := rate * totals.seconds) * 0.98 - 4 * math.sqrt(due):
-        warnings.append(
-            f"missed rate: {totals.tps:,.0f} of {rate:,.0f} tps, so the latencies are mostly time in a queue; "
-            "lower the rate, or add clients"
-        )
-    if log.count < _FEWEST_SAMPLES:
+    if rate:
+        scheduled = rate * totals.seconds
+        # pgbench schedules transactions at random times, so their number varies by about its square root.
+        if totals.transactions < 0.98 * scheduled - 4 * math.sqrt(scheduled):
+            warnings.append(
+                f"missed rate: {totals.tps:,.0f} of {rate:,.0f} tps, so the latencies are mostly time in a queue; "
+                "lower the rate, or add clients"
+            )
+    if log.count < _MIN_SAMPLES:
         warnings.append(f"the percentiles rest on {log.count} transactions; raise sampling or the duration")
-    if cached and reads > 0.02 * (hits + reads):
+    all_blocks = blocks.hits + blocks.reads
+    if fits_in_buffers and blocks.reads > 0.02 * all_blocks:
         warnings.append(
-            f"cold buffers: {reads / (hits + reads):.0%} of the blocks were not in shared buffers, though the data "
+            f"cold buffers: {blocks.reads / all_blocks:.0%} of the blocks were not in shared buffers, though the data "
             "should fit; lengthen the warm-up, or raise shared_buffers"
         )
-    return Measurement(metrics, totals.tps, tuple(warnings))
+    return warnings

@@ -1,4 +1,4 @@
-"""pgbench's parameters in a recipe."""
+"""The recipe keys of a `pgbench` workload."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -8,10 +8,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationIn
 from labctl.servers.spec import CpuList
 from labctl.workloads.base import Keyword
 from labctl.workloads.postgres.params import SizedParams, read_sql, recipe_path
+from labctl.workloads.rate import Rate, parse_rate
 
 
 class Script(BaseModel):
-    """Written in a recipe as a file's name, with `@WEIGHT` after it if need be."""
+    """A file of SQL. A recipe gives its name, optionally followed by `@WEIGHT`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -20,7 +21,7 @@ class Script(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _from_file(cls, value: Any, info: ValidationInfo) -> Any:
+    def _read_file(cls, value: Any, info: ValidationInfo) -> Any:
         if not isinstance(value, str):
             return value
         weighted = re.fullmatch(r"(.+)@(\d{1,9})", value)
@@ -28,28 +29,32 @@ class Script(BaseModel):
         return {"text": read_sql(recipe_path(name, info)), "weight": int(weight)}
 
 
-def _rate(value: object) -> float | str:
-    if isinstance(value, str) and (match := re.fullmatch(r"(\d{1,3}(?:\.\d+)?) ?%", value.strip())):
-        if 0 < float(match[1]) <= 100:
-            return f"{match[1]}%"
-    elif isinstance(value, int | float) and not isinstance(value, bool) and 1 <= value <= 1e8:
-        return value
-    raise ValueError(f'must be transactions a second, or a share of the peak such as "50%", not {value!r}')
+def _parse_rate(value: object) -> Rate:
+    return parse_rate(value, 'give transactions a second (5000 or "5k"), or a share of the peak ("50%")')
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
 
 
 class PgbenchParams(SizedParams):
+    """The keys of a `pgbench` workload."""
+
     mode: Annotated[Literal["read", "write", "rw"], Keyword] | None = None
-    """Beside `scripts`, it only says whether they write."""
-    scripts: Annotated[tuple[Script, ...], BeforeValidator(lambda it: [it] if isinstance(it, str) else it)] = ()
+    """Chooses a built-in script. With `scripts`, it only says whether they write."""
+    scripts: Annotated[tuple[Script, ...], BeforeValidator(_as_list)] = ()
     setup: Script | None = None
     threads: int | None = Field(None, ge=1, le=10_000)
     protocol: Annotated[Literal["simple", "extended", "prepared"], Keyword] = "simple"
     transport: Annotated[Literal["socket", "tcp"], Keyword] | None = None
-    rate: Annotated[int | float | str, BeforeValidator(_rate)] | None = None
+    rate: Annotated[Rate, BeforeValidator(_parse_rate)] | None = None
     sampling: float | None = Field(None, gt=0, le=1)
     """The share of transactions that are logged for the percentiles."""
     generator_cpus: CpuList | None = None
 
     @property
     def writes(self) -> bool:
-        return self.mode != "read" if self.mode else bool(self.scripts)
+        """Whether the load writes. The user's scripts are assumed to, unless `mode` is `read`."""
+        if self.mode:
+            return self.mode != "read"
+        return bool(self.scripts)

@@ -1,11 +1,11 @@
 """Following a running pgbench, from its first line to its summary.
 
-One process does the warm-up and the measurement, since new backends would have to fault in the shared buffers again.
-So the figures are summed from the progress lines, and pgbench is told to stop once the last that counts is in.
+One pgbench process does both the warm-up and the measurement, because new backends would have to fault in the shared
+buffers again. So the results are summed from its progress lines, and labctl stops it after the last measured one.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 
 from labctl.errors import RunFailed
 from labctl.hosts.host import Host
@@ -16,71 +16,85 @@ from labctl.text import last_lines
 from labctl.units import format_duration
 from labctl.workloads.pgbench.output import Totals, parse_abort, parse_output, parse_progress
 
-SPARE_S = 10
-"""Added to `-T`, because pgbench may end without its last progress line, and counts from before it connects."""
+EXTRA_RUN_S = 10
+"""Added to `-T`, because pgbench may end without its last progress line, and starts its clock before it connects."""
 
-_SLACK_S = 0.5  # a progress line can be a little late
+_LINE_TOLERANCE_S = 0.5
+"""How far a progress line's time can be from a whole second."""
 
 
-async def follow(
+async def follow_progress(
     job: Job,
     warmup_s: int,
     duration_s: int,
     timeout_s: float,
-    begin: Callable[[], Awaitable[None]],
-    sample: Callable[[Sample], None],
+    on_warmup_end: Callable[[], Awaitable[None]],
+    on_sample: Callable[[Sample], None],
 ) -> Totals:
-    """Until the measured time is over. Raises RunFailed if a client gives up, or nothing is committed for too long."""
-    totals = None
+    """Read pgbench's progress lines until the measured time is over, and return their sum for that time.
+
+    Raise RunFailed if pgbench ends, a client aborts, or nothing is committed for `timeout_s`.
+    """
+    totals = None  # None during the warm-up
     if not warmup_s:
-        await begin()
+        await on_warmup_end()
         totals = Totals()
     lines, clock = job.lines(), asyncio.get_running_loop().time
-    deadline, last_s = clock() + timeout_s + 1, 0.0
+    deadline = clock() + timeout_s + 1
+    elapsed_s = 0.0
     while True:
-        try:
-            async with asyncio.timeout_at(deadline):
-                line = await anext(lines, None)
-        except TimeoutError:
-            raise RunFailed(
-                f"pgbench finished no transaction for {format_duration(timeout_s)}, so it or the server hangs; "
-                "if they are only slow, raise the workload's timeout"
-            ) from None
-        if line is None:
-            raise _failure(f"it ended early with status {await job.wait()}: {last_lines(_complaints(job))}")
-        if complaint := parse_abort(line):
-            raise _failure(complaint)
-        if not (progress := parse_progress(line)) or progress.elapsed_s <= last_s:
+        progress = parse_progress(await _next_line(job, lines, deadline, timeout_s))
+        if not progress or progress.elapsed_s <= elapsed_s:
             continue
-        last_s = progress.elapsed_s
-        sample(Sample(last_s, totals is None, progress.tps, progress.latency_us))
+        elapsed_s = progress.elapsed_s
+        on_sample(Sample(elapsed_s, totals is None, progress.tps, progress.latency_us))
         if totals is not None:
             totals.add(progress)
-            if totals.seconds >= duration_s - _SLACK_S or last_s >= warmup_s + duration_s + SPARE_S - 2:
+            about_to_end = elapsed_s >= warmup_s + duration_s + EXTRA_RUN_S - 2
+            if totals.seconds >= duration_s - _LINE_TOLERANCE_S or about_to_end:
                 return totals
-        # On a slow host, the clients may still be connecting when a short warm-up is over.
-        elif last_s >= warmup_s - _SLACK_S + (0 if progress.tps else SPARE_S / 2):
-            await begin()
-            totals = Totals(until_s=last_s)
+        else:
+            # On a slow host, the clients may still be connecting when a short warm-up is over.
+            connecting_s = 0 if progress.tps else EXTRA_RUN_S / 2
+            if elapsed_s >= warmup_s - _LINE_TOLERANCE_S + connecting_s:
+                await on_warmup_end()
+                totals = Totals(until_s=elapsed_s)
         if progress.tps:
             deadline = clock() + timeout_s + 1
 
 
-async def finish(host: Host, job: Job, timeout_s: float) -> None:
-    """End pgbench as its own timer would, and check its summary."""
+async def stop_and_check(host: Host, job: Job, timeout_s: float) -> None:
+    """End pgbench with SIGALRM, as its own timer would. Raise RunFailed if its summary or status shows a problem."""
     if job.running:
         await host.run(f"kill -ALRM {job.pid}", check=False)
     status = await wait_for_end(job, timeout_s + 1, "pgbench or the server")
     if problem := parse_output(job.output).problem:
         raise _failure(problem)
     if status:
-        raise _failure(f"status {status}: {last_lines(_complaints(job))}")
+        raise _failure(f"status {status}: {last_lines(_error_output(job))}")
 
 
-def _complaints(job: Job) -> str:
-    """The summary of a run that failed holds figures that must not be passed on."""
-    summary = ("pgbench (", "progress:", "transaction type")
-    return "\n".join(it for it in job.output.partition(summary[2])[0].splitlines() if not it.startswith(summary))
+async def _next_line(job: Job, lines: AsyncIterator[str], deadline: float, timeout_s: float) -> str:
+    """Return pgbench's next line. Raise RunFailed at the deadline, at the end of the output, or if a client aborts."""
+    try:
+        async with asyncio.timeout_at(deadline):
+            line = await anext(lines, None)
+    except TimeoutError:
+        raise RunFailed(
+            f"pgbench finished no transaction for {format_duration(timeout_s)}, so it or the server hangs; "
+            "if they are only slow, raise the workload's timeout"
+        ) from None
+    if line is None:
+        raise _failure(f"it ended early with status {await job.wait()}: {last_lines(_error_output(job))}")
+    if abort_message := parse_abort(line):
+        raise _failure(abort_message)
+    return line
+
+
+def _error_output(job: Job) -> str:
+    """Return pgbench's output without its banner, progress and summary: a failed run's numbers would mislead."""
+    before_summary = job.output.partition("transaction type")[0]
+    return "\n".join(line for line in before_summary.splitlines() if not line.startswith(("pgbench (", "progress:")))
 
 
 def _failure(problem: str) -> RunFailed:

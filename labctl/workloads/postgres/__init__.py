@@ -1,1 +1,1 @@
-"""PostgreSQL for the workloads that need it: labctl's own server or the user's, and the data sets in it."""
+"""What the PostgreSQL workloads share: parameters, data sets, and the steps around each run."""

@@ -1,4 +1,4 @@
-"""A data set: a database that labctl made, whose comment says whether it is whole."""
+"""A data set: a database that labctl made, whose comment says whether it is completely loaded."""
 
 import contextlib
 from collections.abc import Awaitable, Callable
@@ -7,17 +7,21 @@ from dataclasses import dataclass
 from labctl.errors import HostError
 from labctl.servers.postgres.endpoint import MAINTENANCE, Connection, Endpoint, database_errors
 
-_MINE = "Made by labctl: "
-_LOADING, _WHOLE = f"{_MINE}not whole", f"{_MINE}whole"
-_SLOWEST = 1_000_000  # bytes a second, below which loading or reading a data set is taken to hang
+# These comments stay on servers, where other releases of labctl read them. Don't reword them.
+_COMMENT_PREFIX = "Made by labctl: "
+_LOADING_COMMENT = f"{_COMMENT_PREFIX}not whole"
+_LOADED_COMMENT = f"{_COMMENT_PREFIX}whole"
 
-_OWN_DATABASES = """
+_SLOWEST_BYTES_PER_S = 1_000_000
+"""Loading or reading a data set more slowly than this counts as a hang."""
+
+_LABCTL_DATABASES = """
 SELECT datname, pg_database_size(oid) FROM pg_database
 WHERE datname ~ '^labctl_[a-z0-9_]+$' AND pg_get_userbyid(datdba) = current_user
   AND strpos(shobj_description(oid, 'pg_database'), $1) = 1
 ORDER BY 1
 """
-_RELATIONS = """
+_FROM_USER_RELATIONS = """
 FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
 WHERE relkind IN ('r', 'm', 'i') AND nspname !~ '^pg_' AND nspname <> 'information_schema'
 """
@@ -25,28 +29,37 @@ WHERE relkind IN ('r', 'm', 'i') AND nspname !~ '^pg_' AND nspname <> 'informati
 
 @dataclass(frozen=True)
 class Dataset:
+    """The tables of one workload at one scale, in a database of their own."""
+
     name: str
-    """Of lower-case letters, digits and `_`. The same name means the same data."""
+    """Made of lower-case letters, digits and `_`. The same name always means the same data."""
     size_bytes: int
     load_s: float
-    """An estimate."""
+    """About how long loading it takes."""
 
     @property
     def database(self) -> str:
+        """The name of its database."""
         return f"labctl_{self.name}"
 
     def deadline_s(self, timeout_s: float) -> float:
-        """For a step that goes through all of the data."""
-        return 5 * timeout_s + self.size_bytes / _SLOWEST
+        """Return the time limit for a step that goes through all of the data, given the workload's `timeout`."""
+        return 5 * timeout_s + self.size_bytes / _SLOWEST_BYTES_PER_S
+
+    def fits(self, buffers_bytes: int) -> bool:
+        """Return True if the data fits in shared buffers of this size."""
+        return self.size_bytes <= 0.9 * buffers_bytes
 
     async def is_loaded(self, connection: Connection) -> bool:
-        return await self._comment(connection) == _WHOLE
+        """Return True if the database exists and its load ran to the end."""
+        return await self._comment(connection) == _LOADED_COMMENT
 
     async def drop(self, endpoint: Endpoint, connection: Connection, *, own_server: bool) -> None:
+        """Drop the database if it exists. On the user's server, refuse to drop one that labctl did not make."""
         comment = await self._comment(connection)
         if comment is None:
             return
-        if not own_server and not comment.startswith(_MINE):
+        if not own_server and not comment.startswith(_COMMENT_PREFIX):
             raise HostError(f"the server has a database {self.database} that labctl did not make; rename or drop it")
         await connection.execute(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
@@ -55,62 +68,64 @@ class Dataset:
         )
         await connection.execute(f"DROP DATABASE {self.database}", timeout=self.deadline_s(endpoint.timeout_s))
 
-    async def create(self, endpoint: Endpoint, connection: Connection, fill: Callable[[], Awaitable[None]]) -> None:
+    async def create(self, endpoint: Endpoint, connection: Connection, load: Callable[[], Awaitable[None]]) -> None:
+        """Create the database, call `load` to fill it, and mark it as loaded. Drop it again if `load` fails."""
         deadline_s = self.deadline_s(endpoint.timeout_s)
         await connection.execute(f"CREATE DATABASE {self.database} TEMPLATE template0", timeout=deadline_s)
-        await connection.execute(f"COMMENT ON DATABASE {self.database} IS '{_LOADING}'")
+        await connection.execute(f"COMMENT ON DATABASE {self.database} IS '{_LOADING_COMMENT}'")
         try:
-            await fill()
+            await load()
         except Exception:
             with contextlib.suppress(*database_errors()):
                 await connection.execute(f"DROP DATABASE {self.database}", timeout=min(30, endpoint.timeout_s))
             raise
-        async with endpoint.connect(self.database) as inside:
-            with contextlib.suppress(*_refusals()):
-                await inside.execute("CREATE EXTENSION IF NOT EXISTS pg_prewarm")
-        await connection.execute(f"COMMENT ON DATABASE {self.database} IS '{_WHOLE}'")
+        async with endpoint.connect(self.database) as dataset_connection:
+            with contextlib.suppress(*_unavailable_errors()):
+                await dataset_connection.execute("CREATE EXTENSION IF NOT EXISTS pg_prewarm")
+        await connection.execute(f"COMMENT ON DATABASE {self.database} IS '{_LOADED_COMMENT}'")
 
     async def checkpoint(self, endpoint: Endpoint) -> bool:
-        """False if the user may not."""
+        """Run a checkpoint. Return False if the user is not allowed to."""
         async with endpoint.connect(MAINTENANCE) as connection:
-            with contextlib.suppress(*_refusals()):
+            with contextlib.suppress(*_unavailable_errors()):
                 await connection.execute("CHECKPOINT", timeout=self.deadline_s(endpoint.timeout_s))
                 return True
         return False
 
-    def fits(self, buffers: int) -> bool:
-        return self.size_bytes <= 0.9 * buffers
+    async def prewarm(self, endpoint: Endpoint, buffers_bytes: int, memory_bytes: int) -> str:
+        """Read the data into shared buffers or, if it is too large, into the page cache. Return where it went.
 
-    async def prewarm(self, endpoint: Endpoint, buffers: int, memory: int) -> str:
-        """Read the data into the nearest cache that can hold it, and name that."""
+        The text is stored in the run's identity, which is compared between runs.
+        """
         deadline_s = self.deadline_s(endpoint.timeout_s)
-        if self.size_bytes > 0.8 * memory:
+        if self.size_bytes > 0.8 * memory_bytes:
             return "nothing"
-        # A backend of its own has reported its reads by the time it ends, so they don't count in the run.
+        # A separate backend has reported its reads by the time it ends, so they don't count in the run.
         async with endpoint.connect(self.database, {"enable_indexonlyscan": "off"}) as connection:
             if await connection.fetchval("SELECT count(*) FROM pg_extension WHERE extname = 'pg_prewarm'"):
-                mode = "buffer" if self.fits(buffers) else "read"
-                await connection.execute(f"SELECT pg_prewarm(pg_class.oid, '{mode}') {_RELATIONS}", timeout=deadline_s)
-                return "shared buffers" if self.fits(buffers) else "page cache"
-            tables = await connection.fetch(f"SELECT pg_class.oid::regclass::text {_RELATIONS} AND relkind <> 'i'")
-            for (table,) in tables:
+                mode, cache = ("buffer", "shared buffers") if self.fits(buffers_bytes) else ("read", "page cache")
+                prewarm = f"SELECT pg_prewarm(pg_class.oid, '{mode}') {_FROM_USER_RELATIONS}"
+                await connection.execute(prewarm, timeout=deadline_s)
+                return cache
+            list_tables = f"SELECT pg_class.oid::regclass::text {_FROM_USER_RELATIONS} AND relkind <> 'i'"
+            for (table,) in await connection.fetch(list_tables):
                 await connection.execute(f"SELECT count(*) FROM {table}", timeout=deadline_s)
             return "page cache, tables only"
 
     async def _comment(self, connection: Connection) -> str | None:
-        """None if there is no such database."""
+        """Return the database's comment, or None if there is no such database."""
         query = "SELECT coalesce(shobj_description(oid, 'pg_database'), '') FROM pg_database WHERE datname = $1"
         comment: str | None = await connection.fetchval(query, self.database)
         return comment
 
 
 async def own_databases(connection: Connection) -> dict[str, int]:
-    """Those that labctl made as this user, with their sizes in bytes."""
-    return dict(map(tuple, await connection.fetch(_OWN_DATABASES, _MINE)))
+    """Return the databases that labctl made as the connected user, with their sizes in bytes."""
+    return dict(map(tuple, await connection.fetch(_LABCTL_DATABASES, _COMMENT_PREFIX)))
 
 
-def _refusals() -> tuple[type[Exception], ...]:
-    """The user lacks the right, or the server lacks the extension."""
+def _unavailable_errors() -> tuple[type[Exception], ...]:
+    """Return the errors that mean that the user lacks a privilege, or the server lacks an extension."""
     import asyncpg
 
     return asyncpg.InsufficientPrivilegeError, asyncpg.UndefinedFileError, asyncpg.FeatureNotSupportedError

@@ -1,4 +1,4 @@
-"""What the PostgreSQL workloads share: their server and data set, and the reset before each run."""
+"""The base class of the PostgreSQL workloads: it chooses the server, loads the data, and resets it before each run."""
 
 import contextlib
 from abc import abstractmethod
@@ -8,108 +8,128 @@ from typing import Any, ClassVar, TypeVar
 
 from labctl.errors import HostError, RunFailed
 from labctl.hosts.facts.read import Facts
-from labctl.servers.postgres import existing, settings
-from labctl.servers.postgres import identity as evidence
+from labctl.model.workload_kinds import workload_kind
+from labctl.servers.postgres import existing, identity, settings
 from labctl.servers.postgres.endpoint import MAINTENANCE, Connection, Endpoint, Server
 from labctl.servers.postgres.managed import ManagedServer
-from labctl.servers.postgres.settings import MB
 from labctl.servers.programs import Package, Programs, find_programs, parse_version
-from labctl.servers.spec import ServerSpec, pinning_refusals
+from labctl.servers.spec import ServerSpec, existing_server_refusals, pinning_refusals
 from labctl.units import format_size
 from labctl.workloads.base import Measurement, Requirements, RunHooks, Workload
+from labctl.workloads.postgres import estimates
 from labctl.workloads.postgres.dataset import Dataset
 from labctl.workloads.postgres.params import PostgresParams
 
 FOLDERS = ("/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/usr/lib/postgresql[0-9]*/bin", "/usr/local/pgsql/bin")
-"""Debian's, Red Hat's, SUSE's and a build from source."""
+"""Where Debian, Red Hat, SUSE and a build from source put PostgreSQL's programs."""
 
 P = TypeVar("P", bound=PostgresParams)
 
-_VACUUMS = {"vacuum": "VACUUM (FREEZE, ANALYZE)", "vacuum_full": "VACUUM (FULL, ANALYZE)"}
+_VACUUM_STATEMENTS = {"vacuum": "VACUUM (FREEZE, ANALYZE)", "vacuum_full": "VACUUM (FULL, ANALYZE)"}
 _DROP_CACHES = "sync && echo 3 >/proc/sys/vm/drop_caches"
+_QUIET_LOAD_S = 5
+"""A load that should take no longer than this reports no percentages."""
 
 
 @dataclass(frozen=True)
 class WarmServer:
-    """A server that is reset, verified and warm."""
+    """A running server whose data is reset and prewarmed, and whose process toggles are verified."""
 
     endpoint: Endpoint
     connection: Connection
-    """To the data set's database."""
-    server_pid: int | None
-    cached: bool
+    """A connection to the data set's database."""
+    backend: identity.Backend
+    """What was read on the host about that connection's backend."""
+    identity: dict[str, str]
+    """See `Run.identity`."""
+    fits_in_buffers: bool
     """Whether the data set fits in shared buffers."""
+
+    @property
+    def pid(self) -> int | None:
+        """The postmaster's process id, if it was found on the host."""
+        return self.backend.postmaster
 
 
 class PostgresWorkload(Workload[P]):
-    server_kind = "postgresql"
-    oldest: ClassVar[str] = "9.5"
-    has_generator: ClassVar[bool] = False
+    """A workload on PostgreSQL. A subclass says how large its data is, how to load it, and how to measure."""
 
+    server_kind = "postgresql"
+    oldest_version: ClassVar[str] = "9.5"
+
+    # `prepare` sets these.
     scale: float
     dataset: Dataset
     server: Server
     programs: Programs | None = None
-    """Those of labctl's own server."""
-    _buffers: int
-    _where: dict[str, Any]
+    """The programs of labctl's own server; None for an existing one."""
+    _buffers_bytes: int
+    _storage_params: dict[str, Any]
 
     @classmethod
     @abstractmethod
-    def scale_for(cls, params: P, facts: Facts, buffers: int) -> float:
-        """Raises ValueError if the host has no such size."""
+    def scale_for(cls, params: P, facts: Facts, buffers_bytes: int) -> float:
+        """Return the scale on a host with these facts and shared buffers. Raise ValueError if none fits."""
 
     @classmethod
     @abstractmethod
-    def dataset_for(cls, params: P, facts: Facts, scale: float) -> Dataset: ...
+    def dataset_for(cls, params: P, facts: Facts, scale: float) -> Dataset:
+        """Return the name, size and loading time of the data set at this scale."""
 
     @abstractmethod
     async def load(self, endpoint: Endpoint, progress: Callable[[float], None]) -> None:
-        """Fill the data set's empty database. `progress` takes the share that is done."""
+        """Fill the data set's empty database, calling `progress` with the share that is done."""
 
     @abstractmethod
-    async def measure(self, ready: WarmServer, hooks: RunHooks) -> Measurement: ...
+    async def measure(self, server: WarmServer, hooks: RunHooks) -> Measurement:
+        """Run the warm-up and the measurement against a running server."""
 
-    async def choose_tools(self) -> None:
-        """Find whatever `load` and `measure` need beside the server."""
+    async def find_tools(self) -> None:
+        """Find whatever `load` and `measure` need besides the server."""
 
     def server_defaults(self) -> dict[str, str]:
-        """Settings for labctl's own server, which the recipe's displace."""
+        """Return settings for labctl's own server. The recipe's settings override them."""
         return {}
 
     @property
-    def wants_tcp(self) -> bool:
+    def uses_tcp(self) -> bool:
+        """Whether labctl's own server has to listen on TCP."""
         return False
 
     @classmethod
     def needs(
         cls, params: P, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
     ) -> Requirements:
-        refusals, warnings = [*pinning_refusals("server.cpus", server.cpus, facts)], []
+        """Return the time, disk space, refusals and warnings that all PostgreSQL workloads have in common."""
+        has_generator = workload_kind(cls.kind).has_generator
+        refusals = list(pinning_refusals("server.cpus", server.cpus, facts))
+        warnings = []
         if server.address:
-            apart = load_host and cls.has_generator
-            refusals += existing.refusals(server, process_toggles=process_toggles, generator_apart=apart)
+            on_load_host = load_host and has_generator
+            refusals += existing_server_refusals(server, process_toggles=process_toggles, load_host=on_load_host)
             if not server.restart:
-                warnings.append("the existing server is not restarted between runs; give server.restart to start equal")
-        elif server.version and (asked := parse_version(server.version)) < parse_version(cls.oldest)[: len(asked)]:
-            refusals.append(f"{cls.kind} needs PostgreSQL {cls.oldest} or later; raise server.version")
+                warnings.append(
+                    "the existing server is not restarted between runs; set server.restart so that all start alike"
+                )
+        elif server.version and cls._is_too_old(server.version):
+            refusals.append(f"{cls.kind} needs PostgreSQL {cls.oldest_version} or later; raise server.version")
         if params.drop_caches and facts.container:
-            refusals.append("drop_caches can't be had in a container; drop it, or name the machine itself as the host")
-        if params.writes and params.reset_with == "none":
+            refusals.append(
+                "drop_caches does not work in a container; remove it, or use the machine itself as the host"
+            )
+        if params.writes and params.reset_method == "none":
             warnings.append('with reset = "none", each run starts from what the last one wrote; use "reload"')
-        if load_host and not cls.has_generator:
-            warnings.append(f"{cls.kind} runs inside the server, so it makes no use of the load host")
+        if load_host and not has_generator:
+            warnings.append(f"{cls.kind} runs inside the server, so it does not use the load host")
         try:
             refusals += settings.refusals(server, facts)
-            buffers = settings.size_setting(server, "shared_buffers", settings.default_buffers(facts))
-            dataset = cls._dataset(params, facts, cls.scale_for(params, facts, buffers))
-            disk_bytes = _disk_bytes(params, server, dataset)
+            buffers_bytes = settings.size_setting(server, "shared_buffers", settings.default_buffers(facts))
+            dataset = cls._choose_dataset(params, facts, cls.scale_for(params, facts, buffers_bytes))
+            disk_bytes = estimates.disk_bytes(params, server, dataset)
         except ValueError as error:
             return Requirements(params.warmup + params.duration, refusals=(*refusals, str(error)))
-        reset_s = {"none": 0, "vacuum": 0.2, "vacuum_full": 1, "reload": 1}[params.reset_with] * dataset.load_s
-        prewarm_s = params.prewarm * min(dataset.size_bytes, settings.memory_of(facts)) / (800 * MB)
         return Requirements(
-            seconds=params.warmup + params.duration + reset_s + prewarm_s + 0.4,
+            seconds=estimates.run_seconds(params, dataset, facts),
             setup_seconds=dataset.load_s + 2,
             disk_bytes=0 if server.address else disk_bytes,
             dataset=f"postgresql {dataset.name}",
@@ -119,107 +139,135 @@ class PostgresWorkload(Workload[P]):
         )
 
     async def prepare(self) -> None:
+        """Choose the server and the scale, and load the data set unless it is already there."""
         try:
-            await self._choose_server()
-            await self.choose_tools()
+            if self.context.server.address:
+                await self._use_existing_server()
+            else:
+                await self._use_managed_server()
+            await self.find_tools()
             async with self.server.start_for_setup() as endpoint, endpoint.connect(MAINTENANCE) as connection:
                 if not await self.dataset.is_loaded(connection):
-                    await self._load_anew(endpoint, connection, first=True)
+                    await self._drop_and_load(endpoint, connection, first_load=True)
                     await self.dataset.checkpoint(endpoint)
                 storage = await self.server.storage(connection)
-                self._where = {f"data_{name}": value for name, value in vars(storage).items()} if storage else {}
+                stored = storage.to_json() if storage else {}
+                self._storage_params = {f"data_{key}": value for key, value in stored.items()}
         except RunFailed as error:
             raise HostError(f"{self.context.host.name}: can't prepare {self.case}: {error}") from error
 
     async def run(self, hooks: RunHooks) -> Measurement:
-        warnings = await self._reset()
-        async with self._ready(hooks) as (ready, backend, identity):
-            measured = await self.measure(ready, hooks)
-            # A server that has crashed meanwhile has lost this connection too.
-            await ready.connection.execute("SELECT 1")
+        """Reset the data, start and warm the server, call `measure`, and stop the server."""
+        reset_warnings = await self._reset()
+        async with self._warm_server(hooks) as server:
+            measurement = await self.measure(server, hooks)
+            # This fails if the server crashed during the run, because a crash ends every connection.
+            await server.connection.execute("SELECT 1")
             if self.params.writes:
-                await self.dataset.checkpoint(ready.endpoint)  # or shutting down could outlast its grace
+                # Without it, the shutdown's own checkpoint could take longer than the server is given to stop.
+                await self.dataset.checkpoint(server.endpoint)
         derived = {
             "scale": self.scale,
-            "reset": self.params.reset_with,
-            "huge_pages": backend.huge_pages,
-            **self._where,
+            "reset": self.params.reset_method,
+            "huge_pages": server.backend.huge_pages,
+            **self._storage_params,
         }
         return replace(
-            measured,
-            warnings=(*measured.warnings, *warnings, *evidence.backend_warnings(backend)),
-            derived={**derived, **measured.derived},
-            identity={**identity, **measured.identity},
+            measurement,
+            warnings=(*measurement.warnings, *reset_warnings, *identity.backend_warnings(server.backend)),
+            derived={**derived, **measurement.derived},
+            identity={**server.identity, **measurement.identity},
         )
 
     def package(self, *programs: str) -> Package:
-        return Package("postgresql", programs, FOLDERS, self.oldest)
+        """Return the description of a PostgreSQL installation that has these programs and is new enough."""
+        return Package("postgresql", programs, FOLDERS, self.oldest_version)
 
     @classmethod
-    def _dataset(cls, params: P, facts: Facts, scale: float) -> Dataset:
-        """Cases that change their data get a copy apart, so that those that only read always find it as loaded."""
+    def _is_too_old(cls, version: str) -> bool:
+        """Return True if no release that `version` stands for is new enough. `9` stands for 9.5 too."""
+        requested = parse_version(version)
+        return requested < parse_version(cls.oldest_version)[: len(requested)]
+
+    @classmethod
+    def _choose_dataset(cls, params: P, facts: Facts, scale: float) -> Dataset:
+        """Return the case's data set. Cases that change data get a copy, so that the others find theirs as loaded."""
         dataset = cls.dataset_for(params, facts, scale)
-        return replace(dataset, name=f"{dataset.name}_changing") if _changes(params) else dataset
+        return replace(dataset, name=f"{dataset.name}_changing") if params.changes_data else dataset
 
-    async def _choose_server(self) -> None:
+    async def _use_existing_server(self) -> None:
+        self.server = existing.ExistingServer(self.context, self.params.timeout)
+        async with self.server.start_for_setup() as endpoint, endpoint.connect(MAINTENANCE) as connection:
+            version = await connection.fetchval("SHOW server_version")
+            if parse_version(version) < parse_version(self.oldest_version):
+                raise RunFailed(
+                    f"{self.kind} needs PostgreSQL {self.oldest_version} or later, but the server is {version}"
+                )
+            self._choose_scale(await identity.shared_buffers(connection))
+
+    async def _use_managed_server(self) -> None:
         context, spec, params = self.context, self.context.server, self.params
-        if spec.address:
-            self.server = existing.ExistingServer(context, params.timeout)
-            async with self.server.start_for_setup() as endpoint, endpoint.connect(MAINTENANCE) as connection:
-                version = await connection.fetchval("SHOW server_version")
-                if parse_version(version) < parse_version(self.oldest):
-                    raise RunFailed(f"{self.kind} needs PostgreSQL {self.oldest} or later, but the server is {version}")
-                self._settle_size(await evidence.shared_buffers(connection))
-            return
-        package = self.package("postgres", "initdb", *(["pgbench"] if self.has_generator else []))
+        program_names = ["postgres", "initdb"]
+        if workload_kind(self.kind).has_generator:
+            program_names.append("pgbench")
+        package = self.package(*program_names)
         self.programs = await find_programs(context, package, folder=spec.programs, version=spec.version)
-        default = context.saved_state.setdefault("postgres shared_buffers", settings.default_buffers(context.facts))
-        self._settle_size(settings.size_setting(spec, "shared_buffers", default))
-        defaults = {"shared_buffers": f"{default // 1024}kB", **self.server_defaults()}
-        if not _changes(params):
-            defaults["autovacuum"] = "off"  # it would take the load for news, and go over the tables in mid-run
-        start_s = self.dataset.deadline_s(params.timeout)
-        self.server = ManagedServer(context, self.programs, self.dataset.name, defaults, params.timeout, start_s)
+        default_buffers = context.saved_state.setdefault(
+            "postgres shared_buffers", settings.default_buffers(context.facts)
+        )
+        self._choose_scale(settings.size_setting(spec, "shared_buffers", default_buffers))
+        defaults = {"shared_buffers": f"{default_buffers // 1024}kB", **self.server_defaults()}
+        if not params.changes_data:
+            # Autovacuum would see the freshly loaded rows as changes, and scan the tables in the middle of a run.
+            defaults["autovacuum"] = "off"
+        start_timeout_s = self.dataset.deadline_s(params.timeout)
+        self.server = ManagedServer(
+            context, self.programs, self.dataset.name, defaults, params.timeout, start_timeout_s
+        )
 
-    def _settle_size(self, buffers: int) -> None:
-        kept, key = self.context.saved_state, f"postgres scale {self.case}"
-        if key not in kept:
+    def _choose_scale(self, buffers_bytes: int) -> None:
+        """Set the scale and the data set. A resumed experiment gets the scale that it began with."""
+        saved_state, key = self.context.saved_state, f"postgres scale {self.case}"
+        if key not in saved_state:
             try:
-                kept[key] = self.scale_for(self.params, self.context.facts, buffers)
+                saved_state[key] = self.scale_for(self.params, self.context.facts, buffers_bytes)
             except ValueError as error:
                 raise RunFailed(str(error)) from error
-        self.scale, self._buffers = kept[key], buffers
-        self.dataset = self._dataset(self.params, self.context.facts, self.scale)
+        self.scale = saved_state[key]
+        self._buffers_bytes = buffers_bytes
+        self.dataset = self._choose_dataset(self.params, self.context.facts, self.scale)
 
-    async def _load_anew(self, endpoint: Endpoint, connection: Connection, *, first: bool) -> None:
-        what = f"{self.kind}'s data ({format_size(self.dataset.size_bytes)})"
+    async def _drop_and_load(self, endpoint: Endpoint, connection: Connection, *, first_load: bool) -> None:
+        """Drop any old copy of the data set, check the free space, and load it."""
         await self.dataset.drop(endpoint, connection, own_server=self.server.own)
+        message = f"loading {self.kind}'s data ({format_size(self.dataset.size_bytes)})"
         if storage := await self.server.storage(connection):
-            # A reload finds the WAL's share already taken.
-            size = _disk_bytes(self.params, self.context.server, self.dataset, wal=first)
-            storage.require(self.context.host.name, size, f"{self.kind} at scale {self.scale:.10g}")
-        self.context.report_progress(f"loading {what}" + (f" into {storage.path}" if storage else ""))
-        told = 0
+            # On a reload, the WAL already has its space.
+            needed_bytes = estimates.disk_bytes(self.params, self.context.server, self.dataset, with_wal=first_load)
+            storage.require(self.context.host.name, needed_bytes, f"{self.kind} at scale {self.scale:.10g}")
+        self.context.report_progress(f"{message} into {storage.path}" if storage else message)
+        reported_percent = 0
 
-        def progress(share: float) -> None:
-            nonlocal told
-            if (percent := int(share * 10) * 10) > told and self.dataset.load_s > 5:
-                told = percent
-                self.context.report_progress(f"loading {what}: {percent}%")
+        def report_each_tenth(share: float) -> None:
+            nonlocal reported_percent
+            percent = int(share * 10) * 10
+            if percent > reported_percent and self.dataset.load_s > _QUIET_LOAD_S:
+                reported_percent = percent
+                self.context.report_progress(f"{message}: {percent}%")
 
-        await self.dataset.create(endpoint, connection, lambda: self.load(endpoint, progress))
+        await self.dataset.create(endpoint, connection, lambda: self.load(endpoint, report_each_tenth))
 
     async def _reset(self) -> list[str]:
-        """Bring the data to the state that every run starts from, and give any warnings."""
-        reset, deadline_s = self.params.reset_with, self.dataset.deadline_s(self.params.timeout)
+        """Bring the data and the page cache to the state that every run starts from. Return any warnings."""
+        method, deadline_s = self.params.reset_method, self.dataset.deadline_s(self.params.timeout)
         warnings = []
-        if reset != "none":
+        if method != "none":
             async with self.server.start_for_maintenance() as endpoint, endpoint.connect(MAINTENANCE) as connection:
-                if reset == "reload" or not await self.dataset.is_loaded(connection):
-                    await self._load_anew(endpoint, connection, first=False)
-                if reset != "reload":
-                    async with endpoint.connect(self.dataset.database) as inside:
-                        await inside.execute(_VACUUMS[reset], timeout=deadline_s)
+                if method == "reload" or not await self.dataset.is_loaded(connection):
+                    await self._drop_and_load(endpoint, connection, first_load=False)
+                if method != "reload":
+                    async with endpoint.connect(self.dataset.database) as dataset_connection:
+                        await dataset_connection.execute(_VACUUM_STATEMENTS[method], timeout=deadline_s)
                 if not await self.dataset.checkpoint(endpoint):
                     warnings.append(f"no checkpoint was made before the run; grant pg_checkpoint to {endpoint.user}")
         if self.params.drop_caches:
@@ -227,29 +275,29 @@ class PostgresWorkload(Workload[P]):
         return warnings
 
     @contextlib.asynccontextmanager
-    async def _ready(self, hooks: RunHooks) -> AsyncIterator[tuple[WarmServer, evidence.Backend, dict[str, str]]]:
+    async def _warm_server(self, hooks: RunHooks) -> AsyncIterator[WarmServer]:
+        """Start the server under the profile, verify a backend and prewarm the data."""
         dataset = self.dataset
         async with (
-            self.server.start_for_run(hooks, tcp=self.wants_tcp) as endpoint,
+            self.server.start_for_run(hooks.wrap, tcp=self.uses_tcp) as endpoint,
             endpoint.connect(dataset.database) as connection,
         ):
             if not await dataset.is_loaded(connection):
-                raise RunFailed(f"the database {dataset.database} is not whole; resume the experiment to load it again")
-            backend = await evidence.backend_of(self.context.host, connection, dataset.database)
-            if pid := (connection.get_server_pid() if self.server.own else backend.pid):
-                await hooks.verify(pid)
-            identity = await evidence.identity(connection)
+                raise RunFailed(
+                    f"the database {dataset.database} is not completely loaded; resume the experiment to load it again"
+                )
+            backend = await identity.backend_of(self.context.host, connection, dataset.database)
+            backend_pid = connection.get_server_pid() if self.server.own else backend.pid
+            if backend_pid:
+                await hooks.verify(backend_pid)
+            server_identity = await identity.identity(connection)
             if self.params.prewarm:
-                identity["prewarmed"] = await dataset.prewarm(endpoint, self._buffers, backend.memory_bytes)
-            yield WarmServer(endpoint, connection, backend.postmaster, dataset.fits(self._buffers)), backend, identity
+                server_identity["prewarmed"] = await dataset.prewarm(
+                    endpoint, self._buffers_bytes, backend.memory_bytes
+                )
+            yield WarmServer(endpoint, connection, backend, server_identity, dataset.fits(self._buffers_bytes))
 
 
-def _changes(params: PostgresParams) -> bool:
-    return params.writes or params.reset_with != "none"
-
-
-def _disk_bytes(params: PostgresParams, server: ServerSpec, dataset: Dataset, *, wal: bool = True) -> int:
-    """With room to sort for indexes, to grow, and for VACUUM FULL's copy. Raises ValueError."""
-    data = dataset.size_bytes * (2.2 if params.reset_with == "vacuum_full" else 1.2)
-    most_wal = settings.size_setting(server, "max_wal_size", 1024 * MB)
-    return int(data + wal * (most_wal if params.writes else min(most_wal, data)) + 32 * MB)
+def connection_settings(clients: int) -> dict[str, str]:
+    """Return the server settings that leave room for this many clients, and for labctl's own connections."""
+    return {"max_connections": str(max(100, clients + 20))}

@@ -1,5 +1,1 @@
-"""Analytic queries derived from TPC-H. Its results are not comparable with published TPC-H results."""
-
-from labctl.workloads.tpch.workload import Tpch
-
-WORKLOAD = Tpch
+"""The `tpch` workload: queries derived from TPC-H. Its results are not comparable with published TPC-H results."""

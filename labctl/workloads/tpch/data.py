@@ -1,4 +1,4 @@
-"""The eight tables, generated on the controller by tpchgen-cli and streamed into the server."""
+"""Loading the eight tables. tpchgen-cli generates them on the controller, and they are streamed to the server."""
 
 import asyncio
 import contextlib
@@ -8,81 +8,52 @@ import sysconfig
 from collections.abc import AsyncIterator, Callable
 
 from labctl.errors import RunFailed
+from labctl.hosts.script_files import script_text
 from labctl.servers.postgres.endpoint import Connection
 from labctl.text import last_lines
 
-_MONEY = "numeric(15, 2)"
-_TABLES = {
-    "region": ("r_regionkey int, r_name char(25), r_comment varchar(152)", "r_regionkey"),
-    "nation": ("n_nationkey int, n_name char(25), n_regionkey int, n_comment varchar(152)", "n_nationkey"),
-    "supplier": (
-        "s_suppkey int, s_name char(25), s_address varchar(40), s_nationkey int, s_phone char(15), "
-        f"s_acctbal {_MONEY}, s_comment varchar(101)",
-        "s_suppkey",
-    ),
-    "customer": (
-        "c_custkey int, c_name varchar(25), c_address varchar(40), c_nationkey int, c_phone char(15), "
-        f"c_acctbal {_MONEY}, c_mktsegment char(10), c_comment varchar(117)",
-        "c_custkey",
-    ),
-    "part": (
-        "p_partkey int, p_name varchar(55), p_mfgr char(25), p_brand char(10), p_type varchar(25), p_size int, "
-        f"p_container char(10), p_retailprice {_MONEY}, p_comment varchar(23)",
-        "p_partkey",
-    ),
-    "partsupp": (
-        f"ps_partkey int, ps_suppkey int, ps_availqty int, ps_supplycost {_MONEY}, ps_comment varchar(199)",
-        "ps_partkey, ps_suppkey",
-    ),
-    "orders": (
-        f"o_orderkey int8, o_custkey int, o_orderstatus char(1), o_totalprice {_MONEY}, o_orderdate date, "
-        "o_orderpriority char(15), o_clerk char(15), o_shippriority int, o_comment varchar(79)",
-        "o_orderkey",
-    ),
-    "lineitem": (
-        f"l_orderkey int8, l_partkey int, l_suppkey int, l_linenumber int, l_quantity {_MONEY}, "
-        f"l_extendedprice {_MONEY}, l_discount {_MONEY}, l_tax {_MONEY}, l_returnflag char(1), l_linestatus char(1), "
-        "l_shipdate date, l_commitdate date, l_receiptdate date, l_shipinstruct char(25), l_shipmode char(10), "
-        "l_comment varchar(44)",
-        "l_orderkey, l_linenumber",
-    ),
-}
-# Without it, queries 17 and 20 scan lineitem once for each row.
-_INDEX = "CREATE INDEX ON lineitem (l_partkey, l_suppkey)"
-_CSV_BYTES = 1.1e9  # for each unit of scale
+_TABLES = ("region", "nation", "supplier", "customer", "part", "partsupp", "orders", "lineitem")
+_CSV_BYTES_PER_SCALE = 1.1e9
 
 
-def generator() -> str | None:
-    """Beside labctl's own program, where a tool installer keeps it out of PATH; else in PATH."""
+def find_generator() -> str | None:
+    """Return the path of tpchgen-cli, or None if it is not installed.
+
+    The folder of labctl's own program is searched before PATH, because tool installers leave that out of PATH.
+    """
     return shutil.which("tpchgen-cli", path=f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ.get('PATH', '')}")
 
 
 async def load(connection: Connection, scale: float, deadline_s: float, progress: Callable[[float], None]) -> None:
-    sent = 0
+    """Create, fill, index and vacuum the tables, and create the function that times a query."""
+    sent_bytes = 0
 
-    async def counted(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-        nonlocal sent
+    async def with_progress(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        nonlocal sent_bytes
         async for chunk in chunks:
-            sent += len(chunk)
-            progress(0.7 * min(1, sent / (scale * _CSV_BYTES)))  # the rest is keys and vacuum
+            sent_bytes += len(chunk)
+            progress(0.7 * min(1, sent_bytes / (scale * _CSV_BYTES_PER_SCALE)))  # keys and vacuum take the rest
             yield chunk
 
-    for table, (columns, key) in _TABLES.items():
-        # An analyze in mid-experiment could change the plans.
-        await connection.execute(f"CREATE TABLE {table} ({columns}) WITH (autovacuum_enabled = off)")
-        async with _generated(table, scale) as chunks:
-            await connection.copy_to_table(table, source=counted(chunks), format="csv", header=True, timeout=deadline_s)
-        await connection.execute(f"ALTER TABLE {table} ADD PRIMARY KEY ({key})", timeout=deadline_s)
-    await connection.execute(_INDEX, timeout=deadline_s)
+    await connection.execute(script_text(__package__, "tables.sql"))
+    for table in _TABLES:
+        async with _generate_csv(table, scale) as chunks:
+            source = with_progress(chunks)
+            await connection.copy_to_table(table, source=source, format="csv", header=True, timeout=deadline_s)
+    await connection.execute(script_text(__package__, "indexes.sql"), timeout=deadline_s)
     await connection.execute(f"VACUUM (FREEZE, ANALYZE) {', '.join(_TABLES)}", timeout=deadline_s)
+    await connection.execute(script_text(__package__, "timer.sql"))
 
 
 @contextlib.asynccontextmanager
-async def _generated(table: str, scale: float) -> AsyncIterator[AsyncIterator[bytes]]:
-    """Raises RunFailed at the end unless the table was whole."""
-    pipe, arguments = asyncio.subprocess.PIPE, ("csv", "--quiet", "--stdout", "-s", str(scale), "-T", table)
+async def _generate_csv(table: str, scale: float) -> AsyncIterator[AsyncIterator[bytes]]:
+    """Run tpchgen-cli for one table and yield its output. Raise RunFailed at the end of the block if it failed."""
     process = await asyncio.create_subprocess_exec(
-        generator() or "tpchgen-cli", *arguments, stdin=asyncio.subprocess.DEVNULL, stdout=pipe, stderr=pipe
+        find_generator() or "tpchgen-cli",
+        *("csv", "--quiet", "--stdout", "-s", str(scale), "-T", table),
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
     )
 
     async def chunks() -> AsyncIterator[bytes]:
@@ -91,10 +62,10 @@ async def _generated(table: str, scale: float) -> AsyncIterator[AsyncIterator[by
 
     try:
         yield chunks()
-        _, complaint = await process.communicate()
+        _, stderr = await process.communicate()
     except BaseException:
         with contextlib.suppress(ProcessLookupError):
             process.kill()
         raise
     if process.returncode:
-        raise RunFailed(f"tpchgen-cli failed ({process.returncode}): {last_lines(complaint.decode(errors='replace'))}")
+        raise RunFailed(f"tpchgen-cli failed ({process.returncode}): {last_lines(stderr.decode(errors='replace'))}")

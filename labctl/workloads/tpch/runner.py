@@ -4,81 +4,100 @@ import asyncio
 import hashlib
 import statistics
 import time
+from collections.abc import Callable
 from typing import Any
 
 from labctl.errors import RunFailed
 from labctl.model.results import Sample
 from labctl.servers.postgres.endpoint import Connection, database_errors, describe
 from labctl.units import format_duration
-from labctl.workloads.base import RunHooks
 
-_CANCELLED = "57014"
+_QUERY_CANCELED = "57014"  # the SQLSTATE of a statement timeout
 
 
 class QueryRunner:
-    def __init__(self, connection: Connection, texts: dict[str, str], timeout_s: float, hooks: RunHooks) -> None:
-        self.results: dict[str, set[str]] = {name: set() for name in texts}
-        self._connection, self._texts, self._timeout_s, self._trial = connection, texts, timeout_s, hooks
-        self._lines: list[str] = []
-        self._warming = True
-        self._start = self._sampled = time.monotonic()
-        self._recent: list[float] = []
+    """Runs passes over a set of queries, and records their times, results and plans."""
+
+    def __init__(
+        self, connection: Connection, queries: dict[str, str], timeout_s: float, on_sample: Callable[[Sample], None]
+    ) -> None:
+        self.results: dict[str, set[str]] = {name: set() for name in queries}
+        """The row counts and checksums that each query gave. A deterministic query has one."""
+        self._connection = connection
+        self._queries = queries
+        self._timeout_s = timeout_s
+        self._on_sample = on_sample
+        self._output_lines: list[str] = []
+        self._in_warmup = True
+        self._started_at = self._sampled_at = time.monotonic()
+        self._times_since_sample: list[float] = []
 
     @property
     def output(self) -> str:
-        return "\n".join(self._lines)
+        """The run's raw output: the plans, then the times of each pass."""
+        return "\n".join(self._output_lines)
 
-    async def plans(self) -> dict[str, str]:
-        """A digest of each."""
+    async def plan_digests(self) -> dict[str, str]:
+        """Explain each query, and return a digest of each plan for the run's identity."""
         digests = {}
-        for name, text in self._texts.items():
-            plan = "\n".join(row[0] for row in await self._ask(name, f"EXPLAIN (COSTS OFF) {text}"))
+        for name, query in self._queries.items():
+            plan = "\n".join(row[0] for row in await self._fetch(name, f"EXPLAIN (COSTS OFF) {query}"))
             digests[f"{name} plan"] = hashlib.sha256(plan.encode()).hexdigest()[:12]
-            self._lines.append(f"plan of {name}:\n{plan}\n")
+            self._output_lines.append(f"plan of {name}:\n{plan}\n")
         return digests
 
-    async def run(self, seconds: float) -> dict[str, list[float]]:
-        """Whole passes until the time is up. Gives each query's times."""
-        times: dict[str, list[float]] = {name: [] for name in self._texts}
+    async def run_passes(self, seconds: float) -> dict[str, list[float]]:
+        """Run complete passes over the queries until `seconds` have gone by. Return each query's times."""
+        times: dict[str, list[float]] = {name: [] for name in self._queries}
         until = time.monotonic() + seconds
         while time.monotonic() < until:
-            for name, text in self._texts.items():
-                ((took, rows, checksum),) = await self._ask(name, "SELECT * FROM labctl_time($1)", text)
-                if took <= 0:
-                    raise RunFailed(f"{name} took {took} s: the host's clock was set back; let it settle first")
-                times[name].append(took)
-                self._recent.append(took)
-                self.results[name].add(f"{rows} rows, {int(checksum) % 2**32:08x}")
-            phase = "warm-up" if self._warming else "measured"
-            self._lines.append(f"{phase}: " + " ".join(f"{name}={values[-1]:.6f}" for name, values in times.items()))
+            for name, query in self._queries.items():
+                times[name].append(await self._time_query(name, query))
+            phase = "warm-up" if self._in_warmup else "measured"
+            last_pass = " ".join(f"{name}={query_times[-1]:.6f}" for name, query_times in times.items())
+            self._output_lines.append(f"{phase}: {last_pass}")
         return times
 
     def end_warmup(self) -> None:
-        self.sample()
-        self._warming = False
+        """Record the warm-up's last sample. Later ones count as measured."""
+        self.record_sample()
+        self._in_warmup = False
 
-    async def tick(self) -> None:
+    async def sample_each_second(self) -> None:
+        """Record a sample a second after the last one, until cancelled."""
         while True:
-            await asyncio.sleep(self._sampled + 1 - time.monotonic())
-            if time.monotonic() >= self._sampled + 1:
-                self.sample(even_if_idle=True)
+            await asyncio.sleep(self._sampled_at + 1 - time.monotonic())
+            if time.monotonic() >= self._sampled_at + 1:
+                self.record_sample(even_if_idle=True)
 
-    def sample(self, *, even_if_idle: bool = False) -> None:
-        now, done = time.monotonic(), self._recent
-        if done or even_if_idle:
-            # The last piece of a phase can be far shorter than the query that ended in it.
-            rate = len(done) / max(now - self._sampled, min(1, sum(done)))
-            latency_us = 1e6 * statistics.fmean(done) if done else None
-            self._trial.sample(Sample(now - self._start, self._warming, rate, latency_us))
-            self._sampled, self._recent = now, []
+    def record_sample(self, *, even_if_idle: bool = False) -> None:
+        """Record the queries that have finished since the last sample, if there are any."""
+        now, times = time.monotonic(), self._times_since_sample
+        if not times and not even_if_idle:
+            return
+        # The last interval of a phase can be far shorter than the query that ended in it.
+        interval_s = max(now - self._sampled_at, min(1, sum(times)))
+        latency_us = 1e6 * statistics.fmean(times) if times else None
+        self._on_sample(Sample(now - self._started_at, self._in_warmup, len(times) / interval_s, latency_us))
+        self._sampled_at, self._times_since_sample = now, []
 
-    async def _ask(self, name: str, statement: str, *arguments: str) -> Any:
+    async def _time_query(self, name: str, query: str) -> float:
+        """Run one query, record its result, and return the seconds that it took in the server."""
+        ((seconds, rows, checksum),) = await self._fetch(name, "SELECT * FROM labctl_time($1)", query)
+        if seconds <= 0:
+            raise RunFailed(f"{name} took {seconds} s, so the host's clock was set back; wait until it is steady")
+        self._times_since_sample.append(seconds)
+        self.results[name].add(f"{rows} rows, {int(checksum) % 2**32:08x}")
+        return float(seconds)
+
+    async def _fetch(self, name: str, statement: str, *arguments: str) -> Any:
+        """Return a statement's rows. An error in the statement becomes a RunFailed that names the query."""
         try:
             return await self._connection.fetch(statement, *arguments, timeout=self._timeout_s + 5)
         except database_errors() as error:
             if isinstance(error, OSError) or self._connection.is_closed():
                 raise
-            if getattr(error, "sqlstate", "") == _CANCELLED:
+            if getattr(error, "sqlstate", "") == _QUERY_CANCELED:
                 limit = format_duration(self._timeout_s)
                 raise RunFailed(f"{name} was cancelled; if it needs over {limit}, raise timeout") from error
             raise RunFailed(f"{name}: {describe(error)}") from error

@@ -1,6 +1,9 @@
-"""One process's load: at a fixed rate whatever the server does, or as fast as it answers.
+"""The loops that send one process's requests: at a fixed rate, or as fast as the server answers.
 
 A connection carries one request at a time, so that each costs the server its own read and write.
+
+The `run` methods are the hot path, and their own time counts in every latency. That is why they copy attributes to
+local variables and call so few functions.
 """
 
 import select
@@ -11,21 +14,21 @@ from time import monotonic
 from typing import Iterator, NamedTuple
 
 from .histogram import Histogram
-from .keys import KEY, value_of
-from .protocol import Client, Failure, Target, bulk, encode, unexpected
+from .keys import KEY, make_value
+from .protocol import Client, GeneratorError, Target, bulk_string, encode, unexpected_reply
 
 # Waking from a timer takes 10 to 100 µs, so the loop asks to be woken that much early and polls for the rest.
-# The lead settles where two wake-ups in three are in time.
+# It adjusts this lead in small steps, until two wake-ups in three are in time.
 _LEAD_STEP_S = 1e-7
-_LONGEST_LEAD_S = 1e-4
+_MAX_LEAD_S = 1e-4
 
 
 class Load(NamedTuple):
-    """One process's share."""
+    """The requests to send: all of them, or one process's share."""
 
     clients: int
     rate: float
-    """0 for as fast as possible."""
+    """Requests a second, or 0 for as many as possible."""
     poisson: bool
     keys: int
     value_size: int
@@ -34,21 +37,23 @@ class Load(NamedTuple):
 
 
 class IntervalStats:
-    """What happened in one stretch of time."""
+    """The latencies and counts of one interval."""
 
     def __init__(self) -> None:
         self.latency = Histogram()
         """From when a request was due until its answer."""
         self.service = Histogram()
-        """From when it was sent."""
+        """From when it was sent until its answer."""
         self.lag = Histogram()
-        """From when it could have been sent until it was: the generator's own fault."""
+        """From when it could have been sent until it was. This delay is the generator's own."""
         self.queued = 0
         """Requests that were due while no connection was free."""
         self.unsent = 0
+        """Requests that were due, but still not sent at the end of the run."""
         self.cpu_s = 0.0
 
     def merge(self, other: "IntervalStats") -> None:
+        """Add the latencies and counts of another interval or process, but not its CPU time."""
         self.latency.merge(other.latency)
         self.service.merge(other.service)
         self.lag.merge(other.lag)
@@ -57,42 +62,53 @@ class IntervalStats:
 
 
 class Connection:
-    __slots__ = ("awaited", "due", "fd", "receive", "send", "sent")
+    """A connection for timed requests, with the expected answer and the times of the request that it carries."""
+
+    __slots__ = ("due", "expected", "fd", "receive", "send", "sent")
 
     def __init__(self, target: Target) -> None:
-        link = Client(target).socket
-        link.settimeout(None)  # with a timeout, Python polls before each call
-        self.fd, self.send, self.receive = link.fileno(), link.sendall, link.recv
-        self.awaited = b""
+        sock = Client(target).socket
+        sock.settimeout(None)  # with a timeout, Python polls before each call
+        self.fd, self.send, self.receive = sock.fileno(), sock.sendall, sock.recv
+        self.expected = b""
         self.due = self.sent = 0.0
 
-    def take_part(self, data: bytes) -> None:
-        """For anything other than the whole of the awaited answer."""
+    def accept_partial(self, data: bytes) -> None:
+        """Accept the first part of the expected answer. Raise if the data is anything else."""
         if not data:
             raise ConnectionResetError
-        if not self.awaited.startswith(data):
-            raise unexpected(data)
-        self.awaited = self.awaited[len(data) :]
+        if not self.expected.startswith(data):
+            raise unexpected_reply(data)
+        self.expected = self.expected[len(data) :]
 
 
 def _requests(load: Load) -> "Iterator[tuple[bytes, bytes]]":
-    """Each request with the one answer that is right."""
+    """Yield random GET and SET requests, each with its expected answer."""
     random = Random(load.seed).random
-    value, key, keys, reads = value_of(load.value_size), KEY % 0, load.keys, load.read_percent / 100
-    get, put = encode(b"GET", key).replace(key, KEY), encode(b"SET", key, value).replace(key, KEY)
-    found = bulk(value)
+    value, key_count, read_share = make_value(load.value_size), load.keys, load.read_percent / 100
+    # All keys have the same length, so one encoded request serves as the template for every key.
+    first_key = KEY % 0
+    get_template = encode(b"GET", first_key).replace(first_key, KEY)
+    set_template = encode(b"SET", first_key, value).replace(first_key, KEY)
+    get_answer = bulk_string(value)
     while True:
-        number = int(random() * keys)
-        yield (get % number, found) if random() < reads else (put % number, b"+OK\r\n")
+        number = int(random() * key_count)
+        if random() < read_share:
+            yield get_template % number, get_answer
+        else:
+            yield set_template % number, b"+OK\r\n"
 
 
 def _gaps(load: Load) -> Iterator[float]:
+    """Yield the seconds from each request to the next."""
     draw = Random(f"gaps {load.seed}").expovariate
     while True:
         yield draw(load.rate) if load.poisson else 1 / load.rate
 
 
 class Loop:
+    """What both loops share: the connections, the requests, and reading an answer."""
+
     def __init__(self, target: Target, load: Load) -> None:
         self.load = load
         self.timeout_s = target.timeout_s
@@ -102,107 +118,111 @@ class Loop:
         self.read_size = min(load.value_size + 256, 1 << 16)
 
     @abstractmethod
-    def start(self, at: float) -> None: ...
+    def start(self, at: float) -> None:
+        """Get ready to send the first request at this monotonic time."""
 
     @abstractmethod
-    def run(self, until: float, tally: IntervalStats) -> None: ...
+    def run(self, until: float, stats: IntervalStats) -> None:
+        """Send requests and read answers until this monotonic time, and add them to `stats`."""
 
-    def check_progress(self) -> None:
+    def check_timeout(self) -> None:
+        """Raise GeneratorError if a request has waited longer than the timeout."""
         if any(monotonic() - connection.sent > self.timeout_s for connection in self.busy.values()):
-            raise Failure(f"the server left a request unanswered for {self.timeout_s:g} s; it seems to hang")
+            raise GeneratorError(f"the server left a request unanswered for {self.timeout_s:g} s; it seems to hang")
 
-    def finish(self, end: float, tally: IntervalStats) -> None:
-        """Wait for the answers that are still out: a stall at the very end counts too."""
+    def finish(self, end: float, stats: IntervalStats) -> None:
+        """Wait for the outstanding answers, so that a stall at the very end counts too."""
         while self.busy:
-            self.check_progress()
+            self.check_timeout()
             for fd in select.select(self.busy, (), (), 0.1)[0]:
-                self.collect(self.busy[fd], tally)
+                self.read_answer(self.busy[fd], stats)
 
-    def collect(self, connection: Connection, tally: IntervalStats) -> float:
-        """Read from a connection. Gives the time if that completed its answer, else 0."""
+    def read_answer(self, connection: Connection, stats: IntervalStats) -> float:
+        """Read from a connection. Return the time if that completed its answer, else 0."""
         data = connection.receive(self.read_size)
         now = monotonic()
-        if data != connection.awaited:
-            connection.take_part(data)
+        if data != connection.expected:
+            connection.accept_partial(data)
             return 0
-        tally.latency.add(now - connection.due)
-        tally.service.add(now - connection.sent)
+        stats.latency.add(now - connection.due)
+        stats.service.add(now - connection.sent)
         del self.busy[connection.fd]
         self.idle.append(connection)
         return now
 
 
-class FixedRate(Loop):
+class FixedRateLoop(Loop):
     """An open loop: the schedule never waits for the server, and each request is timed from when it was due."""
 
     def start(self, at: float) -> None:
+        """Schedule the first request."""
         self.gaps = _gaps(self.load)
         self.due = at
-        self.next = next(self.requests)
-        self.freed = 0.0
-        """When a connection last came free while all were taken."""
+        self.next_request = next(self.requests)
+        self.freed_at = 0.0
+        """When a connection last became free while all were busy."""
         self.lead = 0.0
 
-    def run(self, until: float, tally: IntervalStats) -> None:
+    def run(self, until: float, stats: IntervalStats) -> None:
+        """Send each request when it is due, or as soon after as a connection is free."""
         idle, busy, requests, gaps, wait_for = self.idle, self.busy, self.requests, self.gaps, select.select
-        due, freed, lead = self.due, self.freed, self.lead
-        request, answer = self.next
-        longest_lead = min(_LONGEST_LEAD_S, 0.25 / self.load.rate)
+        due, freed_at, lead = self.due, self.freed_at, self.lead
+        request, answer = self.next_request
+        max_lead = min(_MAX_LEAD_S, 0.25 / self.load.rate)
         now = monotonic()
         while now < until:
             while idle and now >= due:
                 connection = idle.popleft()
                 connection.send(request)
-                connection.awaited, connection.due, connection.sent = answer, due, now
+                connection.expected, connection.due, connection.sent = answer, due, now
                 busy[connection.fd] = connection
-                tally.lag.add(now - max(due, freed))
-                tally.queued += freed > due
+                stats.lag.add(now - max(due, freed_at))
+                stats.queued += freed_at > due
                 request, answer = next(requests)
                 due += next(gaps)
                 now = monotonic()
+            # Wait for an answer, but only until the next request is due, if there is a connection to send it on.
             pause = (due - lead if idle and due < until else until) - now
             ready = wait_for(busy, (), (), pause if pause > 0 else 0)[0]
             for fd in ready:
-                done = self.collect(busy[fd], tally)
-                if done and len(idle) == 1:
-                    freed = done
+                answered_at = self.read_answer(busy[fd], stats)
+                if answered_at and len(idle) == 1:
+                    freed_at = answered_at
             now = monotonic()
             if pause > 0 and not ready:
-                lead = min(lead + 2 * _LEAD_STEP_S, longest_lead) if now > due else max(lead - _LEAD_STEP_S, 0)
-        self.due, self.freed, self.lead, self.next = due, freed, lead, (request, answer)
+                lead = min(lead + 2 * _LEAD_STEP_S, max_lead) if now > due else max(lead - _LEAD_STEP_S, 0)
+        self.due, self.freed_at, self.lead, self.next_request = due, freed_at, lead, (request, answer)
 
-    def finish(self, end: float, tally: IntervalStats) -> None:
-        """Requests that were due and never sent count with the time that they had waited by now."""
-        super().finish(end, tally)
+    def finish(self, end: float, stats: IntervalStats) -> None:
+        """Wait for the outstanding answers, then count each unsent request with the time that it has waited."""
+        super().finish(end, stats)
         if self.due < end:
             now, span = monotonic(), end - self.due
-            tally.unsent = int(span * self.load.rate)
-            steps = min(tally.unsent, 1000)
+            stats.unsent = int(span * self.load.rate)
+            # There may be millions, so they are added in at most 1,000 groups.
+            steps = min(stats.unsent, 1000)
             for step in range(steps):
-                times = tally.unsent * (step + 1) // steps - tally.unsent * step // steps
-                tally.latency.add(now - self.due - span * step / steps, times)
+                times = stats.unsent * (step + 1) // steps - stats.unsent * step // steps
+                stats.latency.add(now - self.due - span * step / steps, times)
 
 
-class Peak(Loop):
+class PeakLoop(Loop):
     """A closed loop: each connection sends again as soon as it is answered."""
 
     def start(self, at: float) -> None:
+        """Register the connections with epoll."""
         self.poller = select.epoll()
         for connection in self.idle:
             self.poller.register(connection.fd, select.EPOLLIN)
 
-    def run(self, until: float, tally: IntervalStats) -> None:
-        busy, requests, size, poll, record = (
-            self.busy,
-            self.requests,
-            self.read_size,
-            self.poller.poll,
-            tally.latency.add,
-        )
+    def run(self, until: float, stats: IntervalStats) -> None:
+        """Keep one request outstanding on every connection."""
+        busy, requests, size = self.busy, self.requests, self.read_size
+        poll, record = self.poller.poll, stats.latency.add
         now = monotonic()
         while self.idle:
             connection = self.idle.popleft()
-            request, connection.awaited = next(requests)
+            request, connection.expected = next(requests)
             connection.due = connection.sent = monotonic()
             connection.send(request)
             busy[connection.fd] = connection
@@ -210,11 +230,11 @@ class Peak(Loop):
             for fd, _ in poll(until - now, len(busy)):
                 connection = busy[fd]
                 data = connection.receive(size)
-                if data != connection.awaited:
-                    connection.take_part(data)
+                if data != connection.expected:
+                    connection.accept_partial(data)
                     continue
                 now = monotonic()
-                request, connection.awaited = next(requests)
+                request, connection.expected = next(requests)
                 connection.send(request)
                 record(now - connection.sent)
                 connection.due = connection.sent = now

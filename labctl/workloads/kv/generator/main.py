@@ -1,4 +1,4 @@
-"""The generator's command line. It prints one JSON object on each line, named by its `event`."""
+"""The generator's command line. Each line of its output is a JSON object, whose `event` says what it is."""
 
 import argparse
 import json
@@ -9,35 +9,37 @@ from typing import Callable
 
 from . import keys
 from .loops import Load
-from .processes import explain, generate
-from .protocol import Client, Failure, Refusal, Target, connect_when_ready
+from .processes import error_message, generate
+from .protocol import Client, ErrorReply, GeneratorError, Target, connect_when_ready
 
-# Those that change what a request costs. Never all of them: some hold passwords.
+# The settings that change what a request costs. Never read all settings: some hold passwords.
 _SETTINGS = (b"appendonly", b"appendfsync", b"save", b"io-threads", b"maxmemory", b"maxmemory-policy", b"hz")
 _INFO = ("server_name", "valkey_version", "redis_version", "redis_build_id", "process_id", "mem_allocator")
 
 
 def report(event: str, **fields: object) -> None:
+    """Print one event."""
     print(json.dumps(dict(event=event, **fields), separators=(",", ":")), flush=True)
 
 
-def _progress(event: str) -> Callable[[float], None]:
-    """Reports once a second, which also shows that the generator is alive."""
-    last = time.monotonic()
+def _progress_reporter(event: str) -> Callable[[float], None]:
+    """Return a callback that reports progress once a second, which also shows that the generator is alive."""
+    reported_at = time.monotonic()
 
-    def tell(share: float) -> None:
-        nonlocal last
-        if time.monotonic() - last >= 1:
-            last = time.monotonic()
+    def report_share(share: float) -> None:
+        nonlocal reported_at
+        if time.monotonic() - reported_at >= 1:
+            reported_at = time.monotonic()
             report(event, percent=int(100 * share))
 
-    return tell
+    return report_share
 
 
-def _settings(client: Client) -> "dict[str, str]":
+def _read_settings(client: Client) -> "dict[str, str]":
+    """Return the server's values of `_SETTINGS`, or none if the user may not read them."""
     try:
         pairs = [client.call(b"CONFIG", b"GET", name) for name in _SETTINGS]
-    except Refusal:
+    except ErrorReply:
         return {}
     return {pair[0].decode(): pair[1].decode(errors="replace") for pair in pairs if pair}
 
@@ -66,38 +68,52 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(options: argparse.Namespace, target: Target) -> None:
-    mix = (options.keys, options.value_size, options.read_percent)
-    load = Load(options.clients, options.rate, options.arrivals == "poisson", *mix, options.seed)
+    """Send the timed requests."""
+    load = Load(
+        clients=options.clients,
+        rate=options.rate,
+        poisson=options.arrivals == "poisson",
+        keys=options.keys,
+        value_size=options.value_size,
+        read_percent=options.read_percent,
+        seed=options.seed,
+    )
     generate(target, load, options.processes, options.warmup, options.duration, report)
 
 
 def _load(options: argparse.Namespace, target: Target) -> None:
-    waiting = _progress("waiting")
-    client = connect_when_ready(target, options.wait, lambda: waiting(0))
-    keys.check(client, options.keys, options.value_size, _progress("checking"))
+    """Check the server, load the keys unless the action is `check`, and report the `server`."""
+    report_waiting = _progress_reporter("waiting")
+    client = connect_when_ready(target, options.wait, lambda: report_waiting(0))
+    keys.check(client, options.keys, options.value_size, _progress_reporter("checking"))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         if options.action == "load":
-            keys.load(client, options.keys, options.value_size, _progress("loading"))
+            keys.load(client, options.keys, options.value_size, _progress_reporter("loading"))
         info = client.info()
-        report("server", info={name: info[name] for name in _INFO if name in info}, settings=_settings(client))
+        report("server", info={name: info[name] for name in _INFO if name in info}, settings=_read_settings(client))
         while options.hold:
             signal.pause()
     finally:
         if options.hold:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
-            keys.remove(Client(target), lambda share: None)  # in silence, since the link may be gone
+            # Print no progress, because the connection to labctl may be gone.
+            keys.remove(Client(target), lambda share: None)
 
 
 def main() -> int:
+    """Run the action on the command line, and return the exit status."""
     options = _parser().parse_args()
     target = Target(options.address, options.user, "", options.timeout)
     try:
         if options.password_file:
             with open(options.password_file, encoding="utf-8", errors="surrogateescape", newline="") as file:
                 target = target._replace(password=file.read())
-        (_run if options.action == "run" else _load)(options, target)
-    except (Failure, OSError) as error:
-        report("failed", error=explain(error, target))
+        if options.action == "run":
+            _run(options, target)
+        else:
+            _load(options, target)
+    except (GeneratorError, OSError) as error:
+        report("failed", error=error_message(error, target))
         return 1
     return 0

@@ -1,4 +1,4 @@
-"""Several load processes on one schedule, and the sum of what they saw."""
+"""Running the load in several processes on one schedule, and merging their statistics."""
 
 import gc
 import math
@@ -9,13 +9,17 @@ from multiprocessing.connection import Connection
 from typing import Any, Callable, Iterable, Iterator
 
 from .histogram import BUCKETS_PER_E, Histogram
-from .loops import FixedRate, IntervalStats, Load, Peak
-from .protocol import Failure, Target
+from .loops import FixedRateLoop, IntervalStats, Load, PeakLoop
+from .protocol import GeneratorError, Target
 
 _PERCENTILES = {"p50": 50, "p95": 95, "p99": 99, "p999": 99.9}
+_PR_SET_TIMERSLACK = 29
+_START_DELAY_S = 0.02
+"""Time for every process to learn when the load starts."""
 
 
-def explain(error: Exception, target: Target) -> str:
+def error_message(error: Exception, target: Target) -> str:
+    """Return the message that the user sees for an error."""
     if isinstance(error, socket.timeout):
         return f"the server at {target.address} gave no answer for {target.timeout_s:g} s; it seems to hang"
     if isinstance(error, ConnectionError):
@@ -23,8 +27,8 @@ def explain(error: Exception, target: Target) -> str:
     return str(error)
 
 
-def _ticks(warmup_s: float, duration_s: float) -> "Iterator[tuple[float, bool]]":
-    """The end of each sample, and whether it is warm-up. A phase's last sample takes up any part of a second."""
+def _sample_ends(warmup_s: float, duration_s: float) -> "Iterator[tuple[float, bool]]":
+    """Yield the end of each sample, and whether it is warm-up. A phase's last sample includes any odd fraction."""
     for start, length, warmup in ((0, warmup_s, True), (warmup_s, duration_s, False)):
         for second in range(1, math.floor(length)):
             yield start + second, warmup
@@ -32,96 +36,114 @@ def _ticks(warmup_s: float, duration_s: float) -> "Iterator[tuple[float, bool]]"
             yield start + length, warmup
 
 
-def _sharpen_timers() -> None:
-    """By default the kernel may let a timer fire 50 µs late, to save wake-ups."""
+def _reduce_timer_slack() -> None:
+    """Set the timer slack to 1 ns. By default the kernel may fire a timer 50 µs late, to save wake-ups."""
     try:
         import ctypes
 
-        ctypes.CDLL(None).prctl(29, *map(ctypes.c_ulong, (1, 0, 0, 0)))  # PR_SET_TIMERSLACK, 1 ns
+        ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     except (ImportError, OSError):
         pass  # the loop's lead then covers most of the slack, and the rest shows as send lag
 
 
-def _work(pipe: Connection, target: Target, load: Load, phase_s: float, warmup_s: float, duration_s: float) -> None:
+def _run_process(
+    pipe: Connection, target: Target, load: Load, phase_s: float, warmup_s: float, duration_s: float
+) -> None:
+    """Run one load process, whose first request is due `phase_s` after the common start.
+
+    It sends empty statistics once it has connected, and receives the start time. Then it sends the statistics of each
+    sample, and last those of the requests that were outstanding at the end. After an error it sends that instead.
+    """
     try:
-        _sharpen_timers()
+        _reduce_timer_slack()
         gc.disable()
-        loop = (FixedRate if load.rate else Peak)(target, load)
+        loop = FixedRateLoop(target, load) if load.rate else PeakLoop(target, load)
         pipe.send(IntervalStats())
         start = pipe.recv()
         loop.start(start + phase_s)
         time.sleep(max(0, start - time.monotonic()))
         cpu_s = time.process_time()
-        for tick, _ in _ticks(warmup_s, duration_s):
-            tally = IntervalStats()
-            loop.run(start + tick, tally)
-            loop.check_progress()
-            tally.cpu_s = time.process_time() - cpu_s
-            cpu_s += tally.cpu_s
-            pipe.send(tally)
-        tally = IntervalStats()
-        loop.finish(start + warmup_s + duration_s, tally)
-        pipe.send(tally)
-    except (Failure, OSError) as error:
-        pipe.send(Failure(explain(error, target)))
+        for end_s, _ in _sample_ends(warmup_s, duration_s):
+            stats = IntervalStats()
+            loop.run(start + end_s, stats)
+            loop.check_timeout()
+            stats.cpu_s = time.process_time() - cpu_s
+            cpu_s += stats.cpu_s
+            pipe.send(stats)
+        stats = IntervalStats()
+        loop.finish(start + warmup_s + duration_s, stats)
+        pipe.send(stats)
+    except (GeneratorError, OSError) as error:
+        pipe.send(GeneratorError(error_message(error, target)))
 
 
 def _receive(pipe: Connection, target: Target) -> IntervalStats:
+    """Return a load process's next statistics. Raise GeneratorError if it failed, died or hangs."""
     if not pipe.poll(target.timeout_s + 4):
-        raise Failure("a generator process hangs, or the server has stopped reading its requests")
+        raise GeneratorError("a generator process hangs, or the server has stopped reading its requests")
     try:
-        message: IntervalStats | Failure = pipe.recv()
+        message: IntervalStats | GeneratorError = pipe.recv()
     except (EOFError, OSError):
-        raise Failure("a generator process died") from None
-    if isinstance(message, Failure):
+        raise GeneratorError("a generator process died") from None
+    if isinstance(message, GeneratorError):
         raise message
     return message
 
 
 def _summary(histogram: Histogram, names: Iterable[str] = _PERCENTILES) -> "dict[str, float]":
+    """Return the named percentiles and the mean, in microseconds. An empty histogram gives none."""
     if not histogram.buckets:
         return {}
-    figures = {name: histogram.percentile_us(_PERCENTILES[name]) for name in names}
-    return {name: round(value, 3) for name, value in dict(figures, mean=histogram.mean_us()).items()}
+    values = {name: histogram.percentile_us(_PERCENTILES[name]) for name in names}
+    return {name: round(value, 3) for name, value in dict(values, mean=histogram.mean_us()).items()}
 
 
-def _start(target: Target, load: Load, processes: int, warmup_s: float, duration_s: float) -> "list[Connection]":
-    context, pipes = multiprocessing.get_context("fork"), []
+def _start_processes(
+    target: Target, load: Load, processes: int, warmup_s: float, duration_s: float
+) -> "list[Connection]":
+    """Start the load processes, each with its share of the clients and the rate. Return a pipe to each."""
+    context = multiprocessing.get_context("fork")
+    pipes = []
     for index in range(processes):
         share = load._replace(
             clients=(load.clients + index) // processes, rate=load.rate / processes, seed=f"{load.seed} {index}"
         )
+        # The processes take turns, so that their requests together are evenly spaced.
         phase_s = index / load.rate if load.rate else 0
-        ours, theirs = context.Pipe()
-        context.Process(target=_work, args=(theirs, target, share, phase_s, warmup_s, duration_s), daemon=True).start()
-        theirs.close()
-        pipes.append(ours)
+        parent_pipe, child_pipe = context.Pipe()
+        arguments = (child_pipe, target, share, phase_s, warmup_s, duration_s)
+        context.Process(target=_run_process, args=arguments, daemon=True).start()
+        child_pipe.close()
+        pipes.append(parent_pipe)
     return pipes
 
 
 def generate(
     target: Target, load: Load, processes: int, warmup_s: float, duration_s: float, report: Callable[..., None]
 ) -> None:
-    """Reports `started`, a `second` for each sample, and the `result` of the time after the warm-up."""
-    pipes = _start(target, load, processes, warmup_s, duration_s)
+    """Run the load. Report `started`, then a `second` for each sample, then the `result` of the measured time."""
+    pipes = _start_processes(target, load, processes, warmup_s, duration_s)
     for pipe in pipes:
         _receive(pipe, target)
-    start = time.monotonic() + 0.02
+    start = time.monotonic() + _START_DELAY_S
     for pipe in pipes:
         pipe.send(start)
-    time.sleep(0.02)
+    time.sleep(_START_DELAY_S)
     report("started")
-    measured, cpu_s, before = IntervalStats(), [0.0] * processes, 0.0
-    for tick, warmup in _ticks(warmup_s, duration_s):
+    measured = IntervalStats()
+    cpu_s = [0.0] * processes
+    previous_s = 0.0
+    for end_s, warmup in _sample_ends(warmup_s, duration_s):
         second = IntervalStats()
         for index, pipe in enumerate(pipes):
-            tally = _receive(pipe, target)
-            second.merge(tally)
-            cpu_s[index] += 0 if warmup else tally.cpu_s
-        rate = round(second.latency.count() / (tick - before), 1)
-        # Only the headline and what the chart shows, since this process may share a CPU with those that are timed.
-        report("second", elapsed_s=tick, warmup=warmup, rate=rate, latency_us=_summary(second.latency, ["p50", "p99"]))
-        before = tick
+            stats = _receive(pipe, target)
+            second.merge(stats)
+            if not warmup:
+                cpu_s[index] += stats.cpu_s
+        rate = round(second.latency.count() / (end_s - previous_s), 1)
+        # Work out only the headline and what the chart shows: this process may share a CPU with the timed ones.
+        report("second", elapsed_s=end_s, warmup=warmup, rate=rate, latency_us=_summary(second.latency, ["p50", "p99"]))
+        previous_s = end_s
         if not warmup:
             measured.merge(second)
     answered = measured.latency.count()

@@ -12,13 +12,13 @@ from pydantic import ValidationError
 from labctl.errors import RunFailed
 from labctl.hosts.facts.read import Facts
 from labctl.servers.spec import ServerSpec
-from labctl.workloads.kv.driver import archive
+from labctl.workloads.kv.driver import build_archive
 from labctl.workloads.kv.generator.histogram import Histogram
-from labctl.workloads.kv.metrics import metrics_of, warnings_of
+from labctl.workloads.kv.metrics import build_metrics, build_warnings
 from labctl.workloads.kv.params import KvParams
 from labctl.workloads.kv.workload import KvWorkload
 
-CALM = {
+GOOD_RESULT = {
     "answered": 50_000,
     "queued": 0,
     "unsent": 1,
@@ -43,7 +43,7 @@ def test_merged_histograms_give_the_percentiles_of_all_their_values():
 
 
 def test_the_generator_needs_only_python_3_6():
-    with zipfile.ZipFile(io.BytesIO(archive())) as bundle:
+    with zipfile.ZipFile(io.BytesIO(build_archive())) as bundle:
         trees = [ast.parse(bundle.read(name), feature_version=(3, 6)) for name in bundle.namelist()]
     nodes = [node for tree in trees for node in ast.walk(tree)]
     imported = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
@@ -53,27 +53,11 @@ def test_the_generator_needs_only_python_3_6():
     evaluated = [node.annotation for node in nodes if isinstance(node, ast.arg)]
     evaluated += [node.returns for node in nodes if isinstance(node, ast.FunctionDef)]
     evaluated += [
-        getattr(it, "annotation", None) for node in nodes if isinstance(node, ast.ClassDef) for it in node.body
+        getattr(member, "annotation", None) for node in nodes if isinstance(node, ast.ClassDef) for member in node.body
     ]
     for node in (node for annotation in filter(None, evaluated) for node in ast.walk(annotation)):
         assert not isinstance(node, ast.BinOp), ast.unparse(node)
         assert not isinstance(node, ast.Subscript) or ast.unparse(node)[0].isupper(), ast.unparse(node)
-
-
-@pytest.mark.parametrize(
-    ("given", "rate"),
-    [(5000, 5000), ("5000", 5000), ("2.5k", 2500), ("MAX", "max"), ("100 %", "100%"), ("0.50%", "0.5%")],
-)
-def test_rates(given, rate):
-    params = KvParams(rate=given)
-    assert params.rate == rate
-    assert KvParams(**params.model_dump(mode="json")) == params
-
-
-@pytest.mark.parametrize("rate", [0, -1, "0%", "150%", "fast", True, float("nan"), 10**12])
-def test_bad_rates(rate):
-    with pytest.raises(ValidationError, match="is not a rate"):
-        KvParams(rate=rate)
 
 
 def test_processes_follow_the_rate_as_far_as_cpus_and_clients_allow():
@@ -86,7 +70,7 @@ def test_processes_follow_the_rate_as_far_as_cpus_and_clients_allow():
 
 
 @pytest.mark.parametrize(
-    ("change", "rate", "said"),
+    ("change", "rate", "expected"),
     [
         ({}, 5000, []),
         ({"answered": 40_000, "unsent": 10_000, "queued": 39_000}, 5000, ["4,000 of 5,000"]),
@@ -97,14 +81,14 @@ def test_processes_follow_the_rate_as_far_as_cpus_and_clients_allow():
         ({}, None, []),
     ],
 )
-def test_warnings(change, rate, said):
-    for warning, words in zip(warnings_of(CALM | change, 10, rate), said, strict=True):
-        assert words in warning
+def test_each_problem_in_a_result_gets_its_warning(change, rate, expected):
+    for warning, phrase in zip(build_warnings(GOOD_RESULT | change, 10, rate), expected, strict=True):
+        assert phrase in warning
 
 
-def test_a_run_without_answers_has_no_figure():
+def test_a_run_without_answers_fails():
     with pytest.raises(RunFailed, match="no request was answered"):
-        metrics_of(CALM | {"answered": 0}, 10, peak=False)
+        build_metrics(GOOD_RESULT | {"answered": 0}, 10, at_peak=False)
 
 
 @pytest.mark.parametrize(
@@ -112,23 +96,23 @@ def test_a_run_without_answers_has_no_figure():
     [
         ({"keys": 10**8}, {}, {}, "of memory"),
         ({"transport": "socket"}, {}, {"load_host": True}, "can't use a socket"),
-        ({"transport": "tcp"}, {"address": "/run/valkey.sock"}, {}, "drop `transport`"),
+        ({"transport": "tcp"}, {"address": "/run/valkey.sock"}, {}, "remove `transport`"),
         ({}, {"address": "localhost:6379"}, {"load_host": True}, "a load host can't reach"),
-        ({}, {"address": "db1:6379"}, {"process_toggles": True}, "only to labctl's own server"),
+        ({}, {"address": "db1:6379"}, {"process_toggles": True}, "labctl's own server"),
         ({}, {"settings": {"Protected_Mode": False}}, {}, "'protected-mode'"),
         ({}, {"settings": {"hz 10\nport": 1}}, {}, "not the name of"),
     ],
 )
-def test_refusals(keys, server, flags, refusal):
+def test_a_case_that_cannot_work_is_refused(keys, server, flags, refusal):
     flags = {"process_toggles": False, "load_host": False} | flags
-    needs = KvWorkload.needs(KvParams(**keys), ServerSpec(**server), Facts(memory_bytes=2**34), **flags)
-    assert len(needs.refusals) == 1
-    assert refusal in needs.refusals[0]
+    requirements = KvWorkload.needs(KvParams(**keys), ServerSpec(**server), Facts(memory_bytes=2**34), **flags)
+    assert len(requirements.refusals) == 1
+    assert refusal in requirements.refusals[0]
 
 
 def test_only_a_share_of_the_peak_takes_time_to_calibrate():
-    def needs(rate):
+    def requirements_at(rate):
         return KvWorkload.needs(KvParams(rate=rate), ServerSpec(), Facts(), process_toggles=True, load_host=True)
 
-    assert [needs(rate).calibration_seconds > 0 for rate in ("50%", "max", 5000)] == [True, False, False]
-    assert not needs("50%").refusals
+    assert [requirements_at(rate).calibration_seconds > 0 for rate in ("50%", "max", 5000)] == [True, False, False]
+    assert not requirements_at("50%").refusals

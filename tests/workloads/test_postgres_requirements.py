@@ -1,4 +1,4 @@
-"""What is settled before any host is touched."""
+"""What the PostgreSQL workloads check and work out before any host is changed."""
 
 import subprocess
 import sys
@@ -14,7 +14,7 @@ GB = 1024**3
 FACTS = Facts(cpus=8, memory_bytes=64 * GB, files={f"{CPU}/online": "0-7"})
 
 
-def needs(kind="pgbench", server=(), facts=FACTS, process_toggles=False, load_host=False, **params):
+def requirements(kind="pgbench", server=(), facts=FACTS, process_toggles=False, load_host=False, **params):
     kind = workload_class(kind)
     return kind.needs(
         kind.params_type(**params),
@@ -39,7 +39,7 @@ def needs(kind="pgbench", server=(), facts=FACTS, process_toggles=False, load_ho
     ],
 )
 def test_sizes_follow_the_host(options, dataset):
-    assert needs(**options).dataset == f"postgresql {dataset}"
+    assert requirements(**options).dataset == f"postgresql {dataset}"
 
 
 @pytest.mark.parametrize(
@@ -62,19 +62,19 @@ def test_sizes_follow_the_host(options, dataset):
         ({"kind": "slob", "server": {"version": 9.5}}, "12 or later"),
     ],
 )
-def test_refusals(options, refusal):
-    (found,) = needs(**options).refusals
-    assert refusal in found
+def test_a_case_that_cannot_work_is_refused(options, refusal):
+    (message,) = requirements(**options).refusals
+    assert refusal in message
 
 
 def test_a_missing_extra_is_refused(monkeypatch):
-    monkeypatch.setattr("labctl.workloads.tpch.data.generator", lambda: None)
-    assert "extra `tpch`" in needs("tpch").refusals[0]
+    monkeypatch.setattr("labctl.workloads.tpch.data.find_generator", lambda: None)
+    assert "extra `tpch`" in requirements("tpch").refusals[0]
 
 
 def test_only_dropping_the_cache_needs_consent():
-    assert needs(mode="rw").host_wide is None
-    assert "page cache" in needs(drop_caches=True).host_wide
+    assert requirements(mode="rw").host_wide is None
+    assert "page cache" in requirements(drop_caches=True).host_wide
 
 
 @pytest.mark.parametrize(
@@ -88,10 +88,10 @@ def test_only_dropping_the_cache_needs_consent():
         ("pgbench", {"scripts": ["absent.sql"]}, "can't be read"),
         ("pgbench", {"generator_cpus": "3-1"}, "not a list of CPUs"),
         ("tpch", {"queries": [23]}, "22"),
-        ("tpch", {"query_dir": "absent"}, "no folder"),
+        ("tpch", {"query_dir": "absent"}, "not a folder"),
     ],
 )
-def test_bad_parameters(kind, params, message):
+def test_bad_parameters_are_refused(kind, params, message):
     with pytest.raises(ValidationError, match=message):
         workload_class(kind).params_type(**params)
 
@@ -106,7 +106,7 @@ def test_bad_parameters(kind, params, message):
         ({"restart": "true"}, "an existing server"),
     ],
 )
-def test_bad_servers(server, message):
+def test_bad_server_keys_are_refused(server, message):
     with pytest.raises(ValidationError, match=message):
         ServerSpec(**server)
 
@@ -123,7 +123,7 @@ def test_stored_parameters_need_no_files(kind, params, tmp_path):
     assert model.model_validate(read.model_dump(mode="json")) == read
 
 
-def test_reading_a_recipe_brings_in_no_slow_library():
-    code = "import sys; from labctl.workloads import pgbench, slob, tpch; print(*sys.modules)"
+def test_reading_a_recipe_imports_no_slow_library():
+    code = "import sys; from labctl.workloads.kinds import *; [*map(workload_class, KINDS)]; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"asyncpg", "rattler", "duckdb", "asyncssh"} & set(modules)

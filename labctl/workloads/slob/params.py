@@ -1,0 +1,17 @@
+"""The recipe keys of a `slob` workload."""
+
+from pydantic import Field
+
+from labctl.workloads.postgres.params import SizedParams
+
+
+class SlobParams(SizedParams):
+    """The keys of a `slob` workload. Its `scale` is the megabytes in each client's table."""
+
+    work_unit: int = Field(256, ge=1, le=1_000_000)
+    update_percent: float = Field(0, ge=0, le=100)
+
+    @property
+    def writes(self) -> bool:
+        """Whether any pass updates its rows."""
+        return self.update_percent > 0
