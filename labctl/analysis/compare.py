@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from labctl.analysis import stats
 from labctl.analysis.cost import cost_interval, cost_of
 from labctl.analysis.exposure import run_removes_protections
-from labctl.errors import Exit
 from labctl.model.experiment import DEFAULT_MARGIN
 from labctl.model.results import Better, Comparison, Run, Verdict
 
@@ -202,15 +201,6 @@ def round_noise(runs: Iterable[Run], baseline: str) -> dict[str, float]:
         if variances:
             noise[case] = math.sqrt(stats.mean(variances))
     return noise
-
-
-def check_max_cost(comparisons: Iterable[Comparison], most_cost: float, *, complete: bool = True) -> Exit:
-    """Return the exit status for these costs. Superseded by `gate.check_max_cost`."""
-    headlines = [comparison for comparison in comparisons if comparison.headline]
-    if any(headline.cost_low is not None and headline.cost_low > most_cost for headline in headlines):
-        return Exit.TOO_COSTLY
-    within = all(headline.cost_high is not None and headline.cost_high <= most_cost for headline in headlines)
-    return Exit.DONE if headlines and within and complete else Exit.UNDECIDED
 
 
 def _verdict(interval: tuple[float, float] | None, negligible: tuple[float, float]) -> Verdict:

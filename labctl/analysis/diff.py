@@ -1,27 +1,33 @@
-"""Two experiments against each other: did performance change, did the cost change, and what else did?"""
+"""Compare two experiments: did performance change, did the cost change, and what else is different?"""
 
-import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from labctl.analysis import compare, stats
+from labctl.analysis.cost import with_cost_side
 from labctl.analysis.summary import HostSummary, Summary
 from labctl.analysis.wording import join_names
 from labctl.errors import InputError
-from labctl.model.results import Comparison
+from labctl.model import facts
+from labctl.model.facts import Facts
+from labctl.model.results import Comparison, format_toggles
 from labctl.units import format_size
 
 CostVerdict = Literal["higher", "lower", "unchanged", "inconclusive"]
 
-_FACTS = (
+_MACHINE_FACTS = (
     *("model", "arch", "cpus", "sockets", "cores", "microcode", "firmware", "virtualisation", "container", "os"),
     *("kernel", "cmdline", "smt", "governor", "turbo", "thp", "hugepages"),
 )
+_MAX_CASES_NAMED = 4
 
 
 @dataclass(frozen=True)
 class CostChange:
+    """How one profile's cost in one case changed from the first experiment to the second."""
+
     before: Comparison
     after: Comparison
     change: float
@@ -33,6 +39,8 @@ class CostChange:
 
 @dataclass(frozen=True)
 class Difference:
+    """A fact, toggle or parameter that is not the same in both experiments."""
+
     what: str
     before: str | None
     after: str | None
@@ -40,95 +48,102 @@ class Difference:
 
 @dataclass(frozen=True)
 class HostDiff:
+    """A host of the first experiment against one of the second."""
+
     before: HostSummary
     after: HostSummary
     performance: list[Comparison]
-    """Of each case and profile: the later runs against the earlier."""
+    """The later runs against the earlier, for each case and profile."""
     costs: list[CostChange]
     differences: list[Difference]
 
 
 @dataclass(frozen=True)
 class ExperimentDiff:
+    """All that `labctl compare` shows."""
+
     before: Summary
     after: Summary
     hosts: list[HostDiff]
 
 
 def diff_experiments(before: Summary, after: Summary) -> ExperimentDiff:
-    ids = f"experiments {before.experiment.id} and {after.experiment.id}"
+    """Compare two experiments, host by host. Raise InputError if they have nothing to compare."""
+    both = f"experiments {before.experiment.id} and {after.experiment.id}"
     if before.experiment.id == after.experiment.id:
         raise InputError(f"both are experiment {after.experiment.id}; give two different ones")
-    pairs = [(a, b) for a in before.hosts for b in after.hosts if a.name == b.name]
-    if not pairs and 1 in (len(before.hosts), len(after.hosts)):
-        pairs = [(a, b) for a in before.hosts for b in after.hosts]
+    pairs = _pair_hosts(before, after)
     if not pairs:
-        raise InputError(f"{ids} have no host in common; `labctl report` puts them side by side")
-    hosts = [HostDiff(a, b, [*_performance(a, b)], [*_costs(a, b)], _differences(a, b)) for a, b in pairs]
-    if not any(it.performance for it in hosts):
-        has = [join_names(sorted({run.case for run in it.runs}), 4) or "no run" for it in (before, after)]
+        raise InputError(f"{both} have no host in common; `labctl report` puts them side by side")
+    hosts = [
+        HostDiff(old, new, list(_performance(old, new)), list(_cost_changes(old, new)), _differences(old, new))
+        for old, new in pairs
+    ]
+    if not any(host.performance for host in hosts):
         raise InputError(
-            f"{ids} share no case, profile and metric (one has {has[0]}; the other has {has[1]}); "
-            "`labctl report` puts them side by side"
+            f"{both} share no case, profile and metric (one has {_case_names(before)}; "
+            f"the other has {_case_names(after)}); `labctl report` puts them side by side"
         )
     return ExperimentDiff(before, after, hosts)
 
 
+def _pair_hosts(before: Summary, after: Summary) -> list[tuple[HostSummary, HostSummary]]:
+    """Match hosts by name. If no name matches and one side has a single host, pair it with each of the other's."""
+    later = {host.name: host for host in after.hosts}
+    pairs = [(host, later[host.name]) for host in before.hosts if host.name in later]
+    if not pairs and 1 in (len(before.hosts), len(after.hosts)):
+        return [(old, new) for old in before.hosts for new in after.hosts]
+    return pairs
+
+
+def _case_names(summary: Summary) -> str:
+    return join_names(sorted({run.case for run in summary.runs}), _MAX_CASES_NAMED) or "no run"
+
+
 def _performance(before: HostSummary, after: HostSummary) -> Iterator[Comparison]:
-    for case, profiles in before.counted.items():
-        shared = [name for name in profiles if name in after.counted.get(case, ())]
-        for name in shared:
-            if it := compare.compare_sides(
-                profiles[name],
-                after.counted[case][name],
+    for case, earlier_runs in before.counted.items():
+        later_runs = after.counted.get(case, {})
+        shared = [profile for profile in earlier_runs if profile in later_runs]
+        for profile in shared:
+            comparison = compare.compare_sides(
+                earlier_runs[profile],
+                later_runs[profile],
                 before.first_run(case).headline,
                 alpha=stats.ALPHA / len(shared),
                 margin=after.experiment.margin,
                 interleaved=False,
-            ):
-                yield it
+            )
+            if comparison:
+                yield comparison
 
 
-def _costs(before: HostSummary, after: HostSummary) -> Iterator[CostChange]:
-    def keyed(host: HostSummary) -> dict[tuple[str, ...], Comparison]:
-        return {(it.case, it.metric, it.baseline, it.profile): it for it in host.headlines if it.cost is not None}
-
-    earlier, later = keyed(before), keyed(after)
-    shared = [key for key in earlier if key in later]
-    for key in shared:
-        alpha = stats.ALPHA / sum(it[0] == key[0] for it in shared)
-        # Where a profile took nothing away in one of the two, it must still be seen from the same side in both.
-        removes = earlier[key].removes_protection or later[key].removes_protection
-        first, second = _kept(before, earlier[key], removes), _kept(after, later[key], removes)
-        cost_before, cost_after = -math.expm1(first.mean), -math.expm1(second.mean)
-        # The slope of 1 - exp(x) carries each side's error over from the logarithm to the cost.
-        change = _scaled(second, cost_after) - _scaled(first, cost_before)
-        low, high = change.interval(alpha) or (None, None)
-        verdict = _cost_verdict(low, high, after.experiment.margin)
-        pair = (_seen_from(it, removes) for it in (earlier[key], later[key]))
-        yield CostChange(next(pair), next(pair), change.mean, low, high, verdict)
+def _cost_changes(before: HostSummary, after: HostSummary) -> Iterator[CostChange]:
+    pairs = []
+    for earlier in before.headlines:
+        later = after.comparison(earlier.case, earlier.profile)
+        if not later or earlier.cost is None or later.cost is None:
+            continue
+        if (earlier.metric, earlier.baseline) == (later.metric, later.baseline):
+            pairs.append((earlier, later))
+    profiles_in_case = Counter(earlier.case for earlier, _ in pairs)
+    for earlier, later in pairs:
+        # If the profile removed nothing in one of the experiments, both costs must still be those of the same side.
+        removes = earlier.removes_protection or later.removes_protection
+        earlier, later = with_cost_side(earlier, removes), with_cost_side(later, removes)
+        change = _cost_estimate(after, later) - _cost_estimate(before, earlier)
+        low, high = change.interval(stats.ALPHA / profiles_in_case[earlier.case]) or (None, None)
+        yield CostChange(earlier, later, change.mean, low, high, _cost_verdict(low, high, after.experiment.margin))
 
 
-def _kept(host: HostSummary, it: Comparison, removes: bool) -> stats.Estimate:
-    """The logarithm of the share of performance that is left under the protection."""
-    if it.paired:
-        base, side = (host.by_round(it.case, name, it.metric) for name in (it.baseline, it.profile))
-        gain = stats.estimate([math.log(side[round] / base[round]) for round in side if round in base])
-    else:
-        logs = ([*map(math.log, host.values(it.case, name, it.metric))] for name in (it.profile, it.baseline))
-        gain = stats.estimate(next(logs)) - stats.estimate(next(logs))
-    return gain if (it.better == "higher") != removes else -gain
+def _cost_estimate(host: HostSummary, comparison: Comparison) -> stats.Estimate:
+    """Return a comparison's cost with its standard error.
 
-
-def _scaled(kept: stats.Estimate, cost: float) -> stats.Estimate:
-    return stats.Estimate(cost, None if kept.error is None else kept.error * (1 - cost), kept.freedom)
-
-
-def _seen_from(it: Comparison, removes: bool) -> Comparison:
-    if it.removes_protection == removes:
-        return it
-    cost, low, high = (value and 1 - 1 / value for value in (it.relative, it.low, it.high))
-    return replace(it, removes_protection=removes, cost=cost, cost_low=low, cost_high=high)
+    The error is known for x, the logarithm of the ratio. The cost is 1 - exp(±x), whose slope is 1 - cost in size.
+    """
+    cost = comparison.cost or 0
+    log_ratio = host.compared_values(comparison).logarithms().change()
+    error = None if log_ratio.error is None else log_ratio.error * (1 - cost)
+    return stats.Estimate(cost, error, log_ratio.freedom)
 
 
 def _cost_verdict(low: float | None, high: float | None, margin: float) -> CostVerdict:
@@ -136,36 +151,67 @@ def _cost_verdict(low: float | None, high: float | None, margin: float) -> CostV
         return "inconclusive"
     if -margin <= low and high <= margin:
         return "unchanged"
-    return "higher" if low > 0 else "lower" if high < 0 else "inconclusive"
+    if low > 0:
+        return "higher"
+    return "lower" if high < 0 else "inconclusive"
 
 
 def _differences(before: HostSummary, after: HostSummary) -> list[Difference]:
-    """What only one of the two knows, as an import doesn't, is no difference."""
-    found = []
-    for first, second in zip(_described(before, after), _described(after, before), strict=True):
-        names = dict.fromkeys([*first, *second]) if first and second else {}
-        found += [Difference(it, first.get(it), second.get(it)) for it in names if first.get(it) != second.get(it)]
-    return found
+    """List what differs between two hosts. Skip what only one side recorded: an import records little."""
+    old, new = Facts.from_json(before.record.facts), Facts.from_json(after.record.facts)
+    cases = [case for case in before.cases if case in after.counted]
+    profiles = [profile for profile in before.states if profile in after.states]
+    return [
+        *_changed_facts(old, new, *_MACHINE_FACTS),
+        *_changed(_memory(old), _memory(new)),
+        *_changed(_own_flags(old, new), _own_flags(new, old)),
+        *_changed_facts(old, new, "vulnerabilities"),
+        *_changed(_toggles(before, profiles), _toggles(after, profiles)),
+        *_changed(_parameters(before, cases), _parameters(after, cases)),
+        *_changed(_identities(before, cases), _identities(after, cases)),
+    ]
 
 
-def _described(host: HostSummary, other: HostSummary) -> list[Mapping[str, str]]:
-    facts = host.record.facts
-    machine = {name: str(facts[name]) for name in _FACTS if None not in (facts.get(name), other.record.facts.get(name))}
-    memory = {"memory": format_size(facts["memory_bytes"])} if facts.get("memory_bytes") else {}
-    own_flags = sorted({*facts.get("flags", ())} - {*other.record.facts.get("flags", ())})
-    flags = {"flags that the other lacks": " ".join(own_flags) or "none"} if facts.get("flags") else {}
-    vulnerabilities = {name: it["text"] for name, it in facts.get("vulnerabilities", {}).items()}
-    toggles = {
-        f"toggles of {profile}": " ".join(f"{name}={value}" for name, value in sorted(state.toggles.items())) or "none"
-        for profile, state in host.states.items()
-        if profile in other.states
+def _changed_facts(before: Facts, after: Facts, *names: str) -> Iterator[Difference]:
+    for change in facts.diff(before, after, names, skip_unknown=True):
+        old, new = (None if value is None else str(value) for value in (change.before, change.after))
+        yield Difference(change.name, old, new)
+
+
+def _changed(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[Difference]:
+    """Yield the entries that differ, or none if one side recorded nothing of this kind."""
+    if before and after:
+        for name in {**before, **after}:
+            if before.get(name) != after.get(name):
+                yield Difference(name, before.get(name), after.get(name))
+
+
+def _memory(host: Facts) -> dict[str, str]:
+    return {"memory": format_size(host.memory_bytes)} if host.memory_bytes else {}
+
+
+def _own_flags(host: Facts, other: Facts) -> dict[str, str]:
+    if not host.flags:
+        return {}
+    return {"flags that the other lacks": " ".join(sorted(set(host.flags) - set(other.flags))) or "none"}
+
+
+def _toggles(host: HostSummary, profiles: list[str]) -> dict[str, str]:
+    return {
+        f"toggles of {profile}": format_toggles(dict(sorted(host.states[profile].toggles.items()))) or "none"
+        for profile in profiles
     }
-    firsts = [host.first_run(case) for case in host.counted if case in other.counted]
-    params = {
-        f"{name} ({run.case})": str(value)
-        for run in firsts
-        for name, value in run.params.items()
+
+
+def _parameters(host: HostSummary, cases: list[str]) -> dict[str, str]:
+    """Return the cases' parameters, but for the disk's free space, which is never the same twice."""
+    return {
+        f"{name} ({case})": str(value)
+        for case in cases
+        for name, value in host.first_run(case).params.items()
         if value not in (None, "") and name != "data_free_bytes"
     }
-    identities = {f"{name} ({run.case})": text for run in firsts for name, text in run.identity.items()}
-    return [machine, memory, flags, vulnerabilities, toggles, params, identities]
+
+
+def _identities(host: HostSummary, cases: list[str]) -> dict[str, str]:
+    return {f"{name} ({case})": text for case in cases for name, text in host.first_run(case).identity.items()}

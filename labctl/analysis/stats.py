@@ -1,25 +1,31 @@
-"""Student's t, and the intervals that rest on it."""
+"""Means, standard errors, and confidence intervals from Student's t distribution."""
 
+import bisect
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 ALPHA = 0.05
+"""The accepted risk of a false verdict in one case."""
 FEWEST_ROUNDS = 3
+"""An interval needs this many values."""
 MOST_ROUNDS = 1000
+"""The most that a recipe may ask for, or a report may advise."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean, and how well it is known."""
+    """A mean with its standard error."""
 
     mean: float
     error: float | None = None
     """The standard error; None where there are too few values for an interval."""
     freedom: float = 0
+    """The degrees of freedom."""
 
     def interval(self, alpha: float) -> tuple[float, float] | None:
+        """Return the two-sided interval with a confidence of `1 - alpha`, or None if there is no error."""
         if self.error is None:
             return None
         half = t_quantile(1 - alpha / 2, self.freedom) * self.error
@@ -29,7 +35,7 @@ class Estimate:
         return Estimate(-self.mean, self.error, self.freedom)
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        """Welch's difference of two independent means."""
+        """Return the difference of two independent means, by Welch's method."""
         if self.error is None or other.error is None:
             return Estimate(self.mean - other.mean)
         error = math.hypot(self.error, other.error)
@@ -40,40 +46,42 @@ class Estimate:
 
 
 def mean(values: Sequence[float]) -> float:
+    """Return the arithmetic mean. Dividing first keeps the sum of huge values finite."""
     return math.fsum(value / len(values) for value in values)
 
 
 def deviation(values: Sequence[float]) -> float:
-    """The sample standard deviation."""
+    """Return the sample standard deviation."""
     centre = mean(values)
     return math.hypot(*(value - centre for value in values)) / math.sqrt(len(values) - 1)
 
 
 def estimate(values: Sequence[float]) -> Estimate:
+    """Return the mean of the values, with a standard error if there are enough of them."""
     if len(values) < FEWEST_ROUNDS:
         return Estimate(mean(values))
     return Estimate(mean(values), deviation(values) / math.sqrt(len(values)), len(values) - 1)
 
 
 def half_width(spread: float, rounds: int, alpha: float) -> float:
-    """Of the interval that `rounds` differences with the standard deviation `spread` give."""
+    """Return half the width of the interval from `rounds` values whose standard deviation is `spread`."""
     return t_quantile(1 - alpha / 2, rounds - 1) * spread / math.sqrt(rounds)
 
 
 def rounds_for(width: float, spread: float, alpha: float) -> int | None:
-    """The fewest rounds whose interval is at most `width` to each side; None if that is more than anyone would run."""
+    """Return the fewest rounds whose interval is at most `width` to each side, or None if MOST_ROUNDS is too few."""
     if width <= 0 or half_width(spread, MOST_ROUNDS, alpha) > width:
         return None
-    low, high = FEWEST_ROUNDS, MOST_ROUNDS
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (low, middle) if half_width(spread, middle, alpha) <= width else (middle + 1, high)
-    return low
+    candidates = range(FEWEST_ROUNDS, MOST_ROUNDS + 1)
+    return candidates[bisect.bisect_left(candidates, True, key=lambda count: half_width(spread, count, alpha) <= width)]
 
 
 @lru_cache(maxsize=4096)
 def t_quantile(p: float, freedom: float) -> float:
-    """For `p` above one half. SciPy has this, but weighs 170 MB and takes a second to import."""
+    """Return the quantile of Student's t distribution, for `p` above one half.
+
+    SciPy has this, but it is 170 MB and takes a second to import.
+    """
     # The upper tail is convex, so Newton's steps from zero rise to the root and never overshoot.
     log_scale = math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2) - math.log(freedom * math.pi) / 2
     t = 0.0
@@ -87,7 +95,7 @@ def t_quantile(p: float, freedom: float) -> float:
 
 
 def _incomplete_beta(x: float, a: float, b: float) -> float:
-    """The regularised one, from its hypergeometric series, taken from the side on which that converges."""
+    """Return the regularised incomplete beta function, from its hypergeometric series on the side that converges."""
     if not 0 < x < 1:
         return float(x >= 1)
     if x > (a + 1) / (a + b + 2):

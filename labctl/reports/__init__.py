@@ -1,4 +1,5 @@
-"""Stored experiments, for people and for other programs.
+"""Present experiments, plans and hosts, to people and to other programs.
 
-`outline` puts a report together from the blocks of `document`; `text`, `markdown` and `html` each draw those blocks.
+`report` puts a report together from `sections`, which return the `blocks` that `render` draws as text, Markdown or
+HTML. `json_format` and `export` write the same results for programs.
 """

@@ -1,168 +1,168 @@
-"""Tidy tables of the history, streamed. docs/history.md lists the columns, which scripts depend on."""
+"""Export the history as flat tables. Scripts depend on the columns and their order, which docs/history.md lists."""
 
-import csv
-import io
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import astuple, fields
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TextIO
 
-from labctl.analysis.summary import finished_runs, load_summary
-from labctl.csv_cells import escape_formula, join_pairs
+from labctl.analysis.summary import finished_runs, summarise
+from labctl.csv_cells import join_pairs
 from labctl.history import streams
 from labctl.history.store import History
 from labctl.model.experiment import Experiment, HostRecord
-from labctl.model.results import CORE_SHARES, Comparison, HostState, Run
-from labctl.reports.json_format import is_verified, optional_time
+from labctl.model.results import HostState, Run, format_toggles
+from labctl.reports.export_writers import RowGroup, write_csv, write_json
+from labctl.reports.json_format import comparison_json, is_verified, optional_time
 from labctl.units import format_time
 
 Level = Literal["runs", "comparisons", "samples", "cores"]
 Format = Literal["csv", "json"]
 
-Batch = tuple[Sequence[Any], Iterable[tuple[Any, ...]]]
-"""Cells of any kind that begin some rows, and the rest of each row: only numbers and times, which need no escaping."""
-Rows = tuple[list[str], Iterator[Batch]]
-
-_RUN = ["experiment", "host", "case", "profile", "round", "attempt", "status"]
-_STATE = ["toggles", "unverified", "exposed", "protections", "settings", "kernel", "cmdline"]
-_FACTS = ["model", "cpus", "microcode", "virtualisation"]
-_EXPERIMENT = ["recipe", "experiment_started", "host_status", "margin"]
-_WHOLE: tuple[tuple[Any, ...]] = ((),)
+_RUN_KEY = ("experiment", "host", "case", "profile", "round", "attempt", "status")
+_FACTS = ("model", "cpus", "microcode", "virtualisation")
+_CONTEXT = (
+    *("recipe", "experiment_started", "host_status", "margin", "kind", *_FACTS),
+    *("toggles", "unverified", "exposed", "protections", "settings", "kernel", "cmdline"),
+)
+_COLUMNS: Mapping[Level, Sequence[str]] = {
+    "runs": (
+        *(*_RUN_KEY, "metric", "value", "better", "headline", "baseline", "run", "started", "ended"),
+        *("warnings", "error", "verified", *_CONTEXT),
+    ),
+    "comparisons": (
+        *("experiment", "host", "case", "metric", "headline", "better", "baseline", "profile", "rounds", "paired"),
+        *("baseline_value", "value", "relative", "low", "high", "verdict", "cost", "cost_low", "cost_high"),
+        *("removes_protection", "same_state", "difference", "difference_low", "difference_high", "rounds_needed"),
+        *("provisional", "verified", *_CONTEXT),
+    ),
+    "samples": (*_RUN_KEY, "run", "warmup", "time", "elapsed_s", "rate", "latency_us", "p99_us"),
+    "cores": (
+        *(*_RUN_KEY, "run", "machine", "time", "context_switches_per_s", "cpu"),
+        *("user_percent", "system_percent", "irq_percent", "iowait_percent", "steal_percent"),
+    ),
+}
 
 
 def export(history: History, ids: Sequence[int], level: Level, format: Format, file: TextIO) -> None:
-    """No ids means every experiment. Open `file` with `newline=""`."""
-    levels: dict[Level, Callable[[History, Sequence[int]], Rows]] = {
-        "runs": _runs,
-        "comparisons": _comparisons,
-        "samples": _samples,
-        "cores": _cores,
+    """Write the experiments to `file`, which must be opened with `newline=""`. No ids means every experiment."""
+    ids = ids or streams.experiment_ids(history)
+    columns = list(_COLUMNS[level])
+    groups: Iterable[RowGroup]
+    if level == "samples":
+        groups = (group for id in ids for group in _sample_rows(history, id))
+    elif level == "cores":
+        groups = (group for id in ids for group in _core_rows(history, id))
+    else:
+        parameters = sorted({name for id in ids for name in streams.parameter_names(history, id)})
+        columns += [f"param_{name}" for name in parameters]
+        read_rows = _run_rows if level == "runs" else _comparison_rows
+        groups = (RowGroup([row.get(column) for column in columns]) for id in ids for row in read_rows(history, id))
+    write = write_csv if format == "csv" else write_json
+    write(columns, groups, file)
+
+
+def _run_rows(history: History, id: int) -> Iterator[dict[str, Any]]:
+    """Yield a row for each run and metric."""
+    experiment = history.experiment(id)
+    records = {record.host: record for record in experiment.hosts}
+    for run in _in_recipe_order(experiment, finished_runs(experiment, history.runs(id))):
+        row = {
+            **dict(zip(_RUN_KEY, _run_key(id, run), strict=True)),
+            "baseline": experiment.baseline,
+            "run": run.id,
+            "started": optional_time(run.started),
+            "ended": optional_time(run.ended),
+            "warnings": "\n".join(run.warnings) or None,
+            "error": run.error,
+            "verified": is_verified(run, experiment),
+            **_context(experiment, records[run.host], run),
+        }
+        for name, metric in run.metrics.items():
+            yield {
+                **row,
+                "metric": name,
+                "value": metric.value,
+                "better": metric.better,
+                "headline": name == run.headline,
+            }
+        if not run.metrics:
+            # A failed run has no metric, but an import needs its row to know which attempt at a round was the last.
+            yield {**row, "headline": False}
+
+
+def _comparison_rows(history: History, id: int) -> Iterator[dict[str, Any]]:
+    experiment = history.experiment(id)
+    summary = summarise(experiment, history.runs(id))
+    provisional = summary.provisional
+    for host in summary.hosts:
+        for comparison in host.comparisons:
+            runs = host.counted[comparison.case]
+            run, baseline_run = runs[comparison.profile][0], runs[comparison.baseline][0]
+            yield {
+                "experiment": id,
+                **comparison_json(comparison),
+                "provisional": provisional,
+                "verified": is_verified(run, experiment) and is_verified(baseline_run, experiment),
+                **_context(experiment, host.record, run),
+            }
+
+
+def _sample_rows(history: History, id: int) -> Iterator[RowGroup]:
+    for run in _headline_runs(history, id):
+        for warmup in (True, False):
+            for batch in streams.sample_batches(history, run.id, warmup=warmup):
+                yield RowGroup([*_run_key(id, run), run.id, warmup], batch)
+
+
+def _core_rows(history: History, id: int) -> Iterator[RowGroup]:
+    """Yield a row for each sample and CPU. A sample that was taken between runs has only its experiment and host."""
+    keys: dict[int | None, list[Any]] = {run.id: [*_run_key(id, run), run.id] for run in _headline_runs(history, id)}
+    for machine, run_id, sample in streams.core_samples(history, id):
+        key = keys.get(run_id) or [id, machine, None, None, None, None, None, None]
+        cpus = zip(sample.cpus, sample.user, sample.system, sample.irq, sample.iowait, sample.steal, strict=True)
+        yield RowGroup([*key, machine, format_time(sample.time), sample.context_switches_per_s], cpus)
+
+
+def _headline_runs(history: History, id: int) -> list[Run]:
+    return finished_runs(history.experiment(id, brief=True), history.runs(id, headline_only=True))
+
+
+def _in_recipe_order(experiment: Experiment, runs: Sequence[Run]) -> list[Run]:
+    """Undo the shuffle of the profiles, because an import takes the first profile in a file as its baseline."""
+    hosts = {record.host: index for index, record in enumerate(experiment.hosts)}
+    profiles = {name: index for index, name in enumerate(experiment.profile_names)}
+    return sorted(runs, key=lambda run: (hosts[run.host], run.round or 0, run.attempt, profiles[run.profile]))
+
+
+def _run_key(experiment_id: int, run: Run) -> list[Any]:
+    """Return the cells of the `_RUN_KEY` columns."""
+    return [experiment_id, run.host, run.case, run.profile, run.round, run.attempt, run.status]
+
+
+def _context(experiment: Experiment, record: HostRecord, run: Run) -> dict[str, Any]:
+    """Return the cells that describe a run's experiment, host, state and parameters."""
+    cells = {
+        "recipe": experiment.name,
+        "experiment_started": format_time(experiment.started),
+        "host_status": record.status,
+        "margin": experiment.margin,
+        "kind": run.kind or None,
+        **{key: record.facts.get(key) for key in _FACTS},
     }
-    columns, batches = levels[level](history, ids or streams.experiment_ids(history))
-    (_write_csv if format == "csv" else _write_json)(columns, batches, file)
+    if run.state:
+        cells.update(_state_cells(run.state))
+    for name, value in run.params.items():
+        cells[f"param_{name}"] = json.dumps(value) if isinstance(value, list | dict) else value
+    return cells
 
 
-def _write_csv(columns: list[str], batches: Iterable[Batch], file: TextIO) -> None:
-    file.write(_csv_lines([columns]))
-    for first, rests in batches:
-        start = _csv_lines([map(_csv_cell, first)]).removesuffix("\n")
-        # Quoting the first cells once for all their rows saves much of the time.
-        file.writelines(f"{start},{rest}\n" if rest else f"{start}\n" for rest in _csv_lines(rests).splitlines())
-
-
-def _csv_lines(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
-
-
-def _csv_cell(value: object) -> object:
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return escape_formula(value) if isinstance(value, str) else value
-
-
-def _write_json(columns: list[str], batches: Iterable[Batch], file: TextIO) -> None:
-    separator = "\n"
-    file.write("[")
-    for first, rests in batches:
-        for rest in rests:
-            file.write(separator + json.dumps(dict(zip(columns, (*first, *rest), strict=True))))
-            separator = ",\n"
-    file.write("\n]\n")
-
-
-def _runs(history: History, ids: Sequence[int]) -> Rows:
-    parameters = _parameters(history, ids)
-
-    def batches() -> Iterator[Batch]:
-        for experiment in map(history.experiment, ids):
-            hosts = {it.host: it for it in experiment.hosts}
-            for run in _in_order(experiment, finished_runs(experiment, history.runs(experiment.id))):
-                about = [experiment.baseline, run.id, optional_time(run.started), optional_time(run.ended)]
-                about += ["\n".join(run.warnings) or None, run.error, is_verified(run, experiment)]
-                about += _context(experiment, hosts[run.host], run, parameters)
-                figures: list[Sequence[Any]]
-                figures = [(name, it.value, it.better, name == run.headline) for name, it in run.metrics.items()]
-                # A failed run has no metric, but its row tells which attempt at a round was the last.
-                for figure in figures or [(None, None, None, False)]:
-                    yield [*_key(experiment.id, run), *figure, *about], _WHOLE
-
-    own = ["metric", "value", "better", "headline", "baseline", "run", "started", "ended", "warnings", "error"]
-    return [*_RUN, *own, "verified", *_context_columns(parameters)], batches()
-
-
-def _comparisons(history: History, ids: Sequence[int]) -> Rows:
-    parameters = _parameters(history, ids)
-
-    def batches() -> Iterator[Batch]:
-        for summary in (load_summary(history, id) for id in ids):
-            experiment = summary.experiment
-            for host, it in ((side, it) for side in summary.hosts for it in side.comparisons):
-                run = host.counted[it.case][it.profile][0]
-                verified = all(is_verified(side, experiment) for side in (run, host.counted[it.case][it.baseline][0]))
-                context = _context(experiment, host.record, run, parameters)
-                yield [experiment.id, *astuple(it), summary.provisional, verified, *context], _WHOLE
-
-    own = [it.name for it in fields(Comparison)]
-    return ["experiment", *own, "provisional", "verified", *_context_columns(parameters)], batches()
-
-
-def _samples(history: History, ids: Sequence[int]) -> Rows:
-    def batches() -> Iterator[Batch]:
-        for id in ids:
-            for run in finished_runs(history.experiment(id, brief=True), history.runs(id, headline_only=True)):
-                for warmup in (True, False):
-                    for batch in streams.sample_batches(history, run.id, warmup=warmup):
-                        yield [*_key(id, run), run.id, warmup], batch
-
-    return [*_RUN, "run", "warmup", "time", "elapsed_s", "rate", "latency_us", "p99_us"], batches()
-
-
-def _cores(history: History, ids: Sequence[int]) -> Rows:
-    def batches() -> Iterator[Batch]:
-        for id in ids:
-            found = finished_runs(history.experiment(id, brief=True), history.runs(id, headline_only=True))
-            keys = {run.id: [*_key(id, run), run.id] for run in found}
-            for machine, run, sample in streams.core_samples(history, id):
-                key = keys.get(run or 0) or [id, machine, *[None] * (len(_RUN) - 1)]
-                shares = zip(sample.cpus, *(getattr(sample, name) for name in CORE_SHARES), strict=True)
-                yield [*key, machine, format_time(sample.time), sample.context_switches_per_s], shares
-
-    own = ["run", "machine", "time", "context_switches_per_s", "cpu"]
-    return [*_RUN, *own, *(f"{name}_percent" for name in CORE_SHARES)], batches()
-
-
-def _in_order(experiment: Experiment, runs: Sequence[Run]) -> list[Run]:
-    """Not as they were shuffled: the first profile in a file is its baseline."""
-    hosts, profiles = [it.host for it in experiment.hosts], experiment.profile_names
-    return sorted(runs, key=lambda it: (hosts.index(it.host), it.round or 0, it.attempt, profiles.index(it.profile)))
-
-
-def _key(experiment: int, run: Run) -> list[Any]:
-    return [experiment, run.host, run.case, run.profile, run.round, run.attempt, run.status]
-
-
-def _parameters(history: History, ids: Sequence[int]) -> list[str]:
-    return sorted({name for id in ids for name in streams.parameter_names(history, id)})
-
-
-def _context_columns(parameters: Sequence[str]) -> list[str]:
-    return [*_EXPERIMENT, "kind", *_FACTS, *_STATE, *(f"param_{name}" for name in parameters)]
-
-
-def _context(experiment: Experiment, host: HostRecord, run: Run, parameters: Sequence[str]) -> list[Any]:
-    values = (run.params.get(name) for name in parameters)
-    return [
-        *(experiment.name, format_time(experiment.started), host.status, experiment.margin, run.kind or None),
-        *(host.facts.get(name) for name in _FACTS),
-        *(_state(run.state) if run.state else [None] * len(_STATE)),
-        *(json.dumps(it) if isinstance(it, list | dict) else it for it in values),
-    ]
-
-
-def _state(state: HostState) -> list[str]:
-    """`protections` is never empty, which tells a state without any from no state at all."""
-    names = [" ".join(state.unverified), " ".join(state.exposed)]
-    protections = join_pairs(state.protections) or "none"
-    return [join_pairs(state.toggles), *names, protections, join_pairs(state.settings), state.kernel, state.cmdline]
+def _state_cells(state: HostState) -> dict[str, str]:
+    return {
+        "toggles": format_toggles(state.toggles),
+        "unverified": " ".join(state.unverified),
+        "exposed": " ".join(state.exposed),
+        # Never empty, so that an import can tell a state without protections from no state at all.
+        "protections": join_pairs(state.protections) or "none",
+        "settings": join_pairs(state.settings),
+        "kernel": state.kernel,
+        "cmdline": state.cmdline,
+    }

@@ -6,29 +6,28 @@ from datetime import datetime
 from labctl.analysis import status, wording
 from labctl.analysis.cost import highest_cost
 from labctl.analysis.summary import Summary
-from labctl.model.experiment import Experiment
-from labctl.model.results import Comparison
 from labctl.reports.blocks import Cell, Row, Table
 
 _MAX_HOSTS_NAMED = 3
 
 
-def history_table(summaries: Sequence[Summary | tuple[Experiment, Sequence[Comparison]]]) -> Table:
+def history_table(summaries: Sequence[Summary]) -> Table:
     """Return a row for each experiment. Summaries of brief experiments and their headline runs are enough."""
     rows: list[Row] = []
     for summary in summaries:
-        experiment, headlines = summary if isinstance(summary, tuple) else (summary.experiment, summary.headlines)
+        experiment = summary.experiment
         started = datetime.fromtimestamp(experiment.started).strftime("%Y-%m-%d %H:%M")
         hosts = wording.join_names([record.host for record in experiment.hosts], _MAX_HOSTS_NAMED)
         state = "imported" if experiment.imported else experiment.status
-        rows.append([str(experiment.id), started, experiment.name, hosts, state, _result(experiment, headlines)])
+        rows.append([str(experiment.id), started, experiment.name, hosts, state, _result(summary)])
         if experiment.note:
             rows.append(["", "", "", "", "", f"note: {experiment.note}"])
     return Table(["id", "started", "recipe", "hosts", "status", "result"], rows, figures=False)
 
 
-def _result(experiment: Experiment, headlines: Sequence[Comparison]) -> Cell:
+def _result(summary: Summary) -> Cell:
     """Return the experiment's highest cost, after a warning if it left a host changed."""
+    experiment, headlines = summary.experiment, summary.headlines
     unrestored = status.unrestored_hosts(experiment)
     parts = ["NOT RESTORED"] if unrestored else []
     if highest := highest_cost(headlines):

@@ -1,34 +1,38 @@
-"""Experiments as JSON. Scripts depend on these keys: add to them, and never rename one."""
+"""Experiments as JSON. Scripts depend on these keys: add new ones, but never rename or remove one."""
 
-from dataclasses import asdict
 from typing import Any
 
-from labctl.analysis import notes, outliers, warnings
+from labctl.analysis.diff import CostChange, HostDiff
+from labctl.analysis.notes import notes
+from labctl.analysis.outliers import outliers
 from labctl.analysis.summary import HostSummary, Summary
-from labctl.model.experiment import Experiment
-from labctl.model.results import Run
+from labctl.analysis.warnings import warnings
+from labctl.model.experiment import Experiment, HostRecord
+from labctl.model.results import Comparison, Run
 from labctl.units import format_time
 
-_FACTS = ("model", "cpus", "kernel", "microcode", "firmware", "virtualisation")
+_HOST_FACTS = ("model", "cpus", "kernel", "microcode", "firmware", "virtualisation")
 
 
 def report_json(summary: Summary) -> dict[str, Any]:
+    """Return what `labctl report --json` prints for one experiment."""
     experiment = summary.experiment
-    odd = {run.id for host in summary.hosts for run, _ in outliers.outliers(host)}
+    outlier_ids = {run.id for host in summary.hosts for run, _ in outliers(host)}
     return {
         **listing_json(experiment),
         "baseline": summary.baseline,
         "margin": experiment.margin,
         "provisional": summary.provisional,
-        "warnings": warnings.warnings(summary),
-        "notes": notes.notes(summary),
-        "hosts": [_host(host) for host in summary.hosts],
-        "runs": [_run(run, experiment, run.id in odd) for run in summary.runs],
-        "comparisons": [asdict(it) for it in summary.comparisons],
+        "warnings": warnings(summary),
+        "notes": notes(summary),
+        "hosts": [_host_json(host) for host in summary.hosts],
+        "runs": [_run_json(run, experiment, is_outlier=run.id in outlier_ids) for run in summary.runs],
+        "comparisons": [comparison_json(comparison) for comparison in summary.comparisons],
     }
 
 
 def listing_json(experiment: Experiment) -> dict[str, Any]:
+    """Return an experiment's entry in `labctl history --json`."""
     return {
         "id": experiment.id,
         "status": experiment.status,
@@ -44,55 +48,139 @@ def listing_json(experiment: Experiment) -> dict[str, Any]:
         "command": experiment.command,
         "note": experiment.note,
         "version": experiment.version,
-        "hosts": [
-            {"host": it.host, "status": it.status, "restored": it.restored, "error": it.error}
-            for it in experiment.hosts
+        "hosts": [_host_status_json(record) for record in experiment.hosts],
+    }
+
+
+def comparison_json(comparison: Comparison) -> dict[str, Any]:
+    """Return a comparison as reports and exports give it."""
+    return {
+        "host": comparison.host,
+        "case": comparison.case,
+        "metric": comparison.metric,
+        "headline": comparison.headline,
+        "better": comparison.better,
+        "baseline": comparison.baseline,
+        "profile": comparison.profile,
+        "rounds": comparison.rounds,
+        "paired": comparison.paired,
+        "baseline_value": comparison.baseline_value,
+        "value": comparison.value,
+        "relative": comparison.relative,
+        "low": comparison.low,
+        "high": comparison.high,
+        "verdict": comparison.verdict,
+        "cost": comparison.cost,
+        "cost_low": comparison.cost_low,
+        "cost_high": comparison.cost_high,
+        "removes_protection": comparison.removes_protection,
+        "same_state": comparison.same_state,
+        "difference": comparison.difference,
+        "difference_low": comparison.difference_low,
+        "difference_high": comparison.difference_high,
+        "rounds_needed": comparison.rounds_needed,
+    }
+
+
+def host_diff_json(host: HostDiff) -> dict[str, Any]:
+    """Return a host's entry in `labctl compare --json`."""
+    return {
+        "before": host.before.name,
+        "after": host.after.name,
+        "performance": [_performance_change_json(comparison) for comparison in host.performance],
+        "costs": [_cost_change_json(cost) for cost in host.costs],
+        "differences": [
+            {"what": difference.what, "before": difference.before, "after": difference.after}
+            for difference in host.differences
         ],
     }
 
 
 def optional_time(epoch: float | None) -> str | None:
+    """Return a time in UTC and ISO 8601, or None for None."""
     return None if epoch is None else format_time(epoch)
 
 
-def _host(host: HostSummary) -> dict[str, Any]:
+def is_verified(run: Run, experiment: Experiment) -> bool:
+    """Return True if labctl measured the run itself, and saw the effect of each of its toggles."""
+    return not experiment.imported and run.status != "failed" and run.state is not None and not run.state.unverified
+
+
+def _host_status_json(record: HostRecord) -> dict[str, Any]:
+    return {"host": record.host, "status": record.status, "restored": record.restored, "error": record.error}
+
+
+def _host_json(host: HostSummary) -> dict[str, Any]:
     record = host.record
+    # A host that could not be reached has no profiles, not even the baseline.
+    profiles = host.profiles if record.profiles else []
     return {
-        "host": record.host,
-        "status": record.status,
-        "restored": record.restored,
-        "error": record.error,
-        **{name: record.facts.get(name) for name in _FACTS},
+        **_host_status_json(record),
+        **{key: record.facts.get(key) for key in _HOST_FACTS},
         "storage": record.plan.get("storage"),
-        "profiles": [_profile(host, name) for name in host.profiles if record.profiles],
+        "profiles": [_profile_json(host, profile) for profile in profiles],
     }
 
 
-def _profile(host: HostSummary, name: str) -> dict[str, Any]:
-    exposes, closes = host.exposure(name)
-    state = host.states.get(name)
+def _profile_json(host: HostSummary, profile: str) -> dict[str, Any]:
+    exposure, state = host.exposure(profile), host.states.get(profile)
     return {
-        "name": name,
-        "toggles": host.planned_toggles(name),
-        "exposes": exposes,
-        "closes": closes,
-        "state": state and asdict(state),
+        "name": profile,
+        "toggles": list(host.planned_toggles(profile)),
+        "exposes": exposure.exposes,
+        "closes": exposure.closes,
+        "state": state.to_json() if state else None,
     }
 
 
-def _run(run: Run, experiment: Experiment, odd: bool) -> dict[str, Any]:
+def _run_json(run: Run, experiment: Experiment, *, is_outlier: bool) -> dict[str, Any]:
     return {
-        **{name: getattr(run, name) for name in ("id", "host", "case", "profile", "round", "attempt", "status")},
-        "metrics": {name: it.value for name, it in run.metrics.items()},
+        "id": run.id,
+        "host": run.host,
+        "case": run.case,
+        "profile": run.profile,
+        "round": run.round,
+        "attempt": run.attempt,
+        "status": run.status,
+        "metrics": {name: metric.value for name, metric in run.metrics.items()},
         "warnings": list(run.warnings),
-        "odd": odd,
+        "odd": is_outlier,
         "verified": is_verified(run, experiment),
         "toggles": dict(run.state.toggles) if run.state else {},
-        **{name: getattr(run, name) for name in ("headline", "error", "kind", "params", "command")},
+        "headline": run.headline,
+        "error": run.error,
+        "kind": run.kind,
+        "params": run.params,
+        "command": run.command,
         "started": optional_time(run.started),
         "ended": optional_time(run.ended),
     }
 
 
-def is_verified(run: Run, experiment: Experiment) -> bool:
-    return not experiment.imported and run.status != "failed" and run.state is not None and not run.state.unverified
+def _performance_change_json(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "case": comparison.case,
+        "profile": comparison.profile,
+        "metric": comparison.metric,
+        "relative": comparison.relative,
+        "low": comparison.low,
+        "high": comparison.high,
+        "verdict": comparison.verdict,
+        "before": comparison.baseline_value,
+        "after": comparison.value,
+    }
+
+
+def _cost_change_json(cost: CostChange) -> dict[str, Any]:
+    return {
+        "case": cost.after.case,
+        "baseline": cost.after.baseline,
+        "profile": cost.after.profile,
+        "metric": cost.after.metric,
+        "before": cost.before.cost,
+        "after": cost.after.cost,
+        "change": cost.change,
+        "low": cost.low,
+        "high": cost.high,
+        "verdict": cost.verdict,
+    }

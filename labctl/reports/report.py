@@ -1,78 +1,90 @@
-"""Which parts a report has, and in what order."""
+"""Which sections a report has, and in what order."""
 
 from collections.abc import Sequence
 
-from labctl.analysis import notes, stats, warnings
+from labctl.analysis.notes import notes
 from labctl.analysis.summary import HostSummary, Summary
+from labctl.analysis.warnings import warnings
+from labctl.model.experiment import Experiment
 from labctl.reports.blocks import Block, Command, Heading, Paragraph, bullets, section
-from labctl.reports.sections import conclusion, details, overview, performance
+from labctl.reports.sections import conclusion, details, host_state, overview, performance
 from labctl.units import format_time
 
-_MOST_BRIEF_ROWS = 12
+_MAX_BRIEF_VERDICTS = 12
+"""With more comparisons than this, a brief report shows the more compact table of cases by profiles."""
 
 
 def brief_report(summaries: Sequence[Summary]) -> list[Block]:
-    """What `labctl run` ends with."""
-    return [*(block for summary in summaries for block in _brief(summary)), *conclusion.hardening_note(summaries)]
-
-
-def _brief(summary: Summary) -> list[Block]:
-    blocks: list[Block] = [Heading(conclusion.title(summary), 1), *conclusion.status_notices(summary)]
-    for host in summary.hosts:
-        table = performance.verdicts if len(host.headlines) <= _MOST_BRIEF_ROWS else performance.matrix
-        own = [*conclusion.answer(host), *table(host), *performance.queries(host)]
-        blocks += section(host.name, own) if summary.hosts[1:] else own
-    blocks += [*section("Warnings", bullets(warnings.warnings(summary), "warning"), 3)]
-    more = [f"`labctl report {summary.experiment.id}` shows each round, latency, CPU time and the host's state."]
-    return blocks + section("Notes", bullets(notes.notes(summary) + (more if summary.runs else [])), 3)
+    """Return the short report that `labctl run` ends with: the answer, one table, warnings and notes."""
+    blocks: list[Block] = []
+    for summary in summaries:
+        blocks += _brief_experiment(summary)
+    return blocks + conclusion.hardening_note(summaries)
 
 
 def full_report(summaries: Sequence[Summary]) -> list[Block]:
+    """Return the full report. With several hosts or experiments, it starts with an overview of them all."""
     blocks: list[Block] = []
     if len(overview.labelled_hosts(summaries)) > 1:
         blocks += section("What the mitigations cost", overview.overview(summaries), 1)
         blocks += section("Side by side; 100% is no cost", overview.side_by_side(summaries), 1)
     for summary in summaries:
-        blocks += _experiment(summary)
-    return [*blocks, *conclusion.hardening_note(summaries)]
+        blocks += _full_experiment(summary)
+    return blocks + conclusion.hardening_note(summaries)
 
 
-def _experiment(summary: Summary) -> list[Block]:
-    experiment, several = summary.experiment, len(summary.hosts) > 1
+def _brief_experiment(summary: Summary) -> list[Block]:
     blocks: list[Block] = [Heading(conclusion.title(summary), 1), *conclusion.status_notices(summary)]
     for host in summary.hosts:
-        level = 3 if several else 2
-        own = [*conclusion.answer(host), *_figures(host, level)]
-        blocks += section(host.name, own) if several else own
-    blocks += section("Warnings", bullets(warnings.warnings(summary), "warning"))
-    blocks += section("Notes", bullets([*filter(None, [experiment.note]), *notes.notes(summary)]))
+        table = performance.verdicts(host) if len(host.headlines) <= _MAX_BRIEF_VERDICTS else performance.matrix(host)
+        host_blocks = [*conclusion.answer(host), *table, *performance.queries(host)]
+        blocks += section(host.name, host_blocks) if len(summary.hosts) > 1 else host_blocks
+    lines = notes(summary)
+    if summary.runs:
+        lines.append(
+            f"`labctl report {summary.experiment.id}` shows each round, latency, CPU time and the host's state."
+        )
+    blocks += section("Warnings", bullets(warnings(summary), "warning"), 3)
+    return blocks + section("Notes", bullets(lines), 3)
+
+
+def _full_experiment(summary: Summary) -> list[Block]:
+    experiment = summary.experiment
+    blocks: list[Block] = [Heading(conclusion.title(summary), 1), *conclusion.status_notices(summary)]
     for host in summary.hosts:
-        blocks += section(f"The state of {host.name}", [*details.machine(host), *details.states(host)])
-    origin = f"{'Imported' if experiment.imported else 'Started'} {format_time(experiment.started)}"
-    about = ". ".join(
-        filter(None, [experiment.description.rstrip("."), f"{origin}, with labctl {experiment.version}."])
-    )
-    if experiment.imported:
-        return [*blocks, Paragraph(about, "aside")]
-    replay = Paragraph(f"`labctl replay {experiment.id}` runs the stored recipe, even if its file has changed.")
-    return [*blocks, *section("To repeat it", [Command(experiment.command), replay, Paragraph(about, "aside")])]
+        if len(summary.hosts) > 1:
+            blocks += section(host.name, conclusion.answer(host) + _results(host, level=3))
+        else:
+            blocks += conclusion.answer(host) + _results(host, level=2)
+    blocks += section("Warnings", bullets(warnings(summary), "warning"))
+    users_note = [experiment.note] if experiment.note else []
+    blocks += section("Notes", bullets(users_note + notes(summary)))
+    for host in summary.hosts:
+        blocks += section(f"The state of {host.name}", host_state.machine(host) + host_state.states(host))
+    return blocks + _origin(experiment)
 
 
-def _figures(host: HostSummary, level: int) -> list[Block]:
-    legend = Paragraph(
-        f"100% is no cost, and less is worse for every metric. Intervals have {1 - stats.ALPHA:.0%} confidence, "
-        "over all of a case's profiles together.",
-        "aside",
-    )
-    matrix = performance.matrix(host)
-    parts = {
-        "Relative performance": matrix and [*matrix, legend, *performance.forest(host)],
+def _results(host: HostSummary, level: int) -> list[Block]:
+    sections = {
+        "Relative performance": performance.relative_performance(host),
         "Verdicts": performance.verdicts(host),
-        "Sweeps": performance.curves(host),
+        "Sweeps": performance.sweep_charts(host),
         "Each query": performance.queries(host),
-        "Added latency and CPU": details.added(host),
+        "Added latency and CPU": details.added_latency_and_cpu(host),
         "Where the CPU time went": details.cpu_time(host),
         "Changes in other metrics": details.other_metrics(host),
         "Each round": details.rounds(host),
     }
-    return [block for title, blocks in parts.items() for block in section(title, blocks, level)]
+    return [block for title, blocks in sections.items() for block in section(title, blocks, level)]
+
+
+def _origin(experiment: Experiment) -> list[Block]:
+    """Return when the experiment was made and, unless it was imported, how to repeat it."""
+    verb = "Imported" if experiment.imported else "Started"
+    about = f"{verb} {format_time(experiment.started)}, with labctl {experiment.version}."
+    if description := experiment.description.rstrip("."):
+        about = f"{description}. {about}"
+    if experiment.imported:
+        return [Paragraph(about, "aside")]
+    replay = Paragraph(f"`labctl replay {experiment.id}` runs the stored recipe, even if its file has changed.")
+    return section("To repeat it", [Command(experiment.command), replay, Paragraph(about, "aside")])

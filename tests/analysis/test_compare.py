@@ -4,8 +4,7 @@ import random
 import pytest
 
 from labctl.analysis import stats
-from labctl.analysis.compare import check_max_cost, compare, round_noise
-from labctl.errors import Exit
+from labctl.analysis.compare import compare, round_noise
 from labctl.experiment.plan.schedule import profile_order
 from labctl.model.results import HostState, Metric, Run
 
@@ -21,7 +20,7 @@ def runs(profile, values, metric="tps", better="higher", paired=True, **more):
     ]
 
 
-def first(*sides, **options):
+def first_comparison(*sides, **options):
     return compare([run for side in sides for run in side], "a", **options)[0]
 
 
@@ -48,29 +47,36 @@ def test_t_against_its_closed_form_for_two_degrees(p):
     ],
 )
 def test_reference_values_from_scipy(values, others, expected, verdict):
-    it = first(runs("a", BASE), runs("b", values), runs("c", BASE * others))
-    assert (it.relative, it.low, it.high) == pytest.approx(expected, abs=1e-6)
-    assert it.verdict == verdict
+    comparison = first_comparison(runs("a", BASE), runs("b", values), runs("c", BASE * others))
+    assert (comparison.relative, comparison.low, comparison.high) == pytest.approx(expected, abs=1e-6)
+    assert comparison.verdict == verdict
 
 
 def test_latency_is_inverted():
-    it = first(
-        *(runs(*it, "us", "lower") for it in (("a", [200, 210, 205, 198, 202]), ("b", [240, 255, 243, 236, 247])))
+    comparison = first_comparison(
+        *(runs(*side, "us", "lower") for side in (("a", [200, 210, 205, 198, 202]), ("b", [240, 255, 243, 236, 247])))
     )
-    assert (it.relative, it.low, it.high) == pytest.approx((0.831401, 0.818219, 0.844796), abs=1e-6)
-    assert (it.verdict, it.difference) == ("slower", pytest.approx(41.2))
+    assert (comparison.relative, comparison.low, comparison.high) == pytest.approx(
+        (0.831401, 0.818219, 0.844796), abs=1e-6
+    )
+    assert (comparison.verdict, comparison.difference) == ("slower", pytest.approx(41.2))
 
 
 def test_two_rounds_give_no_interval():
-    it = first(runs("a", [100, 100]), runs("b", [50, 50]))
-    assert (it.relative, it.low, it.high, it.verdict) == (pytest.approx(0.5), None, None, "inconclusive")
+    comparison = first_comparison(runs("a", [100, 100]), runs("b", [50, 50]))
+    assert (comparison.relative, comparison.low, comparison.high, comparison.verdict) == (
+        pytest.approx(0.5),
+        None,
+        None,
+        "inconclusive",
+    )
 
 
 def test_cost_is_the_protections_whichever_side_is_the_baseline():
     on, off = HostState(protections={"pti": 1}), HostState(protections={"pti": 0})
     slow, fast = [100, 101, 99], [125, 125, 125]
-    removing = first(runs("a", slow, state=on), runs("b", fast, state=off))
-    adding = first(runs("a", fast, state=off), runs("b", slow, state=on))
+    removing = first_comparison(runs("a", slow, state=on), runs("b", fast, state=off))
+    adding = first_comparison(runs("a", fast, state=off), runs("b", slow, state=on))
     assert removing.cost == pytest.approx(0.2, abs=1e-4)
     assert removing.cost_low < removing.cost < removing.cost_high
     assert (adding.cost, adding.cost_low, adding.cost_high) == pytest.approx(
@@ -95,17 +101,19 @@ def test_imported_runs_go_by_their_names(name, cost):
 
 def test_cost_is_the_baselines_even_if_a_setting_changes_too():
     mixed = HostState(protections={"pti": 0}, settings={"pcid": "off"})
-    it = first(runs("a", [100] * 3, state=HostState(protections={"pti": 1})), runs("b", [125] * 3, state=mixed))
-    assert it.cost == pytest.approx(0.2)
+    comparison = first_comparison(
+        runs("a", [100] * 3, state=HostState(protections={"pti": 1})), runs("b", [125] * 3, state=mixed)
+    )
+    assert comparison.cost == pytest.approx(0.2)
 
 
-def test_only_the_last_attempt_counts_and_only_whole_pairs():
+def test_only_the_last_attempt_counts_and_only_complete_pairs():
     again = [
         Run("h", "c", "a", 1, 2, metrics={"tps": Metric(5, "higher")}, headline="tps"),
         Run("h", "c", "b", 1, 2, "failed"),
     ]
-    it = first(runs("a", [1, 100, 100, 100]), runs("b", [999, 90, 90, 90]), again)
-    assert (it.rounds, it.relative) == (3, pytest.approx(0.9))
+    comparison = first_comparison(runs("a", [1, 100, 100, 100]), runs("b", [999, 90, 90, 90]), again)
+    assert (comparison.rounds, comparison.relative) == (3, pytest.approx(0.9))
 
 
 def test_case_without_the_baseline_has_no_comparison():
@@ -114,39 +122,33 @@ def test_case_without_the_baseline_has_no_comparison():
 
 @pytest.mark.parametrize(("metric", "base"), [("failed_transactions", [1, 2, 1]), ("waits", [0, 2, 1])])
 def test_metric_that_can_be_zero_gets_a_difference(metric, base):
-    sides = (("a", base), ("b", [it + 10 for it in base]))
-    it = first(*(runs(name, values, metric, "lower", headline="tps") for name, values in sides))
-    assert (it.relative, it.cost, it.difference, it.verdict) == (None, None, pytest.approx(10), "slower")
+    sides = (("a", base), ("b", [value + 10 for value in base]))
+    comparison = first_comparison(*(runs(name, values, metric, "lower", headline="tps") for name, values in sides))
+    assert (comparison.relative, comparison.cost, comparison.difference, comparison.verdict) == (
+        None,
+        None,
+        pytest.approx(10),
+        "slower",
+    )
 
 
 def test_runs_without_rounds_get_welch():
-    it = first(
+    comparison = first_comparison(
         runs("a", [math.exp(x) for x in (1, 2, 3)], paired=False),
         runs("b", [math.exp(x) for x in (2, 3, 4)], paired=False),
     )
     # Equal variances and sizes: four degrees of freedom, and a standard error of sqrt(2/3).
-    assert (it.paired, math.log(it.high)) == (False, pytest.approx(1 + 2.776445 * math.sqrt(2 / 3)))
+    assert (comparison.paired, math.log(comparison.high)) == (False, pytest.approx(1 + 2.776445 * math.sqrt(2 / 3)))
 
 
 def test_rounds_needed_are_the_fewest_that_would_settle_it():
     both = runs("a", BASE) + runs("b", [1040, 960, 1030, 950, 1010])
-    it, spread = first(both), round_noise(both, "a")["c"]
-    room = math.log(it.relative / 0.98)
+    comparison, spread = first_comparison(both), round_noise(both, "a")["c"]
+    room = math.log(comparison.relative / 0.98)
     assert (
-        stats.half_width(spread, it.rounds_needed, 0.05) <= room < stats.half_width(spread, it.rounds_needed - 1, 0.05)
-    )
-
-
-@pytest.mark.parametrize(("most", "status"), [(0.05, Exit.TOO_COSTLY), (0.10, Exit.UNDECIDED), (0.12, Exit.DONE)])
-def test_gate_judges_the_interval(most, status):
-    assert check_max_cost([first(runs("a", BASE), runs("b", SLOW))], most) == status
-
-
-def test_gate_passes_nothing_that_was_not_measured():
-    assert (
-        check_max_cost([], 0.5)
-        == check_max_cost([first(runs("a", BASE), runs("b", SLOW))], 0.5, complete=False)
-        == Exit.UNDECIDED
+        stats.half_width(spread, comparison.rounds_needed, 0.05)
+        <= room
+        < stats.half_width(spread, comparison.rounds_needed - 1, 0.05)
     )
 
 
@@ -158,14 +160,17 @@ def test_false_verdicts_and_coverage_in_simulated_experiments(profiles, drift, o
     chance, trials = random.Random(7), 3000
     misses = false_verdicts = 0
     for seed in range(trials):
-        made = []
+        measured = []
         for round in range(1, 7):
             for profile in profile_order(profiles, round, seed):
                 noise = chance.gauss(0, 0.02) + chance.gauss(0, 0.01) - 0.2 * (chance.random() < outliers)
-                value = 1000 * (1 if profile == "a" else truth) * math.exp(noise - drift * len(made))
-                made.append(Run("h", "c", profile, round, metrics={"tps": Metric(value, "higher")}, headline="tps"))
-        found = compare(made, "a")
-        misses += any(not it.low <= truth <= it.high for it in found)
-        false_verdicts += any(it.verdict == "faster" or (truth == 1 and it.verdict == "slower") for it in found)
+                value = 1000 * (1 if profile == "a" else truth) * math.exp(noise - drift * len(measured))
+                measured.append(Run("h", "c", profile, round, metrics={"tps": Metric(value, "higher")}, headline="tps"))
+        comparisons = compare(measured, "a")
+        misses += any(not comparison.low <= truth <= comparison.high for comparison in comparisons)
+        false_verdicts += any(
+            comparison.verdict == "faster" or (truth == 1 and comparison.verdict == "slower")
+            for comparison in comparisons
+        )
     # 5%, and two standard errors of this many trials.
     assert false_verdicts / trials <= misses / trials <= 0.058

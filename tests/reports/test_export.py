@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import pytest
 
-from labctl.analysis.summary import load_summary
 from labctl.errors import InputError
 from labctl.history.writer import Recorder
 from labctl.importers.records import ImportOptions
 from labctl.importers.store import import_results
 from labctl.model.results import CoreSample, HostState, Metric, Run, Sample
+from labctl.operations.results import load_summary
 from labctl.reports.export import export
 from labctl.reports.json_format import report_json
-from tests.reports import made
-from tests.reports.made import BASE, STARTED, runs, scaled, store
+from tests.reports import examples
+from tests.reports.examples import BASE, STARTED, runs, scaled, store
 
 FORMULAS = ["=1+1", "+1", "-pti", "@SUM(A1)", "'=quoted"]
 
@@ -55,7 +55,7 @@ def test_the_other_levels(sampled):
         "1,db1,pgbench,as-is,1,1,ok,1,true,2026-05-28T20:26:40Z,1.0,900.0,,",
         "1,db1,pgbench,as-is,1,1,ok,1,false,2026-05-28T20:26:40Z,2.0,1000.5,250.0,800.0",
     ]
-    cores = [(it["profile"], it["cpu"], it["user_percent"], it["system_percent"]) for it in rows(sampled, "cores")]
+    cores = [(row["profile"], row["cpu"], row["user_percent"], row["system_percent"]) for row in rows(sampled, "cores")]
     assert cores == [("as-is", "0", "50", "20"), ("as-is", "2", "10", "0"), ("", "0", "50", "20"), ("", "2", "10", "0")]
 
 
@@ -65,7 +65,7 @@ def test_json_holds_what_csv_does(sampled, level):
         return "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
 
     objects = json.loads(exported(sampled, level, "json"))
-    assert [{name: cell(value) for name, value in it.items()} for it in objects] == rows(sampled, level)
+    assert [{name: cell(value) for name, value in row.items()} for row in objects] == rows(sampled, level)
 
 
 def test_an_empty_history_gives_a_header_or_an_empty_list(history):
@@ -77,7 +77,7 @@ def test_an_empty_history_gives_a_header_or_an_empty_list(history):
 def test_no_text_is_a_formula(history, level):
     store(history, runs({"as-is": BASE, **dict.fromkeys(FORMULAS, BASE)}, host="=host", params={"offset": -5}))
     found = rows(history, level)
-    assert {it["profile"] for it in found} - {"as-is"} == {f"'{name}" for name in FORMULAS}
+    assert {row["profile"] for row in found} - {"as-is"} == {f"'{name}" for name in FORMULAS}
     assert (found[0]["host"], found[0]["param_offset"]) == ("'=host", "-5")
 
 
@@ -85,12 +85,16 @@ def test_no_text_is_a_formula(history, level):
 def test_export_then_import_gives_the_same_comparisons(history, tmp_path, format):
     names = ["mitigations=auto,nosmt", 'cmdline="a b"', "Böse\nname", "THP", "thp", "as-is#2", *FORMULAS]
     sides = {"no-pti": BASE, "all-off": scaled(1.1), **{name: scaled(0.96 + n / 100) for n, name in enumerate(names)}}
-    odd = runs(sides, case="a;b", metric="score", better="lower", params={"run": "echo 'x'\necho \"y\""})
-    odd = [replace(it, metrics={"zeros": Metric(0, "higher"), **it.metrics}) for it in odd]
-    odd += runs({"no-pti": BASE, "thp": BASE}, case="other", params={"scripts": ["a", "b"]})
-    odd.append(Run("db1", "a;b", "thp", 5, attempt=2, status="failed", error="cut", ended=1))
-    blank = [replace(it, state=HostState()) for it in runs({"1": BASE, "0": scaled(1.2)})]
-    ids = [made.fleet(history), store(history, odd, margin=0.05, host={"status": "stopped"}), store(history, blank)]
+    awkward = runs(sides, case="a;b", metric="score", better="lower", params={"run": "echo 'x'\necho \"y\""})
+    awkward = [replace(run, metrics={"zeros": Metric(0, "higher"), **run.metrics}) for run in awkward]
+    awkward += runs({"no-pti": BASE, "thp": BASE}, case="other", params={"scripts": ["a", "b"]})
+    awkward.append(Run("db1", "a;b", "thp", 5, attempt=2, status="failed", error="cut", ended=1))
+    blank = [replace(run, state=HostState()) for run in runs({"1": BASE, "0": scaled(1.2)})]
+    ids = [
+        examples.fleet(history),
+        store(history, awkward, margin=0.05, host={"status": "stopped"}),
+        store(history, blank),
+    ]
     path = tmp_path / "all"
     path.write_text(exported(history, format=format), encoding="utf-8")
 

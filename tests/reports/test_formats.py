@@ -9,20 +9,21 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from labctl.analysis.diff import diff_experiments
-from labctl.analysis.summary import load_summary, summarise
+from labctl.analysis.summary import summarise
 from labctl.errors import InputError
 from labctl.model.experiment import Experiment, HostRecord
 from labctl.model.results import Metric, Profile, Run
+from labctl.operations.results import load_summary
 from labctl.reports.json_format import report_json
 from labctl.reports.render.html import as_html
 from labctl.reports.render.markdown import as_markdown
 from labctl.reports.render.text import as_text
 from labctl.reports.report import brief_report, full_report
 from labctl.reports.sections.diff import diff_json, diff_report
-from tests.reports import made
-from tests.reports.made import BASE, runs, scaled, store
+from tests.reports import examples
+from tests.reports.examples import BASE, runs, scaled, store
 
-ODD_NAME = '<img src=x onerror="a()">|*b* [c](d) _e_ `f` &amp;'
+MARKUP_NAME = '<img src=x onerror="a()">|*b* [c](d) _e_ `f` &amp;'
 
 
 class Page(HTMLParser):
@@ -42,40 +43,42 @@ class Page(HTMLParser):
 
 
 @pytest.fixture
-def odd_report(history):
+def report_with_markup(history):
     measured = []
     for clients in (1, 2):
-        sides = {"as-is": BASE, ODD_NAME: scaled(0.9)}
-        measured += runs(sides, ODD_NAME, f"{ODD_NAME} clients={clients}", more=made.host_metrics)
-    measured[0] = replace(measured[0], warnings=("\x1b[2J" + ODD_NAME,))
-    id = store(history, measured, note=ODD_NAME, command="labctl run '```\n</pre>'")
-    return full_report([load_summary(history, id), load_summary(history, made.fleet(history))])
+        sides = {"as-is": BASE, MARKUP_NAME: scaled(0.9)}
+        measured += runs(sides, MARKUP_NAME, f"{MARKUP_NAME} clients={clients}", more=examples.host_metrics)
+    measured[0] = replace(measured[0], warnings=("\x1b[2J" + MARKUP_NAME,))
+    id = store(history, measured, note=MARKUP_NAME, command="labctl run '```\n</pre>'")
+    return full_report([load_summary(history, id), load_summary(history, examples.fleet(history))])
 
 
-def test_the_page_needs_nothing_else_and_names_stay_text(odd_report):
-    html = as_html(odd_report)
+def test_the_page_needs_nothing_else_and_names_stay_text(report_with_markup):
+    html = as_html(report_with_markup)
     page = Page(html)
     assert not page.tags() & {"img", "script", "link", "a"}
     assert not {name for _, attributes in page.elements for name in attributes} & {"src", "href", "onerror"}
     assert not re.search(r"https?:|url\(|@import|\x1b", html)
-    assert ODD_NAME in page.texts
+    assert MARKUP_NAME in page.texts
 
 
-def test_markdown_renders_names_as_text(odd_report):
-    markdown = as_markdown(odd_report)
+def test_markdown_renders_names_as_text(report_with_markup):
+    markdown = as_markdown(report_with_markup)
     page = Page(MarkdownIt("commonmark").enable("table").render(markdown))
     assert "table" in page.tags() and not page.tags() & {"img", "a", "em"}
-    assert ODD_NAME in page.texts
+    assert MARKUP_NAME in page.texts
     assert "labctl run '```\n</pre>'\n" in page.texts
-    assert "\x1b" not in markdown + as_text(odd_report, charts=True)
+    assert "\x1b" not in markdown + as_text(report_with_markup, charts=True)
 
 
-def test_the_forest_puts_marks_where_they_belong(history):
+def test_the_forest_draws_points_to_scale(history):
     id = store(history, runs({"as-is": BASE, "half": scaled(0.5, noise=0), "most": scaled(0.75, noise=0)}))
     page = Page(as_html(full_report([load_summary(history, id)])))
-    half, most = (float(it["cx"][:-1]) for tag, it in page.elements if tag == "circle")
-    whole = next(float(it["x1"][:-1]) for _, it in page.elements if it.get("class") == "reference")
-    assert half < most == pytest.approx((half + whole) / 2, abs=0.02)
+    half, most = (float(attributes["cx"][:-1]) for tag, attributes in page.elements if tag == "circle")
+    reference = next(
+        float(attributes["x1"][:-1]) for _, attributes in page.elements if attributes.get("class") == "reference"
+    )
+    assert half < most == pytest.approx((half + reference) / 2, abs=0.02)
 
 
 def test_json_has_the_documented_keys(history):
@@ -84,10 +87,10 @@ def test_json_has_the_documented_keys(history):
     assert data["hosts"][0].items() >= {"host": "db1", "status": "done", "restored": True, "error": None}.items()
     run = {"host": "db1", "case": "pgbench", "profile": "as-is", "round": 1, "attempt": 1, "status": "ok"}
     assert data["runs"][0].items() >= {**run, "metrics": {"tps": 1000}, "warnings": [], "verified": True}.items()
-    (it,) = data["comparisons"]
-    assert it.items() >= {"headline": True, "baseline": "as-is", "rounds": 5, "verdict": "slower"}.items()
-    figures = [it[name] for name in ("relative", "low", "high", "cost")]
-    assert figures == pytest.approx([0.903348, 0.889557, 0.917353, 0.096652], abs=1e-6)
+    (comparison,) = data["comparisons"]
+    assert comparison.items() >= {"headline": True, "baseline": "as-is", "rounds": 5, "verdict": "slower"}.items()
+    numbers = [comparison[name] for name in ("relative", "low", "high", "cost")]
+    assert numbers == pytest.approx([0.903348, 0.889557, 0.917353, 0.096652], abs=1e-6)
 
 
 _VALUES = st.sampled_from([0, -3, 1e-30, 1e30, 1000, 1000.5, 1200, 1300])
@@ -97,7 +100,7 @@ _RUNS = st.builds(
         profile=profile,
         metrics={name: Metric(value, "higher") for name, value in metrics.items()},
         headline="tps",
-        state=made.STATES[profile] if stateful else None,
+        state=examples.STATES[profile] if stateful else None,
         **fields,
     ),
     metrics=st.fixed_dictionaries({}, optional={"tps": _VALUES, "latency_us": _VALUES}),

@@ -3,20 +3,25 @@ from dataclasses import replace
 import pytest
 from rich.cells import cell_len
 
-from labctl.analysis.summary import load_summary
 from labctl.errors import InputError
 from labctl.history.locks import take_lock
 from labctl.model.results import Metric, Run
+from labctl.operations.results import load_summary
 from labctl.reports.json_format import report_json
-from labctl.reports.render.text import report_text
-from tests.reports import made
-from tests.reports.made import BASE, runs, scaled, store
+from labctl.reports.render.text import as_text
+from labctl.reports.report import brief_report, full_report
+from tests.reports import examples
+from tests.reports.examples import BASE, runs, scaled, store
 
 SLOWER = [905, 930, 880, 925, 900]
 NOISY = [1040, 960, 1030, 950, 1010]
 
 
-def words(history, id, baseline=None, **options):
+def report_text(summaries, width=80, charts=False, *, brief=False):
+    return as_text(brief_report(summaries) if brief else full_report(summaries), width, charts)
+
+
+def report_as_one_line(history, id, baseline=None, **options):
     return " ".join(report_text([load_summary(history, id, baseline)], **options).split())
 
 
@@ -65,21 +70,23 @@ Notes
     ],
 )
 def test_each_verdict_in_words(history, profile, values, expected):
-    assert expected in words(history, store(history, runs({"as-is": BASE, profile: values})), brief=True)
+    assert expected in report_as_one_line(history, store(history, runs({"as-is": BASE, profile: values})), brief=True)
 
 
 def test_the_cost_is_the_same_from_either_side(history):
     id = store(history, runs({"as-is": BASE, "all-off": scaled(1.25)}))
-    text = words(history, id, "all-off")
+    text = report_as_one_line(history, id, "all-off")
     assert "as-is: costs 20%; the same load needs 25% more capacity" in text
     assert "It closes mds, meltdown and spectre_v2" in text
     with pytest.raises(InputError, match="did you mean 'all-off'"):
         load_summary(history, id, "alloff")
 
 
-def test_a_latency_is_told_in_microseconds_and_labelled_valkey(history):
+def test_a_latency_is_given_in_microseconds_and_labelled_valkey(history):
     sides = {"as-is": [80, 81, 79], "all-off": [64, 64.8, 63.2]}
-    text = words(history, store(history, runs(sides, case="kv", metric="latency_p50_us", better="lower", kind="kv")))
+    text = report_as_one_line(
+        history, store(history, runs(sides, case="kv", metric="latency_p50_us", better="lower", kind="kv"))
+    )
     assert "these mitigations cost 20%; latency_p50_us rises by 25%, or 16 µs" in text
     assert "kv (Valkey)" in text
 
@@ -90,32 +97,32 @@ def test_each_query_of_tpch_is_shown(history):
 
     sides = {"as-is": [1, 1, 1], "all-off": [0.8, 0.8, 0.8]}
     measured = runs(sides, case="tpch", metric="query_geomean_s", better="lower", kind="tpch", more=queries)
-    text = words(history, store(history, measured), brief=True)
+    text = report_as_one_line(history, store(history, measured), brief=True)
     assert "tpch (derived from TPC-H) query as-is all-off q01_s 2 s 125.0%" in text
     assert "q22_s 0.5 s 100.0%" in text
 
 
 @pytest.mark.parametrize("brief", [True, False])
-def test_process_toggles_end_with_what_they_are_not(history, brief):
+def test_a_report_on_process_toggles_ends_with_the_hardening_note(history, brief):
     id = store(history, runs({"as-is": BASE, "process-hardened": SLOWER}))
-    assert words(history, id, brief=brief).endswith(
+    assert report_as_one_line(history, id, brief=brief).endswith(
         "This is the cost of extra hardening, not of the machine's present mitigations. "
         "To measure those, on a host that may be rebooted: `labctl run cost -H db1`"
     )
     mixed = store(history, runs({"as-is": BASE, "process-hardened": SLOWER, "all-off": BASE}))
-    assert "extra hardening" not in words(history, mixed, brief=brief)
+    assert "extra hardening" not in report_as_one_line(history, mixed, brief=brief)
 
 
 def test_a_run_being_measured_is_not_called_failed(history):
     live = Run("db1", "pgbench", "as-is", 6, status="failed", error="the run was cut short", started=1)
     id = store(history, [*runs({"as-is": BASE, "thp": SLOWER}), live], host={"status": "running"}, rounds=8)
     with take_lock(history.path, id):
-        text, data = words(history, id), report_json(load_summary(history, id))
+        text, data = report_as_one_line(history, id), report_json(load_summary(history, id))
     assert "provisional: the experiment is still running in round 5 of 8" in text
     assert "failed" not in text
     assert (data["status"], data["provisional"], len(data["runs"])) == ("running", True, 10)
 
-    text = words(history, id)
+    text = report_as_one_line(history, id)
     assert "provisional: the experiment was interrupted" in text
     assert "Left out: 1 failed run (as-is, round 6): the run was cut short" in text
 
@@ -123,12 +130,13 @@ def test_a_run_being_measured_is_not_called_failed(history):
 def test_a_host_that_failed_and_is_not_restored_comes_first(history):
     lost = Run("db1", "pgbench", "as-is", 1, status="failed", error="no server", ended=2)
     id = store(history, [lost], host={"status": "failed", "error": "it did not come back", "restored": False})
-    assert "= db1 is NOT restored; run `labctl restore db1`. db1 failed: it did not come back No run gave" in words(
-        history, id
+    assert (
+        "= db1 is NOT restored; run `labctl restore db1`. db1 failed: it did not come back No run gave"
+        in report_as_one_line(history, id)
     )
 
 
-def test_what_is_left_out_and_what_is_kept(history):
+def test_superseded_runs_are_left_out_and_outliers_are_counted(history):
     measured = runs({"as-is": BASE, "thp": [905, 930, 500, 925, 900]})
     measured = [replace(run, attempt=2) if run.round == 1 else run for run in measured]
     measured[2:4] = [
@@ -136,10 +144,10 @@ def test_what_is_left_out_and_what_is_kept(history):
     ]
     measured += [replace(measured[0], attempt=1, status="superseded"), *runs({"thp": BASE}, case="lonely")[1:]]
     id = store(history, measured)
-    text = words(history, id)
+    text = report_as_one_line(history, id)
     assert "Left out: 1 superseded run" in text
     assert "1 outlier, far from the profile's median but still counted: pgbench, thp, round 3 (45% below)" in text
-    assert "round 3 990 odd 500" in text
+    assert "round 3 990 outlier 500" in text
     assert "In 2 of 15 runs, all of pgbench: steal: the hypervisor took 0%" in text
     assert "No comparison for lonely: it has no run under the baseline, as-is" in text
     assert load_summary(history, id).comparisons[0].rounds == 5
@@ -152,8 +160,10 @@ def test_toggles_in_effect_dropped_and_unverified(history):
     ]
     plan = {"profiles": [{"name": "process-hardened", "toggles": toggles, "closes": ["l1tf"]}]}
     measured = runs({"as-is": BASE, "process-hardened": SLOWER})
-    measured[1::2] = [replace(it, state=replace(it.state, unverified=("process_ssbd",))) for it in measured[1::2]]
-    text = words(history, store(history, measured, host={"plan": plan, "facts": {"virtualisation": "kvm"}}), brief=True)
+    measured[1::2] = [replace(run, state=replace(run.state, unverified=("process_ssbd",))) for run in measured[1::2]]
+    text = report_as_one_line(
+        history, store(history, measured, host={"plan": plan, "facts": {"virtualisation": "kvm"}}), brief=True
+    )
     assert "process_ssbd=on (unverified) in effect; process_stibp=on dropped" in text
     assert "process_stibp=on dropped as unsupported (the CPU has no STIBP)" in text
     assert "process_ssbd is unverified" in text
@@ -171,15 +181,15 @@ def test_toggles_in_effect_dropped_and_unverified(history):
 def test_single_costs_are_set_against_all_off(history, mds_cost, expected):
     costs = {"as-is": 0, "all-off": 0.2, "no-pti": 0.1, "no-mds": mds_cost}
     measured = runs({name: scaled(1 / (1 - cost), noise=0.0001) for name, cost in costs.items()})
-    text = words(history, store(history, measured, recipe={"profiles": []}), brief=True)
+    text = report_as_one_line(history, store(history, measured, recipe={"profiles": []}), brief=True)
     assert expected in text
     assert "no-pti: mitigations cost 10%. It exposes meltdown." in text
 
 
-def test_a_fleet_has_a_summary_and_all_the_evidence(history):
-    text = words(history, made.fleet(history))
+def test_a_fleet_has_a_summary_and_every_section(history):
+    text = report_as_one_line(history, examples.fleet(history))
     assert text.startswith("What the mitigations cost ===")
-    assert "The largest cost is on db1, where the mitigations that all-off takes away cost pgbench 21%" in text
+    assert "The largest cost is on db1, where the mitigations that all-off removes cost 21% in pgbench" in text
     assert "db2, all-off 7.3% (5.1 to 9.5%) 7.1% (6.2 to 8.1%)" in text
     assert "On db1 and db2, all-off exposes mds, meltdown and spectre_v2." in text
     assert "these mitigations cost 7% to 21% in all 4 cases, most in pgbench clients=16" in text
@@ -194,8 +204,26 @@ def test_a_fleet_has_a_summary_and_all_the_evidence(history):
 @pytest.mark.parametrize("width", [40, 80, 200])
 def test_nothing_is_wider_than_the_terminal(history, width):
     long = {f"mitigations=auto,nosmt 設定 pti=off pcid=off number={n}": scaled(0.5 + n / 20) for n in range(9)}
-    ids = [made.fleet(history), store(history, runs({"as-is": BASE, **long}, case="a case " * 12))]
+    ids = [examples.fleet(history), store(history, runs({"as-is": BASE, **long}, case="a case " * 12))]
     text = report_text([load_summary(history, id) for id in ids], width, charts=True)
     assert max(map(cell_len, text.splitlines())) <= width
     assert "├" in text and "● as-is" in text
-    assert all(f"{it.relative:.1%}" in text for it in load_summary(history, ids[1]).comparisons)
+    assert all(f"{comparison.relative:.1%}" in text for comparison in load_summary(history, ids[1]).comparisons)
+
+
+def test_values_agree_with_the_ratio_when_a_round_lacks_one_side(history):
+    sides = {"as-is": [1000, 1010, 990, 500], "x": [900, 905, 893]}
+    failed = Run("db1", "pgbench", "x", 4, status="failed", error="no server", ended=1)
+    id = store(history, [*runs(sides, more=lambda tps: {"latency_us": Metric(1e5 / tps, "lower")}), failed])
+    text = report_as_one_line(history, id)
+    assert "as-is 1,000 3 100.0% baseline x 899 3 89.9%" in text
+    assert "pgbench (tps) 1,000 89.9%" in text
+    assert "latency_us 100 µs +11.2 µs" in text
+    assert report_json(load_summary(history, id))["comparisons"][0]["baseline_value"] == pytest.approx(1000, abs=0.1)
+
+
+def test_a_profile_with_fewer_rounds_than_another_shows_its_own_baseline(history):
+    sides = {"as-is": [1000, 1010, 990, 500], "x": [900, 905, 893], "y": [1000, 1010, 990, 500]}
+    text = report_as_one_line(history, store(history, runs(sides)), width=100, brief=True)
+    assert "as-is 841 4 100.0% baseline x 899 (against 1,000) 3 89.9%" in text
+    assert "y 841 4 100.0%" in text

@@ -31,11 +31,6 @@ def one_line(text: str) -> str:
     return printable(" ".join(text.split()))
 
 
-def table_lines(table: Table, width: int) -> list[str]:
-    """Return a table as lines of plain text."""
-    return [line.plain for line in draw_table(table, width, {})]
-
-
 def draw_table(table: Table, width: int, styles: Styles) -> list[Text]:
     """Return a table as styled lines that fit `width`."""
     console = Console(file=io.StringIO(), width=width, color_system=None, legacy_windows=False)

@@ -1,1 +1,1 @@
-"""The parts of a report, each built as a list of blocks."""
+"""The parts of a report. Each function takes a summary and returns blocks, or none if it has nothing to show."""

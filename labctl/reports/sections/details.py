@@ -1,106 +1,100 @@
-"""What stands behind one host's headline figures: each round, the other metrics, and the host's state."""
+"""What lies behind one host's headline results: the other metrics, CPU time, and each round."""
 
 import itertools
 import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
-from labctl.analysis import outliers, stats, wording
+from labctl.analysis import stats, wording
+from labctl.analysis.outliers import outliers
 from labctl.analysis.summary import HostSummary
 from labctl.model.results import CORE_SHARES, Comparison, Run
-from labctl.reports.blocks import Block, Cell, Paragraph, Row, StackedBars, Table
+from labctl.reports.blocks import Block, Paragraph, Row, StackedBars, Table
 from labctl.reports.sections import performance
-from labctl.units import format_number, format_size
+from labctl.units import format_number
 
-_ADDED = re.compile(r"latency.*|cpu_busy_percent|busiest_core_percent|server_cpu_us_per_op")
-_SHARES = {f"cpu_{share}_percent": share for share in CORE_SHARES}
-_MOST_ROUNDS_SHOWN = 100
+_LATENCY_OR_CPU = re.compile(r"latency.*|cpu_busy_percent|busiest_core_percent|server_cpu_us_per_op")
+_CPU_SHARE_METRICS = [f"cpu_{share}_percent" for share in CORE_SHARES]
+_MAX_ROUNDS_SHOWN = 100
 
 
-def added(host: HostSummary) -> list[Block]:
-    found = [it for it in host.comparisons if _ADDED.fullmatch(it.metric)]
-    table = performance.metric_table(host, found, "metric", added=True)
-    return table and [*table, Paragraph("These are plain means, which one odd run can move far.", "aside")]
+def added_latency_and_cpu(host: HostSummary) -> list[Block]:
+    """Return what each profile adds to latency and CPU use, in each metric's own unit."""
+    comparisons = [comparison for comparison in host.comparisons if _LATENCY_OR_CPU.fullmatch(comparison.metric)]
+    if not comparisons:
+        return []
+    caution = Paragraph("These are arithmetic means, which one outlier can move far.", "aside")
+    return [*_difference_table(host, comparisons), caution]
 
 
 def other_metrics(host: HostSummary) -> list[Block]:
-    def shown_elsewhere(it: Comparison) -> bool:
+    """Return the differences in the metrics that no other section shows."""
+
+    def is_shown_elsewhere(comparison: Comparison) -> bool:
         return (
-            it.headline or it.metric in _SHARES or bool(_ADDED.fullmatch(it.metric)) or performance.is_query(host, it)
+            comparison.headline
+            or comparison.metric in _CPU_SHARE_METRICS
+            or bool(_LATENCY_OR_CPU.fullmatch(comparison.metric))
+            or performance.is_query_time(host, comparison)
         )
 
-    return performance.metric_table(
-        host, [it for it in host.comparisons if not shown_elsewhere(it)], "metric", added=True
+    return _difference_table(
+        host, [comparison for comparison in host.comparisons if not is_shown_elsewhere(comparison)]
     )
 
 
 def cpu_time(host: HostSummary) -> list[Block]:
-    groups = {}
-    for case, profiles in host.counted.items():
-        values = {name: [host.values(case, name, metric) for metric in _SHARES] for name in profiles}
-        if bars := {name: [*map(stats.mean, shares)] for name, shares in values.items() if all(shares)}:
-            groups[case] = {name: [*shares, max(0, 100 - sum(shares))] for name, shares in bars.items()}
-    return [StackedBars([*_SHARES.values(), "idle"], groups)] if groups else []
+    """Return a bar for each case and profile that shows where the CPU time went."""
+    groups: dict[str, dict[str, list[float]]] = defaultdict(dict)
+    for case, runs_by_profile in host.counted.items():
+        for profile in runs_by_profile:
+            values = [host.values(case, profile, metric) for metric in _CPU_SHARE_METRICS]
+            if all(values):
+                shares = [stats.mean(share_values) for share_values in values]
+                groups[case][profile] = [*shares, max(0, 100 - sum(shares))]
+    return [StackedBars([*CORE_SHARES, "idle"], groups)] if groups else []
 
 
 def rounds(host: HostSummary) -> list[Block]:
-    odd = {run.id for run, _ in outliers.outliers(host)}
-    failed = {(run.case, run.profile, run.round) for run in host.runs if run.status == "failed" and run.round}
-    profiles = [name for name in host.profiles if any(name in it for it in host.counted.values())]
+    """Return each run's headline value, with a row for each case and round and a column for each profile."""
+    outlier_ids = {run.id for run, _ in outliers(host)}
+    failed = {(run.case, f"round {run.round}", run.profile) for run in host.runs if run.status == "failed"}
+    measured = {profile for runs_by_profile in host.counted.values() for profile in runs_by_profile}
+    profiles = [profile for profile in host.profiles if profile in measured]
 
-    def cell(runs: list[Run], lost: bool) -> Cell:
+    def cell(runs: Sequence[Run], has_failed: bool) -> str:
         values = [format_number(run.metrics[run.headline].value) for run in runs if run.headline in run.metrics]
-        mark = "odd " if any(run.id in odd for run in runs) else ""
-        return Cell(mark + ", ".join(values) if values else "failed" if lost else "-")
+        if not values:
+            return "failed" if has_failed else "-"
+        mark = "outlier " if any(run.id in outlier_ids for run in runs) else ""
+        return mark + ", ".join(values)
 
     rows: list[Row] = []
-    for case, sides in host.counted.items():
-        first = host.first_run(case)
-        rows.append([f"{wording.case_title(first)}: {first.headline}"])
-        lines: dict[tuple[bool, int], dict[str, list[Run]]] = {}
-        for name, runs in sides.items():
-            loose = itertools.count(1)
-            for run in runs:
-                key = (True, next(loose)) if run.round is None else (False, run.round)
-                lines.setdefault(key, {}).setdefault(name, []).append(run)
-        for (unpaired, number), line in sorted(lines.items())[:_MOST_ROUNDS_SHOWN]:
-            cells = (cell(line.get(name, []), (case, name, number) in failed) for name in profiles)
-            rows.append([f"{'run' if unpaired else 'round'} {number}", *cells])
-        if len(lines) > _MOST_ROUNDS_SHOWN:
-            rows.append([f"and {len(lines) - _MOST_ROUNDS_SHOWN:,} more, which `labctl export` lists"])
+    for case, runs_by_profile in host.counted.items():
+        first_run = host.first_run(case)
+        rows.append([f"{wording.case_title(first_run)}: {first_run.headline}"])
+        runs_by_row = _runs_by_row(runs_by_profile)
+        for label, runs in itertools.islice(runs_by_row.items(), _MAX_ROUNDS_SHOWN):
+            rows.append([label, *(cell(runs.get(name, []), (case, label, name) in failed) for name in profiles)])
+        if len(runs_by_row) > _MAX_ROUNDS_SHOWN:
+            rows.append([f"and {len(runs_by_row) - _MAX_ROUNDS_SHOWN:,} more, which `labctl export` lists"])
     return [Table(["", *profiles], rows)] if rows else []
 
 
-def machine(host: HostSummary) -> list[Block]:
-    facts = host.record.facts
-    memory = facts.get("memory_bytes")
-    described = {
-        "CPU": ", ".join(filter(None, [facts.get("model"), facts.get("cpus") and f"{facts['cpus']} CPUs"])),
-        "memory": memory and format_size(memory),
-        **{name: facts.get(name) for name in ("microcode", "firmware", "virtualisation", "os")},
-    }
-    for case in host.counted:
-        described |= {f"{name} ({case})": it for name, it in host.first_run(case).identity.items() if "version" in name}
-    rows = [[name, str(value)] for name, value in described.items() if value]
-    return [Table(["", host.name], rows, figures=False)] if rows else []
+def _runs_by_row(runs_by_profile: Mapping[str, Sequence[Run]]) -> dict[str, dict[str, list[Run]]]:
+    """Return a case's runs by row label and profile: the rounds in order, then imported runs that have no round."""
+    rows: dict[tuple[str, int], dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for profile, runs in runs_by_profile.items():
+        numbers = itertools.count(1)
+        for run in runs:
+            row = ("run", next(numbers)) if run.round is None else ("round", run.round)
+            rows[row][profile].append(run)
+    return {f"{noun} {number}": rows[noun, number] for noun, number in sorted(rows)}
 
 
-def states(host: HostSummary) -> list[Block]:
-    """The baseline's in full, and of the other profiles what differs from it."""
-    rows: list[Row] = []
-    base: dict[str, str] = {}
-    for profile, state in host.states.items():
-        described = {
-            "toggles": " ".join(f"{name}={value}" for name, value in state.toggles.items()) or "none",
-            "unverified": ", ".join(state.unverified),
-            "kernel": state.kernel,
-            "command line": state.cmdline,
-            "open to": ", ".join(state.exposed) or "nothing known",
-            **state.vulnerabilities,
-        }
-        shown = {name: text for name, text in described.items() if text and text != base.get(name, "Not affected")}
-        rows.append([f"{profile}, where it differs" if base else profile])
-        rows += [*map(list, shown.items())] or [["", "nowhere"]]
-        base = base or described
-    if not rows:
-        return []
-    source = "As the imported file says; unverified." if host.experiment.imported else "As verified before each run."
-    return [Paragraph(source, "aside"), Table(["", ""], rows, figures=False)]
+def _difference_table(host: HostSummary, comparisons: Sequence[Comparison]) -> list[Block]:
+    def arithmetic_baseline(comparison: Comparison) -> float:
+        """Return the mean that the difference starts from. `baseline_value` may be a geometric mean."""
+        return stats.mean(host.compared_values(comparison).baseline)
+
+    return performance.metric_table(host, comparisons, "metric", performance.difference_cell, arithmetic_baseline)

@@ -1,166 +1,152 @@
-"""What `labctl compare` prints."""
+"""The report that `labctl compare` prints."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 
-from labctl.analysis import warnings, wording
+from labctl.analysis import wording
 from labctl.analysis.diff import CostChange, CostVerdict, ExperimentDiff, HostDiff
+from labctl.analysis.summary import Summary
+from labctl.analysis.warnings import warnings
 from labctl.analysis.wording import join_names, percent
 from labctl.model.results import Comparison, Verdict
-from labctl.reports.blocks import Block, Cell, Heading, Paragraph, Row, Table, bullets, section
-from labctl.reports.json_format import listing_json
+from labctl.reports.blocks import Block, Cell, Heading, Paragraph, Row, Table, bullets, section, titled_rows
+from labctl.reports.json_format import host_diff_json, listing_json
 from labctl.reports.sections import conclusion
 from labctl.reports.sections.performance import relative_cell
 from labctl.units import format_number, format_time
 
 _COLOURS: dict[CostVerdict, Verdict] = {"higher": "slower", "lower": "faster", "unchanged": "negligible"}
+_MAX_NAMED = 4
 _DRIFT = (
-    "The two experiments were not interleaved, so drift can't be told from effect: whatever else changed between them "
-    "counts in the performance. The costs were each measured against their own baseline, and suffer less from that."
+    "The two experiments were not interleaved, so drift can't be told from effect: anything else that changed between "
+    "them shows in the performance. Each cost was measured against its own baseline, and is less affected."
 )
 
 
-def diff_report(found: ExperimentDiff) -> list[Block]:
-    before, after = found.before.experiment, found.after.experiment
+def diff_report(diff: ExperimentDiff) -> list[Block]:
+    """Return the report: for each host, whether performance and the cost changed, and what else differs."""
+    before, after = diff.before.experiment, diff.after.experiment
+    headers = [f"#{before.id}", f"#{after.id}"]
+    several_hosts = len(diff.hosts) > 1
+    level = 3 if several_hosts else 2
     blocks: list[Block] = [Heading(f"From experiment {before.id} to experiment {after.id}", 1)]
-    names = [f"#{before.id}", f"#{after.id}"]
-    for host in found.hosts:
-        level = 3 if found.hosts[1:] else 2
-        own = [
+    for host in diff.hosts:
+        if several_hosts:
+            blocks.append(Heading(" to ".join(dict.fromkeys([host.before.name, host.after.name]))))
+        blocks += [
             Paragraph(_performance_answer(host.performance, after.margin), "answer"),
             Paragraph(_cost_answer(host.costs, after.margin), "answer"),
-            *section("Performance", _performance_table(host, names), level),
-            *section("Cost", _cost_table(host, names), level),
-            *section("What differs", _differences(host, names), level),
+            *section("Performance", _performance_table(host, headers), level),
+            *section("Cost", _cost_table(host, headers), level),
+            *section("What differs", _differences(host, headers), level),
         ]
-        blocks += section(_hosts(host), own) if found.hosts[1:] else own
-    both = [f"{conclusion.title(it)}, {format_time(it.experiment.started)}" for it in (found.before, found.after)]
-    return [*blocks, *section("Warnings", bullets(_warnings(found), "warning")), *section("Experiments", bullets(both))]
+    titles = [f"{conclusion.title(side)}, {format_time(side.experiment.started)}" for side in (diff.before, diff.after)]
+    return blocks + section("Warnings", bullets(_warnings(diff), "warning")) + section("Experiments", bullets(titles))
 
 
-def diff_json(found: ExperimentDiff) -> dict[str, Any]:
+def diff_json(diff: ExperimentDiff) -> dict[str, object]:
+    """Return what `labctl compare --json` prints."""
     return {
-        "before": listing_json(found.before.experiment),
-        "after": listing_json(found.after.experiment),
-        "warnings": _warnings(found),
-        "hosts": [
-            {
-                "before": host.before.name,
-                "after": host.after.name,
-                "performance": [_performance_json(it) for it in host.performance],
-                "costs": [_cost_json(it) for it in host.costs],
-                "differences": [asdict(it) for it in host.differences],
-            }
-            for host in found.hosts
-        ],
+        "before": listing_json(diff.before.experiment),
+        "after": listing_json(diff.after.experiment),
+        "warnings": _warnings(diff),
+        "hosts": [host_diff_json(host) for host in diff.hosts],
     }
 
 
-def _performance_json(it: Comparison) -> dict[str, Any]:
-    names = ("case", "profile", "metric", "relative", "low", "high", "verdict")
-    return {**{name: getattr(it, name) for name in names}, "before": it.baseline_value, "after": it.value}
-
-
-def _cost_json(it: CostChange) -> dict[str, Any]:
-    return {
-        **{name: getattr(it.after, name) for name in ("case", "baseline", "profile", "metric")},
-        "before": it.before.cost,
-        "after": it.after.cost,
-        **{name: getattr(it, name) for name in ("change", "low", "high", "verdict")},
-    }
-
-
-def _performance_answer(found: Sequence[Comparison], margin: float) -> str:
-    changed = [it for it in found if it.verdict in ("slower", "faster") and it.relative is not None]
-    if changed:
-        changed.sort(key=lambda it: -abs((it.relative or 1) - 1))
-        words = [
-            f"{it.case} is {percent(abs((it.relative or 1) - 1))} {it.verdict} under {it.profile}" for it in changed
+def _performance_answer(comparisons: Sequence[Comparison], margin: float) -> str:
+    changes = [
+        (abs(comparison.relative - 1), comparison)
+        for comparison in comparisons
+        if comparison.verdict in ("slower", "faster") and comparison.relative is not None
+    ]
+    if changes:
+        changes.sort(key=lambda change: change[0], reverse=True)
+        described = [
+            f"{comparison.case} is {percent(size)} {comparison.verdict} under {comparison.profile}"
+            for size, comparison in changes
         ]
-        return f"Performance changed: {join_names(words, 4)}."
-    if found and all(it.verdict == "negligible" for it in found):
+        return f"Performance changed: {join_names(described, _MAX_NAMED)}."
+    if comparisons and all(comparison.verdict == "negligible" for comparison in comparisons):
         return f"Performance did not change: any difference is within {percent(margin)}."
-    ends = [abs(end - 1) for it in found for end in (it.low, it.high) if end is not None]
-    bound = f"; if it did, by at most {wording.at_most(max(ends))}" if ends and len(ends) == 2 * len(found) else ""
-    return f"The data can't tell whether performance changed{bound or ': there are too few runs'}."
+    ends = [end for comparison in comparisons for end in (comparison.low, comparison.high)]
+    if not ends or None in ends:
+        return "The data can't tell whether performance changed: there are too few runs."
+    bound = wording.at_most(max(abs(end - 1) for end in ends if end is not None))
+    return f"The data can't tell whether performance changed; if it did, by at most {bound}."
 
 
-def _cost_answer(found: Sequence[CostChange], margin: float) -> str:
-    if not found:
+def _cost_answer(costs: Sequence[CostChange], margin: float) -> str:
+    if not costs:
         return "The costs can't be compared: the two have no profile with the same baseline in common."
-    if changed := [it for it in found if it.verdict in ("higher", "lower")]:
-        changed.sort(key=lambda it: -abs(it.change))
-        words = [
-            f"from {percent(it.before.cost or 0)} to {percent(it.after.cost or 0)} in {it.after.case} "
-            f"({it.after.profile} against {it.after.baseline})"
-            for it in changed
+    if changed := [cost for cost in costs if cost.verdict in ("higher", "lower")]:
+        changed.sort(key=lambda cost: abs(cost.change), reverse=True)
+        described = [
+            f"from {percent(cost.before.cost or 0)} to {percent(cost.after.cost or 0)} in {cost.after.case} "
+            f"({cost.after.profile} against {cost.after.baseline})"
+            for cost in changed
         ]
-        return f"The cost changed: {join_names(words, 4)}."
-    if all(it.verdict == "unchanged" for it in found):
+        return f"The cost changed: {join_names(described, _MAX_NAMED)}."
+    if all(cost.verdict == "unchanged" for cost in costs):
         return f"The cost did not change: any difference is within {margin * 100:g} points."
-    ends = [abs(end) for it in found for end in (it.low, it.high) if end is not None]
-    bound = f"; if it did, by at most {wording.at_most(max(ends))[:-1]} points" if len(ends) == 2 * len(found) else ""
-    return f"The data can't tell whether the cost changed{bound or ': there are too few rounds'}."
+    ends = [end for cost in costs for end in (cost.low, cost.high)]
+    if None in ends:
+        return "The data can't tell whether the cost changed: there are too few rounds."
+    bound = wording.at_most(max(abs(end) for end in ends if end is not None)).removesuffix("%")
+    return f"The data can't tell whether the cost changed; if it did, by at most {bound} points."
 
 
-def _performance_table(host: HostDiff, names: Sequence[str]) -> list[Block]:
-    cases: dict[str, list[Row]] = {}
-    for it in host.performance:
-        values = map(format_number, (it.baseline_value, it.value))
-        row: Row = [it.profile, *values, relative_cell(it), Cell(it.verdict, verdict=it.verdict)]
-        cases.setdefault(f"{wording.case_title(host.after.first_run(it.case))}: {it.metric}", []).append(row)
-    return _grouped(["profile", *names, "relative", "verdict"], cases)
+def _performance_table(host: HostDiff, headers: Sequence[str]) -> list[Block]:
+    groups: dict[str, list[Row]] = defaultdict(list)
+    for comparison in host.performance:
+        title = f"{wording.case_title(host.after.first_run(comparison.case))}: {comparison.metric}"
+        before, after = format_number(comparison.baseline_value), format_number(comparison.value)
+        verdict = Cell(comparison.verdict, verdict=comparison.verdict)
+        groups[title].append([comparison.profile, before, after, relative_cell(comparison), verdict])
+    return [Table(["profile", *headers, "relative", "verdict"], titled_rows(groups))] if groups else []
 
 
-def _cost_table(host: HostDiff, names: Sequence[str]) -> list[Block]:
-    cases: dict[str, list[Row]] = {}
-    for it in host.costs:
-        colour = _COLOURS.get(it.verdict)
-        ends = "" if it.low is None or it.high is None else f"{it.low * 100:+.1f} to {it.high * 100:+.1f}"
-        costs = (wording.relative(side.cost) for side in (it.before, it.after))
-        row: Row = [
-            it.after.profile,
-            *costs,
-            Cell(f"{it.change * 100:+.1f}", ends, colour),
-            Cell(it.verdict, verdict=colour),
-        ]
-        cases.setdefault(wording.case_title(host.after.first_run(it.after.case)), []).append(row)
-    return _grouped(["profile", *names, "change in points", "verdict"], cases)
+def _cost_table(host: HostDiff, headers: Sequence[str]) -> list[Block]:
+    groups: dict[str, list[Row]] = defaultdict(list)
+    for cost in host.costs:
+        title = wording.case_title(host.after.first_run(cost.after.case))
+        before, after = wording.relative(cost.before.cost), wording.relative(cost.after.cost)
+        colour = _COLOURS.get(cost.verdict)
+        interval = "" if cost.low is None or cost.high is None else f"{cost.low * 100:+.1f} to {cost.high * 100:+.1f}"
+        change = Cell(f"{cost.change * 100:+.1f}", interval, colour)
+        groups[title].append([cost.after.profile, before, after, change, Cell(cost.verdict, verdict=colour)])
+    return [Table(["profile", *headers, "change in points", "verdict"], titled_rows(groups))] if groups else []
 
 
-def _grouped(header: Sequence[str], groups: dict[str, list[Row]]) -> list[Block]:
-    return [Table(header, [row for title, rows in groups.items() for row in ([title], *rows)])] if groups else []
-
-
-def _differences(host: HostDiff, names: Sequence[str]) -> list[Block]:
-    rows = [[it.what, it.before or "-", it.after or "-"] for it in host.differences]
+def _differences(host: HostDiff, headers: Sequence[str]) -> list[Block]:
+    rows = [[difference.what, difference.before or "-", difference.after or "-"] for difference in host.differences]
     if host.before.name != host.after.name:
         rows.insert(0, ["host", host.before.name, host.after.name])
-    known = all(it.record.facts.get("kernel") for it in (host.before, host.after))
-    unknown = [] if known else [Paragraph("An imported experiment has few of its host's facts, or none.")]
-    if rows or unknown:
-        return [Table(["", *names], rows, figures=False), *unknown] if rows else [*unknown]
-    return [Paragraph("Nothing that labctl records: the host's facts, the toggles and the parameters are the same.")]
+    blocks: list[Block] = [Table(["", *headers], rows, figures=False)] if rows else []
+    if not all(side.record.facts.get("kernel") for side in (host.before, host.after)):
+        blocks.append(Paragraph("An imported experiment has few of its host's facts, or none."))
+    same = "Nothing that labctl records: the host's facts, the toggles and the parameters are the same."
+    return blocks or [Paragraph(same)]
 
 
-def _hosts(host: HostDiff) -> str:
-    return " to ".join(dict.fromkeys([host.before.name, host.after.name]))
+def _warnings(diff: ExperimentDiff) -> list[str]:
+    compared = [(host, comparison) for host in diff.hosts for comparison in host.performance]
+    before = {(host.before.name, comparison.case, comparison.profile) for host, comparison in compared}
+    after = {(host.after.name, comparison.case, comparison.profile) for host, comparison in compared}
+    return [_DRIFT, *_side_warnings(diff.before, before), *_side_warnings(diff.after, after)]
 
 
-def _warnings(found: ExperimentDiff) -> list[str]:
-    lines = [_DRIFT]
-    for summary, side in ((found.before, "before"), (found.after, "after")):
-        id = summary.experiment.id
-        own = [it.text for it in conclusion.status_notices(summary)] + warnings.warnings(summary)
-        lines += [f"#{id}: {text}" for text in own]
-        shared = {(getattr(host, side).name, it.case, it.profile) for host in found.hosts for it in host.performance}
-        alone = [
-            f"{case} under {name}" + (f" on {host.name}" if summary.hosts[1:] else "")
-            for host in summary.hosts
-            for case, profiles in host.counted.items()
-            for name in profiles
-            if (host.name, case, name) not in shared
-        ]
-        lines += [f"Only in #{id}, so not compared: {join_names(alone, 4)}."] if alone else []
-    return lines
+def _side_warnings(summary: Summary, compared: Collection[tuple[str, str, str]]) -> Iterator[str]:
+    """Yield one experiment's own warnings, and name its hosts' cases and profiles that are not among `compared`."""
+    label = f"#{summary.experiment.id}"
+    for notice in conclusion.status_notices(summary):
+        yield f"{label}: {notice.text}"
+    for warning in warnings(summary):
+        yield f"{label}: {warning}"
+    unmatched = []
+    for host in summary.hosts:
+        where = f" on {host.name}" if len(summary.hosts) > 1 else ""
+        for case, profiles in host.counted.items():
+            unmatched += [f"{case} under {name}{where}" for name in profiles if (host.name, case, name) not in compared]
+    if unmatched:
+        yield f"Only in {label}, so not compared: {join_names(unmatched, _MAX_NAMED)}."

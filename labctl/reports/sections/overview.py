@@ -1,134 +1,159 @@
-"""Several hosts or experiments on one page."""
+"""The first page of a report on several hosts or experiments."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from labctl.analysis import notes, wording
-from labctl.analysis.cost import has_significant_cost
+from labctl.analysis import notes, status, wording
+from labctl.analysis.cost import cost_rank, has_significant_cost, highest_cost
+from labctl.analysis.each import single_profiles
 from labctl.analysis.summary import HostSummary, Summary
+from labctl.analysis.sweeps import workload_name
+from labctl.analysis.warnings import merge_by_host
 from labctl.analysis.wording import join_names, percent
-from labctl.model.results import Comparison
-from labctl.reports.blocks import Block, Cell, Forest, ForestPoint, Paragraph, Row, Table, bullets
-from labctl.reports.sections import conclusion
-from labctl.reports.sections.performance import compared_profiles, relative_cell, workload_of
+from labctl.model.results import Comparison, Verdict
+from labctl.reports.blocks import Block, Cell, Forest, ForestPoint, Paragraph, Row, Table, bullets, titled_rows
+from labctl.reports.sections.performance import compared_profiles, relative_cell
+
+
+@dataclass(frozen=True)
+class _WorkloadCost:
+    """The highest cost of one profile in one workload on one host."""
+
+    host_label: str
+    workload: str
+    comparison: Comparison
+
+    @property
+    def row_label(self) -> str:
+        return f"{self.host_label}, {self.comparison.profile}"
 
 
 def labelled_hosts(summaries: Sequence[Summary]) -> dict[str, HostSummary]:
-    several = len(summaries) > 1
-    return {f"{host.name} #{it.experiment.id}" if several else host.name: host for it in summaries for host in it.hosts}
+    """Return every host by its name or, if there are several experiments, by a label such as `db1 #14`."""
+    if len(summaries) == 1:
+        return {host.name: host for host in summaries[0].hosts}
+    return {f"{host.name} #{summary.experiment.id}": host for summary in summaries for host in summary.hosts}
 
 
 def overview(summaries: Sequence[Summary]) -> list[Block]:
-    """For a reader who decides and doesn't measure: hosts by workloads, cost and exposure, one chart."""
+    """Return a page for a reader who only has to decide: costs by host and workload, exposure, and one chart."""
     hosts = labelled_hosts(summaries)
-    costs = {
-        (label, profile): _dearest(host, profile)
-        for label, host in hosts.items()
-        for profile in compared_profiles(host, host.headlines)
-        if profile not in conclusion.single_profiles(host)
-    }
-    costs = {key: found for key, found in costs.items() if found}
+    costs = [cost for label, host in hosts.items() for cost in _workload_costs(label, host)]
+    caveats = merge_by_host({label: _caveats(host) for label, host in hosts.items()}, always_name=True)
     if not costs:
-        return [Paragraph("There is no comparison to sum up.", "answer"), *bullets(_reservations(summaries), "warning")]
-    workloads = list(dict.fromkeys(name for found in costs.values() for name in found))
-    rows: list[Row] = []
-    groups: dict[str, list[ForestPoint]] = defaultdict(list)
-    for (label, profile), found in costs.items():
-        subject = f"{label}, {profile}"
-        rows.append([subject, *(_cost_cell(found.get(name)) for name in workloads)])
-        for name, it in found.items():
-            groups[name].append(ForestPoint(subject, it.cost or 0, it.cost_low, it.cost_high, _as_cost(it).verdict))
+        return [Paragraph("There is no comparison to sum up.", "answer"), *bullets(caveats, "warning")]
+    legend = (
+        "Each number is the share of performance that the protection takes, in the workload's most expensive case. "
+        "The range beside it is its confidence interval."
+    )
     return [
-        Paragraph(_lead(costs), "answer"),
-        Table(["cost", *workloads], rows),
-        Paragraph(
-            "Each figure is the share of performance that the protection takes, in the workload's dearest case. "
-            "The range beside it is how sure that is.",
-            "aside",
-        ),
-        *bullets([*_exposures(hosts, list(costs)), *_reservations(summaries)]),
-        Forest("What the protection costs; further right is dearer", groups, reference=0),
+        Paragraph(_largest_and_smallest(costs), "answer"),
+        _cost_table(costs),
+        Paragraph(legend, "aside"),
+        *bullets(_exposures(hosts, costs) + caveats),
+        _cost_chart(costs),
     ]
 
 
 def side_by_side(summaries: Sequence[Summary]) -> list[Block]:
-    """Relative performance of each case and profile, with a column for each host."""
+    """Return the relative performance of each case and profile, with a column for each host."""
     hosts = labelled_hosts(summaries)
-    cases: dict[str, dict[str, dict[str, Comparison]]] = defaultdict(lambda: defaultdict(dict))
+    comparisons: dict[tuple[str, str], dict[str, Comparison]] = defaultdict(dict)
     for label, host in hosts.items():
-        for it in host.headlines:
-            cases[wording.case_title(host.first_run(it.case))][f"{it.profile} against {it.baseline}"][label] = it
-    rows: list[Row] = []
-    for case, pairs in cases.items():
-        rows.append([case])
-        rows += [[pair, *(relative_cell(found.get(label)) for label in hosts)] for pair, found in pairs.items()]
-    return [Table(["", *hosts], rows)] if rows else []
+        for comparison in host.headlines:
+            case = wording.case_title(host.first_run(comparison.case))
+            comparisons[case, f"{comparison.profile} against {comparison.baseline}"][label] = comparison
+    groups: dict[str, list[Row]] = defaultdict(list)
+    for (case, sides), by_host in comparisons.items():
+        groups[case].append([sides, *(relative_cell(by_host.get(label)) for label in hosts)])
+    return [Table(["", *hosts], titled_rows(groups))] if groups else []
 
 
-def _dearest(host: HostSummary, profile: str) -> dict[str, Comparison]:
-    """For each workload, the case that is surest to cost something."""
-    found = [it for it in host.headlines if it.profile == profile and it.cost is not None]
-    names = {
-        it.case: workload_of(it.case) + wording.case_title(host.first_run(it.case))[len(it.case) :] for it in found
-    }
-    ranked = {names[it.case]: it for it in sorted(found, key=lambda it: (has_significant_cost(it), it.cost))}
-    return {name: ranked[name] for name in names.values()}
+def _workload_costs(label: str, host: HostSummary) -> Iterator[_WorkloadCost]:
+    """Yield each profile's highest cost in each workload. The single mitigations of `--each` are left out."""
+    singles = single_profiles(host)
+    for profile in compared_profiles(host, host.headlines):
+        by_workload: dict[str, list[Comparison]] = defaultdict(list)
+        for comparison in host.headlines:
+            if comparison.profile == profile and profile not in singles and comparison.cost is not None:
+                workload = workload_name(comparison.case) + wording.engine_suffix(host.first_run(comparison.case))
+                by_workload[workload].append(comparison)
+        for workload, comparisons in by_workload.items():
+            if highest := highest_cost(comparisons):
+                yield _WorkloadCost(label, workload, highest)
 
 
-def _as_cost(it: Comparison) -> Cell:
-    """Coloured by what the protection does, whichever side is the baseline."""
-    if it.same_state:
-        return Cell("noise only", verdict="inconclusive")
-    if it.verdict in ("slower", "faster"):
-        return Cell(percent(it.cost or 0), verdict="slower" if has_significant_cost(it) else "faster")
-    if it.verdict == "negligible":
-        return Cell("negligible", verdict=it.verdict)
-    words = f"at most {wording.at_most(it.cost_high)}" if it.cost_high is not None else f"{percent(it.cost or 0)}?"
-    return Cell(words, verdict=it.verdict)
+def _largest_and_smallest(costs: Sequence[_WorkloadCost]) -> str:
+    significant = [cost for cost in costs if has_significant_cost(cost.comparison)]
+    significant.sort(key=lambda cost: cost_rank(cost.comparison))
+    sentences = [_largest(significant[-1]) if significant else "No cost stands out from the noise."]
+    if len(significant) > 1:
+        smallest = significant[0]
+        size = percent(smallest.comparison.cost or 0)
+        sentences.append(f"The smallest significant cost is {size}, for {smallest.workload} on {smallest.host_label}.")
+    inconclusive = sum(cost.comparison.verdict == "inconclusive" for cost in costs)
+    if inconclusive > 1:
+        sentences.append(f"{inconclusive} of the {len(costs)} results are inconclusive.")
+    return " ".join(sentences)
 
 
-def _cost_cell(it: Comparison | None) -> Cell:
-    if it is None:
-        return Cell("-")
-    cell = _as_cost(it)
-    return Cell(cell.text, wording.interval(it.cost_low, it.cost_high) or "no interval", cell.verdict)
+def _largest(cost: _WorkloadCost) -> str:
+    comparison = cost.comparison
+    if comparison.removes_protection:
+        subject = f"the mitigations that {comparison.profile} removes cost"
+    else:
+        subject = f"{comparison.profile} costs"
+    size, consequence = percent(comparison.cost or 0), wording.consequence(comparison)
+    return f"The largest cost is on {cost.host_label}, where {subject} {size} in {cost.workload}; {consequence}."
 
 
-def _lead(costs: Mapping[tuple[str, str], Mapping[str, Comparison]]) -> str:
-    every = [(label, name, it) for (label, _), found in costs.items() for name, it in found.items()]
-    sure = sorted((entry for entry in every if has_significant_cost(entry[2])), key=lambda entry: entry[2].cost or 0)
-    unsure = sum(it.verdict == "inconclusive" for *_, it in every)
-    rest = f" {unsure} of the {len(every)} figures are inconclusive." if unsure > 1 else ""
-    if not sure:
-        return f"No cost stands out from the noise.{rest}"
-    label, name, it = sure[-1]
-    subject = f"the mitigations that {it.profile} takes away cost" if it.removes_protection else f"{it.profile} costs"
-    least = f" The smallest sure cost is {percent(sure[0][2].cost or 0)}, for {sure[0][1]} on {sure[0][0]}."
-    return (
-        f"The largest cost is on {label}, where {subject} {name} {percent(it.cost or 0)}; "
-        f"{wording.consequence(it)}.{least if sure[1:] else ''}{rest}"
-    )
+def _cost_table(costs: Sequence[_WorkloadCost]) -> Table:
+    workloads = list(dict.fromkeys(cost.workload for cost in costs))
+    cells: dict[str, dict[str, Cell]] = defaultdict(dict)
+    for cost in costs:
+        comparison = cost.comparison
+        interval = wording.interval(comparison.cost_low, comparison.cost_high) or "no interval"
+        cells[cost.row_label][cost.workload] = Cell(wording.verdict_cost(comparison), interval, _colour(comparison))
+    rows: list[Row] = [[label, *(row.get(name, Cell("-")) for name in workloads)] for label, row in cells.items()]
+    return Table(["cost", *workloads], rows)
 
 
-def _exposures(hosts: Mapping[str, HostSummary], pairs: Sequence[tuple[str, str]]) -> list[str]:
-    where: dict[str, list[str]] = defaultdict(list)
-    for label, profile in pairs:
-        if words := conclusion.exposure_words(hosts[label], profile):
-            where[f"{profile} {words}"].append(label)
-    return [f"On {join_names(labels)}, {text}." for text, labels in where.items()]
+def _cost_chart(costs: Sequence[_WorkloadCost]) -> Forest:
+    groups: dict[str, list[ForestPoint]] = defaultdict(list)
+    for cost in costs:
+        comparison = cost.comparison
+        low, high = comparison.cost_low, comparison.cost_high
+        groups[cost.workload].append(ForestPoint(cost.row_label, comparison.cost or 0, low, high, _colour(comparison)))
+    return Forest("What the protection costs; further right is more expensive", groups, reference=0)
 
 
-def _reservations(summaries: Sequence[Summary]) -> list[str]:
-    where: dict[str, list[str]] = defaultdict(list)
-    for label, host in labelled_hosts(summaries).items():
-        status = host.record.status
-        doubts = {
-            "NOT restored": not host.record.restored and status != "running",
-            "failed, so figures may be missing": status == "failed",
-            f"{status}, so the figures are provisional": status not in ("done", "failed"),
-            "imported, so unverified": host.experiment.imported,
-            f"a guest, so {notes.GUEST}": host.is_guest,
-        }
-        for text in (text for text, true in doubts.items() if true):
-            where[text].append(label)
-    return [f"{join_names(labels)}: {text}." for text, labels in where.items()]
+def _colour(comparison: Comparison) -> Verdict:
+    """Return the verdict as seen from the protected side, so that a cost has one colour whichever is the baseline."""
+    if comparison.same_state:
+        return "inconclusive"
+    if comparison.verdict in ("slower", "faster"):
+        return "slower" if has_significant_cost(comparison) else "faster"
+    return comparison.verdict
+
+
+def _exposures(hosts: Mapping[str, HostSummary], costs: Sequence[_WorkloadCost]) -> list[str]:
+    labels_by_text: dict[str, list[str]] = defaultdict(list)
+    for label, profile in dict.fromkeys((cost.host_label, cost.comparison.profile) for cost in costs):
+        if exposure := wording.exposure_words(hosts[label].exposure(profile)):
+            labels_by_text[f"{profile} {exposure}"].append(label)
+    return [f"On {join_names(labels)}, {text}." for text, labels in labels_by_text.items()]
+
+
+def _caveats(host: HostSummary) -> Iterator[str]:
+    """Yield what limits a host's results, each as words that follow its name and a colon."""
+    if status.is_unrestored(host.record):
+        yield "NOT restored."
+    if host.record.status == "failed":
+        yield "failed, so results may be missing."
+    if host.provisional:
+        yield f"{host.record.status}, so the results are provisional."
+    if host.experiment.imported:
+        yield "imported, so unverified."
+    if host.is_guest:
+        yield f"a guest, so {notes.GUEST}."

@@ -1,138 +1,146 @@
-"""The headline figures of one host, as tables and charts."""
+"""The headline results of one host, as tables and charts."""
 
-import re
-import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from labctl.analysis import wording
+from labctl.analysis import stats, wording
 from labctl.analysis.summary import HostSummary
+from labctl.analysis.sweeps import sweeps
 from labctl.model.results import Comparison
-from labctl.reports.blocks import Block, Cell, Forest, ForestPoint, LineChart, Row, Table
+from labctl.model.workload_kinds import workload_kind
+from labctl.reports.blocks import Block, Cell, Forest, ForestPoint, LineChart, Paragraph, Row, Table, titled_rows
 from labctl.units import format_number
 
-_PAIR = re.compile(r" (\w+)=(.*?)(?= \w+=|$)")
 
-
-def relative_cell(it: Comparison | None) -> Cell:
-    if it is None:
-        return Cell("-")
-    if it.relative is None:
-        return Cell(wording.difference(it), wording.difference_interval(it), it.verdict)
-    return Cell(wording.relative(it.relative), wording.interval(it.low, it.high), it.verdict)
-
-
-def workload_of(case: str) -> str:
-    """A case's name without its swept values."""
-    return _PAIR.sub("", case)
-
-
-def compared_profiles(host: HostSummary, found: Iterable[Comparison]) -> list[str]:
-    names = {it.profile for it in found}
-    return [name for name in host.profiles if name in names]
+def relative_performance(host: HostSummary) -> list[Block]:
+    """Return the table of cases by profiles, how to read it, and the same results as a forest plot."""
+    if not host.headlines:
+        return []
+    legend = (
+        f"100% is no cost, and less is worse for every metric. Intervals have {1 - stats.ALPHA:.0%} confidence, "
+        "over all of a case's profiles together."
+    )
+    return [*matrix(host), Paragraph(legend, "aside"), *_forest(host)]
 
 
 def matrix(host: HostSummary) -> list[Block]:
-    """Cases by profiles, as the published studies give them."""
-    found = {(it.case, it.profile): it for it in host.headlines}
+    """Return relative performance with a row for each case and a column for each profile, as studies publish it."""
     profiles = compared_profiles(host, host.headlines)
     rows: list[Row] = []
-    for case in host.counted:
-        first = host.first_run(case)
-        base = mean_value(host, case, host.baseline)
-        own: Row = [Cell(wording.case_title(first), first.headline), "-" if base is None else format_number(base)]
-        rows.append([*own, *(relative_cell(found.get((case, name))) for name in profiles)])
-    return [Table(["case", host.baseline, *profiles], rows)] if found else []
+    for case in host.cases:
+        run = host.first_run(case)
+        cells = [relative_cell(host.comparison(case, profile)) for profile in profiles]
+        rows.append([Cell(wording.case_title(run), run.headline), _number(host.mean(case, host.baseline)), *cells])
+    return [Table(["case", host.baseline, *profiles], rows)] if profiles else []
 
 
 def verdicts(host: HostSummary) -> list[Block]:
-    """A row for each case and profile, whether or not it has a comparison."""
-    found = {(it.case, it.profile): it for it in host.headlines}
+    """Return a table with a row for each case and profile, whether or not it has a comparison."""
     rows: list[Row] = []
-    for case, profiles in host.counted.items():
-        first = host.first_run(case)
-        rows.append([f"{wording.case_title(first)}: {first.headline}, {_direction(host, case)}"])
-        for name, runs in profiles.items():
-            value = mean_value(host, case, name)
-            row: list[Cell | str] = [name, "-" if value is None else format_number(value), str(len(runs))]
-            if it := found.get((case, name)):
-                cell = relative_cell(it)
-                row += [Cell(cell.text, verdict=it.verdict), cell.detail or "-", Cell(it.verdict, verdict=it.verdict)]
-            else:
-                row += ["100.0%", "", "baseline"] if name == host.baseline else ["-", "", ""]
-            rows.append(row)
+    for case, runs_by_profile in host.counted.items():
+        run = host.first_run(case)
+        metric = run.metrics.get(run.headline)
+        direction = f"{metric.better} is better" if metric else "not in every run"
+        rows.append([f"{wording.case_title(run)}: {run.headline}, {direction}"])
+        rows += [_verdict_row(host, case, profile) for profile in runs_by_profile]
     return [Table(["profile", "value", "runs", "relative", "interval", "verdict"], rows)] if rows else []
 
 
 def queries(host: HostSummary) -> list[Block]:
-    """Each query of the cases that are derived from TPC-H."""
-    return metric_table(host, [it for it in host.comparisons if is_query(host, it)], "query")
+    """Return the relative performance of each query, for workloads that time their queries one by one."""
+    comparisons = [comparison for comparison in host.comparisons if is_query_time(host, comparison)]
+    return metric_table(host, comparisons, "query", relative_cell, lambda comparison: comparison.baseline_value)
 
 
-def is_query(host: HostSummary, it: Comparison) -> bool:
-    is_time = it.metric.endswith("_s") and not it.metric.endswith("_per_s")
-    return host.first_run(it.case).kind == "tpch" and is_time and not it.headline
-
-
-def metric_table(host: HostSummary, found: Sequence[Comparison], corner: str, *, added: bool = False) -> list[Block]:
-    """Metrics by profiles: relative performance, or what was `added` in the metric's own unit."""
-    profiles = compared_profiles(host, found)
-    cases: dict[str, dict[str, dict[str, Comparison]]] = defaultdict(lambda: defaultdict(dict))
-    for it in found:
-        cases[it.case][it.metric][it.profile] = it
-    cell = _added_cell if added else relative_cell
-    rows: list[Row] = []
-    for case, metrics in cases.items():
-        rows.append([wording.case_title(host.first_run(case))])
-        for metric, sides in metrics.items():
-            # A difference is one of plain means, and a ratio one of geometric means.
-            plain = statistics.fmean(host.values(case, host.baseline, metric))
-            base = plain if added else next(iter(sides.values())).baseline_value
-            rows.append([metric, wording.quantity(base, metric), *(cell(sides.get(name)) for name in profiles)])
-    return [Table([corner, host.baseline, *profiles], rows)] if rows else []
-
-
-def forest(host: HostSummary) -> list[Block]:
-    groups: dict[str, list[ForestPoint]] = defaultdict(list)
-    for it in host.headlines:
-        if it.relative is not None:
-            mark = ForestPoint(it.profile, it.relative, it.low, it.high, it.verdict)
-            groups[wording.case_title(host.first_run(it.case))].append(mark)
-    return [Forest(f"Performance against {host.baseline}; further right is faster", groups)] if groups else []
-
-
-def curves(host: HostSummary) -> list[Block]:
-    """One chart for each parameter that was swept over numbers, with the other parameters held."""
-    sweeps: dict[tuple[str, str, str], dict[str, str]] = defaultdict(dict)
-    for case in host.counted:
-        for pair in _PAIR.finditer(case):
-            value, _, rest = pair[2].partition(" ")
-            if re.match(r"\d|max$", value):
-                held = f"{case[: pair.start()]} {rest}".rstrip() + case[pair.end() :]
-                sweeps[held, pair[1], host.first_run(case).headline][value] = case
+def sweep_charts(host: HostSummary) -> list[Block]:
+    """Return a line chart for each sweep, with a line for each profile."""
     charts: list[Block] = []
-    for (held, key, metric), cases in sweeps.items():
-        xs = sorted(cases, key=float) if all(re.fullmatch(r"\d+(\.\d+)?", it) for it in cases) else list(cases)
-        series = {name: [mean_value(host, cases[x], name) for x in xs] for name in host.profiles}
-        series = {name: values for name, values in series.items() if any(it is not None for it in values)}
-        if len(xs) > 1 and series:
-            charts.append(LineChart(f"{held}: {metric} by {key}", key, xs, series))
+    for sweep in sweeps(host):
+        series = {profile: [host.mean(case, profile) for case in sweep.cases.values()] for profile in host.profiles}
+        series = {profile: values for profile, values in series.items() if any(value is not None for value in values)}
+        if series:
+            title = f"{sweep.title}: {sweep.metric} by {sweep.parameter}"
+            charts.append(LineChart(title, sweep.parameter, list(sweep.cases), series))
     return charts
 
 
-def mean_value(host: HostSummary, case: str, profile: str) -> float | None:
-    """The headline's mean over a profile's runs: geometric, as in the comparisons, where that exists."""
-    values = host.values(case, profile, host.first_run(case).headline)
-    if not values:
-        return None
-    return statistics.geometric_mean(values) if min(values) > 0 else statistics.fmean(values)
+def metric_table(
+    host: HostSummary,
+    comparisons: Sequence[Comparison],
+    first_header: str,
+    cell: Callable[[Comparison | None], Cell],
+    baseline_value: Callable[[Comparison], float],
+) -> list[Block]:
+    """Return a table with a row for each case and metric: the baseline's value, then a `cell` for each profile."""
+    profiles = compared_profiles(host, comparisons)
+    metrics: dict[tuple[str, str], dict[str, Comparison]] = defaultdict(dict)
+    for comparison in comparisons:
+        metrics[comparison.case, comparison.metric][comparison.profile] = comparison
+    groups: dict[str, list[Row]] = defaultdict(list)
+    for (case, metric), by_profile in metrics.items():
+        most_rounds = max(by_profile.values(), key=lambda comparison: comparison.rounds)
+        cells = [cell(by_profile.get(profile)) for profile in profiles]
+        row: Row = [metric, wording.quantity(baseline_value(most_rounds), metric), *cells]
+        groups[wording.case_title(host.first_run(case))].append(row)
+    return [Table([first_header, host.baseline, *profiles], titled_rows(groups))] if groups else []
 
 
-def _direction(host: HostSummary, case: str) -> str:
-    first = host.first_run(case)
-    metric = first.metrics.get(first.headline)
-    return f"{metric.better} is better" if metric else "not in every run"
+def relative_cell(comparison: Comparison | None) -> Cell:
+    """Return relative performance with its interval, or the difference where there is no ratio."""
+    if comparison is None or comparison.relative is None:
+        return difference_cell(comparison)
+    interval = wording.interval(comparison.low, comparison.high)
+    return Cell(wording.relative(comparison.relative), interval, comparison.verdict)
 
 
-def _added_cell(it: Comparison | None) -> Cell:
-    return Cell(wording.difference(it), wording.difference_interval(it), it.verdict) if it else Cell("-")
+def difference_cell(comparison: Comparison | None) -> Cell:
+    """Return the profile less the baseline, in the metric's unit, with its interval."""
+    if comparison is None:
+        return Cell("-")
+    return Cell(wording.difference(comparison), wording.difference_interval(comparison), comparison.verdict)
+
+
+def compared_profiles(host: HostSummary, comparisons: Iterable[Comparison]) -> list[str]:
+    """Return the profiles of these comparisons, in the host's order."""
+    names = {comparison.profile for comparison in comparisons}
+    return [profile for profile in host.profiles if profile in names]
+
+
+def is_query_time(host: HostSummary, comparison: Comparison) -> bool:
+    """Return True if the comparison is of the time of a single query."""
+    is_time = comparison.metric.endswith("_s") and not comparison.metric.endswith("_per_s")
+    return is_time and not comparison.headline and workload_kind(host.first_run(comparison.case).kind).times_queries
+
+
+def _verdict_row(host: HostSummary, case: str, profile: str) -> Row:
+    value, run_count = _number(host.mean(case, profile)), str(host.run_count(case, profile))
+    comparison = host.comparison(case, profile)
+    if profile == host.baseline:
+        return [profile, value, run_count, "100.0%", "", "baseline"]
+    if not comparison:
+        return [profile, value, run_count, "-", "", ""]
+    # A profile that lacks some rounds is compared with the baseline's mean in the rounds that it has.
+    own_baseline = _number(comparison.baseline_value)
+    against = "" if own_baseline == _number(host.mean(case, host.baseline)) else f"against {own_baseline}"
+    relative, verdict = relative_cell(comparison), comparison.verdict
+    return [
+        profile,
+        Cell(value, against),
+        run_count,
+        Cell(relative.text, verdict=verdict),
+        relative.detail or "-",
+        Cell(verdict, verdict=verdict),
+    ]
+
+
+def _forest(host: HostSummary) -> list[Block]:
+    groups: dict[str, list[ForestPoint]] = defaultdict(list)
+    for headline in host.headlines:
+        if headline.relative is not None:
+            point = ForestPoint(headline.profile, headline.relative, headline.low, headline.high, headline.verdict)
+            groups[wording.case_title(host.first_run(headline.case))].append(point)
+    return [Forest(f"Performance against {host.baseline}; further right is faster", groups)] if groups else []
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else format_number(value)
