@@ -202,7 +202,9 @@ class ProfileSwitcher:
         script = install_script(record, disarm_function, lease_s, login_uid=int(await host.output("id -u")))
         # If the link is lost or the task is cancelled during the script, the record may be there.
         was_written, self._record_written = self._record_written, True
-        result = await host.run(script, root=True, check=False, label="write the record and start the lease")
+        result = await host.run(
+            ["sh"], stdin=script, root=True, check=False, label="write the record and start the lease"
+        )
         if result.status == 0:
             return
         self._record_written = was_written

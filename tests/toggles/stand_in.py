@@ -151,8 +151,8 @@ class StandIn(Host):
         command = quote(*self._as_user, "env", "-C", "/", search, "sh", "-c", with_prelude(script))
         return Shell(await self._connected().open(), f"exec {command}")
 
-    async def run(self, command, **options):
-        result = await super().run(command, **options)
+    async def run(self, command, *, stdin="", **options):
+        result = await super().run(command, stdin=self.redirect(stdin), **options)
         return replace(result, stdout=result.stdout.replace(str(self.root), ""))
 
     def boot(self):

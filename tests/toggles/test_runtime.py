@@ -17,7 +17,8 @@ from labctl.operations.clean import list_stored_data
 from labctl.reports.consent import apply_consent
 from labctl.reports.render.text import as_text
 from labctl.toggles.restore import lease
-from labctl.toggles.restore.record import UNDO, record_of, unrestored_notice
+from labctl.toggles.restore.install import install_script
+from labctl.toggles.restore.record import UNDO, RestoreRecord, record_of, unrestored_notice
 from labctl.toggles.restore.restore import NOTHING_TO_RESTORE, RESTORED, restore_host
 from labctl.toggles.runtime.settings import DEBUGFS
 from tests.toggles.machines import THP
@@ -130,6 +131,22 @@ async def test_nothing_changes_where_the_record_and_lease_cannot_be_written(rhel
         await switcher.restore()
         rhel8.path(folder).chmod(0o755)
         assert rhel8.tree() == before
+
+
+async def test_the_record_of_a_host_with_1024_cpus_is_not_too_long_to_write(rhel8):
+    rhel8.write({f"{CPU}/cpufreq/policy{cpu}/scaling_governor": "performance" for cpu in range(1024)})
+    before = rhel8.tree()
+    switcher = await switcher_for(rhel8, "thp=never")
+    await switcher.apply_profile("thp=never")
+    assert await switcher.restore() == RESTORED
+    assert rhel8.tree() == before
+
+
+async def test_an_install_script_that_arrives_in_part_does_nothing(rhel8):
+    before = rhel8.tree()
+    script = install_script(RestoreRecord(owner="ann"), None, 60, 65534)
+    result = await rhel8.run(["sh"], stdin=script[: script.rindex("chown")], check=False)
+    assert (result.status, rhel8.tree()) == (2, before)
 
 
 @pytest.mark.parametrize(("text", "by_its_owner"), [('{"owner', False), ("", False), ("", True)])

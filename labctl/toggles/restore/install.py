@@ -10,7 +10,11 @@ STATUS_TAKEN = 75
 
 
 def install_script(record: RestoreRecord, disarm_function: str | None, lease_s: float, login_uid: int) -> str:
-    """Return a script for root that writes the files and starts the lease, unless the host has another's record."""
+    """Return a script for root that writes the files and starts the lease, unless the host has another's record.
+
+    Give it to `sh` on standard input: on a host with several hundred CPUs it is too long for an argument of sudo.
+    It is one block, so the shell runs none of it if the connection is lost before the end.
+    """
     record_text = record.text()
     variables = shell_variables(
         RECORD_TEXT=record_text,
@@ -21,4 +25,5 @@ def install_script(record: RestoreRecord, disarm_function: str | None, lease_s: 
         OWNER_LINE=next(line for line in record_text.splitlines() if line.startswith('"owner"')),
         STATUS_TAKEN=STATUS_TAKEN,
     )
-    return variables + script_text(__package__, "install.sh") + lease.start_script(lease_s, login_uid)
+    commands = variables + script_text(__package__, "install.sh") + lease.start_script(lease_s, login_uid)
+    return f"{{\n{commands}}}\n"
