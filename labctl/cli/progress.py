@@ -13,7 +13,7 @@ from labctl.model.experiment import Experiment, Progress
 from labctl.text import pluralise, printable, sparkline
 from labctl.units import format_duration, format_number
 
-_SPARKLINE_SECONDS = 20
+_SPARKLINE_SECONDS = 15
 _MAX_HOST_LINES = 12
 
 
@@ -82,14 +82,17 @@ class LiveDisplay:
         self._bars.refresh()
 
     def _activity(self, progress: Progress) -> str:
-        """Return the profile, the recent throughput and the present step, such as `no-pti ✓  ▆▇█ 141.2k tps`."""
+        """Return the profile, the recent throughput and the present step, such as `no-pti ✓  141.2k tps ▆▇█`.
+
+        The number comes before the sparkline, so that a narrow terminal still shows it.
+        """
         parts = []
         if progress.profile:
             parts.append(f"{progress.profile} ✓" if progress.verified else progress.profile)
         samples = self._history.samples(progress.run, last=_SPARKLINE_SECONDS) if progress.run else []
         if samples:
             rates = [sample.rate for sample in samples]
-            parts.append(f"{sparkline(rates)} {format_number(rates[-1])} {progress.unit}")
+            parts.append(f"{format_number(rates[-1])} {progress.unit} {sparkline(rates)}")
         if not samples or progress.step != "measuring":
             parts.append(progress.step)
         return "  ".join(parts)

@@ -47,7 +47,7 @@ async def restore(
     if is_unrestored(facts):
         await require_confirmation(confirm, await _plan_restore(host, facts))
     outcome = await restore_host(host, report_progress)
-    return RestoreResult(str(outcome), tuple(_update_history(history_path, host.name, facts)))
+    return RestoreResult(outcome.text, tuple(_update_history(history_path, host.name, facts)))
 
 
 async def require_restored(host: Host) -> Facts:

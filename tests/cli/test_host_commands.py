@@ -1,11 +1,16 @@
 """`apply`, `restore` and `clean` as far as they go without changing this machine. tests/vm has the rest."""
 
+import asyncio
+
 import pytest
 
 from labctl import paths
+from labctl.cli.commands import host as commands
+from labctl.errors import InputError
 from labctl.hosts.lock import HostBusy, host_lock
 from labctl.operations.clean import list_stored_data, remove_stored_data
 from tests.support.processes import labctl
+from tests.toggles.conftest import rhel8  # noqa: F401
 
 
 @pytest.mark.parametrize(
@@ -93,3 +98,27 @@ async def test_clean_leaves_other_files_and_refuses_a_host_in_use(stored_files, 
     assert "stays" in await remove_stored_data(local, stored)
     assert sorted(path.name for path in directory.rglob("*")) == ["data", "elsewhere", "notes.txt", "other"]
     assert (disk / "precious/file").exists()
+
+
+async def test_apply_and_restore_ask_first_and_say_what_they_did(rhel8, monkeypatch, capsys):  # noqa: F811
+    """On a stand-in host. The commands run in a thread, and their operations in this test's event loop."""
+    loop = asyncio.get_running_loop()
+    monkeypatch.setattr(
+        commands, "_on_host", lambda _, operation: asyncio.run_coroutine_threadsafe(operation(rhel8), loop).result()
+    )
+    before = rhel8.tree()
+    with pytest.raises(InputError, match="add --yes"):
+        await asyncio.to_thread(commands.apply, "rhel", ["pti=off"])
+    assert "This will REBOOT rhel, as root, for: pti=off." in capsys.readouterr().err
+    assert rhel8.tree() == before
+
+    await asyncio.to_thread(commands.apply, "rhel", ["thp=never"], "2h", yes=True)
+    applied, lease = capsys.readouterr().out.splitlines()
+    assert applied == "rhel: thp=never in effect"
+    assert lease.endswith("in 2h; rhel then undoes the change. To undo it sooner: labctl restore rhel")
+
+    await asyncio.to_thread(commands.restore, "rhel", yes=True)
+    printed = capsys.readouterr()
+    assert "This will change the kernel settings of rhel, as root, to undo the change by" in printed.err
+    assert printed.out == "rhel: restored\n"
+    assert rhel8.tree() == before

@@ -23,7 +23,7 @@ def test_new_host_and_locked_key_are_asked_about_once_and_the_passphrase_is_neve
         with Terminal("run", light.path, "-H", "db1", "-F", server.config) as terminal:
             terminal.answer("[y/N]", "y\n")
             terminal.answer("assphrase", f"{secret}\n")
-            terminal.expect("█ 100 ops/s")
+            terminal.expect("100 ops/s █")
             worker = Path(f"/proc/{worker_pid(1)}")
             traces = [(worker / name).read_bytes() for name in ("cmdline", "environ")]
             light.release(2)
@@ -49,7 +49,7 @@ def test_live_line_shows_markup_and_control_characters_in_a_name_as_text(tmp_pat
     name = json.dumps("[/b] {x} \x1b]0;x\x07")
     light.path.write_text(light.path.read_text().replace("[profiles.as-is]\n", "").replace("again", name))
     with Terminal("run", light.path) as terminal:
-        terminal.expect("[/b] {x} \\x1b]0;x\\x07 ✓  █")
+        terminal.expect("[/b] {x} \\x1b]0;x\\x07 ✓  100 ops/s")
         light.release(1)
         assert terminal.status() == 0
     assert "\x1b]0;" not in terminal.text
