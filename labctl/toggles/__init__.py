@@ -1,1 +1,1 @@
-"""Switching a host's mitigations and settings, proving that it took effect, and putting the host back."""
+"""Switching a host's mitigations and settings, verifying that they took effect, and restoring the host."""

@@ -1,23 +1,25 @@
-"""Reading a host's state afresh, with the knobs that only root can see."""
+"""Reading a host's current state, including the runtime settings that only root can see."""
 
 from dataclasses import replace
 
-from labctl.hosts.facts.read import CPU, VULNERABILITIES, Facts, read_facts, split_files
+from labctl.hosts.facts.read import VULNERABILITIES, read_facts, split_files
 from labctl.hosts.host import Host
-from labctl.toggles.runtime.settings import PATHS
+from labctl.model.facts import Facts
+from labctl.toggles.runtime.settings import PATHS, SMT_ACTIVE
 
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
-_WATCHED = (BOOT_ID, f"{VULNERABILITIES}*", f"{CPU}/smt/active", *(path for it in PATHS.values() for path in it))
+_WATCHED = (BOOT_ID, f"{VULNERABILITIES}*", SMT_ACTIVE, *(path for paths in PATHS.values() for path in paths))
 
 
 async def read_watched(host: Host, *, root: bool) -> dict[str, str]:
-    """All that must stay the same during a run, in one cheap command."""
+    """Return the text of every file that must stay the same during a run, by path. It takes one cheap command."""
     command = f"grep -s '' /dev/null {' '.join(_WATCHED)}; exit 0"
-    return split_files(await host.output(command, root=root, label="read the boot id, knobs and vulnerabilities"))
+    label = "read the boot id, runtime settings and vulnerabilities"
+    return split_files(await host.output(command, root=root, label=label))
 
 
 async def read_state(host: Host, *, root: bool) -> tuple[Facts, dict[str, str]]:
-    """Facts whose files include the watched ones, and those by themselves."""
+    """Return the host's facts with the watched files added to them, and the watched files by themselves."""
     watched = await read_watched(host, root=root)
     facts = await read_facts(host)
     return replace(facts, files={**watched, **facts.files}), watched

@@ -1,4 +1,4 @@
-"""Made-up machines, put together from texts that real kernels print."""
+"""Facts of made-up machines, built from texts that real kernels print, and shortcuts for planning on them."""
 
 from labctl.hosts.facts.read import CPU, VULNERABILITIES, parse_facts
 from labctl.model.results import Profile
@@ -49,9 +49,10 @@ _INTEL_FLAGS = "lm pcid invpcid ibrs ibpb stibp ssbd"
 
 
 def files_of(vulnerabilities, cmdline=BASE, flags=None, vendor="GenuineIntel", kernel="6.1.0-9-amd64", **more):
-    """Names in `more` replace the texts of vulnerabilities, and None removes one."""
+    """Return a machine's files by path. Keywords in `more` replace the texts of vulnerabilities; None removes one."""
     texts = {name: text for name, text in {**vulnerabilities, **more}.items() if text is not None}
-    flags = flags or _INTEL_FLAGS + " pti" * (texts.get("meltdown") == "Mitigation: PTI")
+    if not flags:
+        flags = f"{_INTEL_FLAGS} pti" if texts.get("meltdown") == "Mitigation: PTI" else _INTEL_FLAGS
     return {
         "/proc/cpuinfo": f"processor: 0\nvendor_id: {vendor}\nflags: {flags}",
         "/proc/meminfo": "MemTotal: 16777216 kB\nHugePages_Total: 0\nHugepagesize: 2048 kB",
@@ -71,25 +72,31 @@ def files_of(vulnerabilities, cmdline=BASE, flags=None, vendor="GenuineIntel", k
 
 
 def machine(vulnerabilities=SKYLAKE, *, files=(), arch="x86_64", **options):
+    """Return the facts of a machine, by default a Skylake. `files` adds or replaces files; None removes one."""
     found = {"@system": f"Linux {arch}", "@uid": "1000", **files_of(vulnerabilities, **options), **dict(files)}
     return parse_facts({path: text for path, text in found.items() if text is not None})
 
 
 def zen(**options):
+    """Return the facts of an AMD Zen machine."""
     return machine(ZEN, **{"vendor": "AuthenticAMD", "flags": _INTEL_FLAGS, **options})
 
 
 def profiles(*texts):
+    """Return a profile for each text, which is a built-in name or toggles."""
     return [Profile(text, BUILT_IN[text] if text in BUILT_IN else parse_toggles(text)) for text in texts]
 
 
-def changes(facts, *texts, survey=None, skip=False):
-    return plan_changes(facts, survey or Preflight(), profiles(*texts), skip_unsupported=skip)
+def changes(facts, *texts, preflight=None, skip=False):
+    """Return the plan for several profiles."""
+    return plan_changes(facts, preflight or Preflight(), profiles(*texts), skip_unsupported=skip)
 
 
 def plan(facts, text, **options):
+    """Return the plan of one profile."""
     return changes(facts, text, **options).profiles[0]
 
 
 def outcomes(facts, text, **options):
+    """Return the outcome of each toggle of one profile."""
     return [toggle.outcome for toggle in plan(facts, text, **options).toggles]

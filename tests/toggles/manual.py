@@ -1,51 +1,70 @@
-"""The tables of docs/toggles.md, from the catalogue. `python -m tests.toggles.manual` writes them."""
+"""Generates the tables of docs/toggles.md from the catalogue. `python -m tests.toggles.manual` writes them."""
 
 import re
 from pathlib import Path
 
-from labctl.toggles.catalogue.lookup import ARCHITECTURES, TOGGLES
-from labctl.toggles.catalogue.parameters import VECTORS
+from labctl.toggles.catalogue.lookup import ARCHITECTURES
+from labctl.toggles.catalogue.parameters import ATTACK_VECTORS
+from labctl.toggles.kinds.registry import TOGGLES
 
 PAGE = Path(__file__).parents[2] / "docs" / "toggles.md"
 
 
-def brought_up_to_date(page):
-    tables = {"toggles": _toggles(), **{name: _words(rows) for name, rows in ARCHITECTURES.items()}}
+def with_current_tables(page):
+    """Return the page with each generated table replaced by the current one."""
+    tables = {name: _parameter_table(parameters) for name, parameters in ARCHITECTURES.items()}
+    tables["toggles"] = _toggle_table()
     pattern = r"(?s)(<!-- generated: (\w+) -->\n).*?(<!-- end -->)"
     return re.sub(pattern, lambda match: match[1] + tables[match[2]] + match[3], page)
 
 
-def _toggles():
-    rows = [
-        [_code(it.name), it.via, "; ".join(filter(None, [_code(*it.values), it.free_form])), it.summary]
-        for it in TOGGLES.values()
-    ]
+def _toggle_table():
+    rows = []
+    for toggle in TOGGLES.values():
+        values = "; ".join(filter(None, [_code(*toggle.values), toggle.free_form]))
+        rows.append([_code(toggle.name), toggle.via, values, toggle.summary])
     return _table(["Toggle", "Way", "Values", "What it is"], rows)
 
 
-def _words(switches):
+def _parameter_table(parameters):
     rows = []
-    for switch in switches:
-        words = [
-            _code(switch.modes[it].words) or "no word" if it in switch.modes else "" for it in ("off", "on", "force")
+    for parameter in parameters:
+        evidence = [_code(parameter.file), f"flag {_code(parameter.flag)}" if parameter.flag else ""]
+        sharing = [
+            other.name
+            for other in parameters
+            if other is not parameter
+            and other.shared_mechanism
+            and other.shared_mechanism == parameter.shared_mechanism
         ]
-        seen = [_code(switch.file), f"flag {_code(switch.flag)}" if switch.flag else ""]
-        peers = [it.name for it in switches if switch.group and it.group == switch.group and it is not switch]
-        vectors = "all" if switch.vectors == VECTORS else _code(*switch.vectors)
-        coupled = _code(*peers, switch.parent)
-        rows.append([_code(switch.name), *words, ", ".join(filter(None, seen)) or "nothing", coupled, vectors])
-    head = ["Toggle", "`off`", "`on`", "`force`", "Verified by", "Goes off with", "Attack vectors"]
-    return _table(head, rows)
+        rows.append(
+            [
+                _code(parameter.name),
+                *(_arguments(parameter, mode) for mode in ("off", "on", "force")),
+                ", ".join(filter(None, evidence)) or "nothing",
+                _code(*sharing, parameter.depends_on),
+                "all" if parameter.attack_vectors == ATTACK_VECTORS else _code(*parameter.attack_vectors),
+            ]
+        )
+    return _table(["Toggle", "`off`", "`on`", "`force`", "Verified by", "Goes off with", "Attack vectors"], rows)
 
 
-def _code(*words):
-    return " ".join(f"`{word}`" for word in words if word)
+def _arguments(parameter, mode):
+    if mode not in parameter.modes:
+        return ""
+    return _code(parameter.modes[mode].arguments) or "none"
 
 
-def _table(head, rows):
-    used = [at for at in range(len(head)) if any(row[at] for row in rows)]
-    return "".join(f"| {' | '.join(row[at] for at in used)} |\n" for row in [head, ["---"] * len(head), *rows])
+def _code(*texts):
+    return " ".join(f"`{text}`" for text in texts if text)
+
+
+def _table(header, rows):
+    """Return a Markdown table, without the columns that are empty in every row."""
+    columns = [column for column in range(len(header)) if any(row[column] for row in rows)]
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(line[column] for column in columns)} |\n" for line in lines)
 
 
 if __name__ == "__main__":
-    PAGE.write_text(brought_up_to_date(PAGE.read_text()))
+    PAGE.write_text(with_current_tables(PAGE.read_text()))

@@ -1,4 +1,4 @@
-"""The kernel's command line that a profile comes to."""
+"""The kernel command line that is planned for a profile."""
 
 import pytest
 from hypothesis import given, settings
@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from labctl.toggles.boot.cmdline import CommandLine, split_arguments
 from labctl.toggles.catalogue.lookup import parameters_for
-from labctl.toggles.catalogue.parameters import mode_by_words
+from labctl.toggles.catalogue.parameters import requested_mode
 from tests.toggles.machines import BASE, SKYLAKE_OFF, changes, machine, plan, zen
 
 BUFFERS_OFF = "mds=off tsx_async_abort=off mmio_stale_data=off reg_file_data_sampling=off"
@@ -17,7 +17,7 @@ BUFFERS_OFF = "mds=off tsx_async_abort=off mmio_stale_data=off reg_file_data_sam
     [
         ("a console=1 console=2", "pti=off", "a console=1 console=2 nopti"),
         ("a pti=on b", "pti=off", "a b nopti"),
-        ('a="x pti=on y" -- init-word', "pti=off", 'a="x pti=on y" nopti -- init-word'),
+        ('a="x pti=on y" -- init-argument', "pti=off", 'a="x pti=on y" nopti -- init-argument'),
         ("a -- spectre_v2=on b", "spectre_v2=off", "a spectre_v2=off -- b"),
         ("spec-store-bypass-disable=on", "spec_store_bypass=off", "spec_store_bypass_disable=off"),
         ("initrd=\\x\\y a", "pcid=off", "a nopcid"),
@@ -36,7 +36,7 @@ BUFFERS_OFF = "mds=off tsx_async_abort=off mmio_stale_data=off reg_file_data_sam
         ("pti=on a", "cmdline=nopti", "a nopti"),
     ],
 )
-def test_conflicting_words_go_and_the_rest_keep_their_order(found, profile, wanted):
+def test_conflicting_arguments_are_removed_and_the_rest_keep_their_order(found, profile, wanted):
     assert plan(machine(cmdline=found), profile).cmdline == wanted
 
 
@@ -53,13 +53,17 @@ def test_the_plan_lists_what_was_removed_and_added():
         (machine(SKYLAKE_OFF, cmdline=f"{BASE} mitigations=auto,no_user_kernel,no_guest_host"), "pti=on"),
     ],
 )
-def test_all_off_but_one_is_spelt_out(facts, profile):
-    words = plan(facts, profile).cmdline.split()
-    assert {"nospectre_v1", "spectre_v2=off", "l1tf=off", "retbleed=off"} <= {*words}
-    assert not [word for word in words if word.startswith("mitigations") or word in ("nopti", "pti=off", "nopcid")]
+def test_all_off_but_one_is_written_as_single_arguments(facts, profile):
+    arguments = plan(facts, profile).cmdline.split()
+    assert {"nospectre_v1", "spectre_v2=off", "l1tf=off", "retbleed=off"} <= {*arguments}
+    assert not [
+        argument
+        for argument in arguments
+        if argument.startswith("mitigations") or argument in ("nopti", "pti=off", "nopcid")
+    ]
 
 
-def test_spelling_out_keeps_what_the_one_needs():
+def test_all_off_but_one_keeps_on_what_that_one_depends_on():
     off = machine(SKYLAKE_OFF, cmdline="mitigations=off")
     assert not {*BUFFERS_OFF.split()} & {*plan(off, "mds=on").cmdline.split()}
     assert not {"spectre_v2=off", "retbleed=off"} & {*plan(off, "spectre_v2=on").cmdline.split()}
@@ -68,32 +72,36 @@ def test_spelling_out_keeps_what_the_one_needs():
 
 
 def test_if_one_profile_reboots_all_do_and_otherwise_none():
-    assert [it.cmdline for it in changes(machine(), "as-is", "pti=off").profiles] == [BASE, f"{BASE} nopti"]
+    assert [profile.cmdline for profile in changes(machine(), "as-is", "pti=off").profiles] == [BASE, f"{BASE} nopti"]
     without = changes(zen(), "as-is", "pti=off", "thp=never")
-    assert (without.reboots, [it.cmdline for it in without.profiles]) == (False, [None] * 3)
+    assert (without.reboots, [profile.cmdline for profile in without.profiles]) == (False, [None] * 3)
 
 
-def test_labctls_own_words_are_no_part_of_a_command_line():
+def test_labctls_own_arguments_are_not_part_of_a_command_line():
     line = CommandLine.parse("BOOT_IMAGE=/x a labctl.boot=1 systemd.wants=y panic=10 -- b")
     assert str(line) == "a -- b"
 
 
-_SWITCHES = parameters_for(machine())
-_WORDS = sorted({word for it in _SWITCHES.values() for mode in it.modes.values() for word in mode.words.split()})
-_STRANGERS = ["console=tty0", 'x="a nopti"', "ro", "mem=1G"]
+_PARAMETERS = parameters_for(machine())
+_MODES = [mode for parameter in _PARAMETERS.values() for mode in parameter.modes.values()]
+_ARGUMENTS = sorted({argument for mode in _MODES for argument in mode.arguments.split()})
+_UNRELATED = ["console=tty0", 'x="a nopti"', "ro", "mem=1G"]
+
+
+def unrelated(arguments):
+    return [argument for argument in arguments if argument in _UNRELATED]
 
 
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)
 @given(
-    st.lists(st.sampled_from([*_WORDS, *_STRANGERS * 10, *["mitigations=off"] * 10]), max_size=8),
+    st.lists(st.sampled_from([*_ARGUMENTS, *_UNRELATED * 10, *["mitigations=off"] * 10]), max_size=8),
     st.sampled_from(["pti", "spectre_v1", "spectre_v2", "spectre_v2_user", "mds", "l1tf", "retbleed"]),
     st.sampled_from(["on", "off"]),
 )
-def test_whatever_was_found_the_new_line_asks_for_the_toggle_and_keeps_strangers(words, name, value):
-    facts = machine(cmdline=" ".join(words))
+def test_from_any_line_the_new_one_asks_for_the_toggle_and_keeps_unrelated_arguments(arguments, name, value):
+    facts = machine(cmdline=" ".join(arguments))
     planned = changes(facts, "pcid=off", f"pcid=off {name}={value}").profiles[1]
-    switch, line = _SWITCHES[name], CommandLine.parse(planned.cmdline)
-    assert switch.modes[mode_by_words(switch, _SWITCHES, line)].words == switch.modes[value].words
-    assert [it for it in split_arguments(planned.cmdline) if it in _STRANGERS] == [
-        it for it in words if it in _STRANGERS
-    ]
+    parameter = _PARAMETERS[name]
+    mode = requested_mode(parameter, _PARAMETERS, CommandLine.parse(planned.cmdline))
+    assert parameter.modes[mode].arguments == parameter.modes[value].arguments
+    assert unrelated(split_arguments(planned.cmdline)) == unrelated(arguments)

@@ -1,7 +1,8 @@
 import pytest
 
 from labctl.errors import InputError
-from labctl.toggles.catalogue.lookup import TOGGLES, toggle_for
+from labctl.toggles.catalogue.lookup import toggle_for
+from labctl.toggles.kinds.registry import TOGGLES
 from labctl.toggles.profiles import check_toggle, each_profiles, merge_toggles, parse_toggles
 from tests.toggles.machines import SKYLAKE_OFF, machine, zen
 
@@ -61,7 +62,7 @@ def test_every_listed_value_is_accepted():
         assert [check_toggle(toggle.name, value)[1] for value in toggle.values] == list(toggle.values)
 
 
-def test_toggles_are_parsed_with_quotes_and_further_words_add_up():
+def test_toggles_are_parsed_with_quotes_and_cmdline_values_are_joined():
     parsed = parse_toggles('pti=off cmdline="mem=1G quiet" cmdline=x=1')
     assert parsed == {"pti": "off", "cmdline": "mem=1G quiet x=1"}
     assert merge_toggles(parsed, {"pti": "on", "cmdline": "y"}) == {"pti": "on", "cmdline": "mem=1G quiet x=1 y"}

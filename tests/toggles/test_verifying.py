@@ -1,5 +1,6 @@
 import pytest
 
+from labctl.analysis.exposure import changed_settings, removes_protections
 from labctl.hosts.facts.read import CPU
 from labctl.toggles.catalogue.lookup import parameters_for
 from labctl.toggles.verify import host_state, mismatches
@@ -9,22 +10,27 @@ RETPOLINES = "Mitigation: Retpolines; IBPB: conditional; STIBP: conditional; BHI
 
 
 def booted(profile, found=None, make=machine, **shown):
-    """A profile's plan, the host as found, and the host as it came back with the planned words."""
+    """Return a profile's plan, the host as found, and the host after booting the planned command line."""
     found = found or make()
     planned = changes(found, "cmdline=forces_a_reboot", profile).profiles[1]
     return planned, found, make(cmdline=f"{planned.cmdline} labctl.boot=1 panic=10", **shown)
 
 
 def state(profile, **options):
+    """Return the state of a host that has booted into the profile and passed verification."""
     planned, found, now = booted(profile, **options)
     assert mismatches(planned, found, now) == []
     return host_state(planned, now)
 
 
+def only_removes(state, baseline):
+    return removes_protections(state, baseline) and not changed_settings(state, baseline)
+
+
 def test_all_off_verifies_though_some_files_still_read_mitigation():
     off = state("all-off", **{**SKYLAKE_OFF, "l1tf": "Mitigation: PTE Inversion"})
     assert off.unverified == ()
-    assert off.only_removes_from(state("as-is"))
+    assert only_removes(off, state("as-is"))
     assert off.cmdline == f"{BASE} mitigations=off"
 
 
@@ -46,17 +52,17 @@ def test_all_off_verifies_though_some_files_still_read_mitigation():
         ("kernel=4.9 mds=on", {"kernel": "4.9", "mds": None}, "mds: wanted on, found 'no vulnerabilities/mds'"),
     ],
 )
-def test_words_that_had_no_effect_fail_with_wanted_against_found(profile, shown, message):
-    [wrong] = mismatches(*booted(profile, **shown))
-    assert message in wrong
+def test_a_toggle_that_had_no_effect_fails_with_what_was_wanted_and_found(profile, shown, message):
+    [mismatch] = mismatches(*booted(profile, **shown))
+    assert message in mismatch
 
 
-def test_a_host_that_comes_back_with_its_old_words_fails():
+def test_a_host_that_comes_back_with_its_old_command_line_fails():
     found = machine(l1tf="Mitigation: PTE Inversion")
     assert mismatches(plan(found, "l1tf=off"), found, found) == ["the command line: found it without l1tf=off"]
 
 
-def test_words_that_the_kernel_adds_again_are_no_mismatch():
+def test_arguments_that_the_kernel_adds_again_are_no_mismatch():
     found = machine(cmdline="built-in ro")
     assert mismatches(plan(found, "as-is"), found, machine(cmdline="built-in built-in ro")) == []
 
@@ -70,27 +76,27 @@ def test_default_must_bring_back_what_needs_no_microcode():
 def test_forced_pti_is_seen_by_its_flag_alone():
     assert "pti: wanted force" in mismatches(*booted("pti=force", make=zen))[0]
     forced = state("pti=force", make=zen, flags="lm pcid invpcid pti")
-    assert state("as-is", make=zen).only_removes_from(forced)
+    assert only_removes(state("as-is", make=zen), forced)
 
 
-def test_what_cannot_be_seen_is_labelled():
+def test_toggles_whose_effect_the_host_does_not_show_are_unverified():
     unseen = {"l1tf": "Mitigation: PTE Inversion"}
     assert state("l1tf=off cmdline=mem=1G", found=machine(**unseen), **unseen).unverified == ("l1tf", "cmdline")
 
 
-def test_only_taking_protection_away_counts_as_that():
+def test_states_show_whether_a_profile_only_removes_protections():
     as_is, no_pti = state("as-is"), state("pti=off", meltdown="Vulnerable")
-    assert no_pti.only_removes_from(as_is)
-    assert state("cmdline=nopti", meltdown="Vulnerable").only_removes_from(as_is)
-    assert state("cmdline=mitigations=off", **SKYLAKE_OFF).only_removes_from(as_is)
-    assert not state("cmdline='nopti mem=1G'", meltdown="Vulnerable").only_removes_from(as_is)
+    assert only_removes(no_pti, as_is)
+    assert only_removes(state("cmdline=nopti", meltdown="Vulnerable"), as_is)
+    assert only_removes(state("cmdline=mitigations=off", **SKYLAKE_OFF), as_is)
+    assert not only_removes(state("cmdline='nopti mem=1G'", meltdown="Vulnerable"), as_is)
     assert no_pti.exposed == ("meltdown",)
-    assert not as_is.only_removes_from(no_pti)
-    assert not state("pti=off pcid=off", meltdown="Vulnerable", flags="lm invpcid").only_removes_from(as_is)
-    assert not state("pti=off thp=never", meltdown="Vulnerable", files={THP: "[never]"}).only_removes_from(as_is)
-    assert not state("pti=off process_ssbd=on", meltdown="Vulnerable").only_removes_from(as_is)
-    assert as_is.only_removes_from(state("process-hardened"))
-    assert state("retbleed=off", retbleed="Vulnerable", spectre_v2=RETPOLINES).only_removes_from(as_is)
+    assert not only_removes(as_is, no_pti)
+    assert not only_removes(state("pti=off pcid=off", meltdown="Vulnerable", flags="lm invpcid"), as_is)
+    assert not only_removes(state("pti=off thp=never", meltdown="Vulnerable", files={THP: "[never]"}), as_is)
+    assert not only_removes(state("pti=off process_ssbd=on", meltdown="Vulnerable"), as_is)
+    assert only_removes(as_is, state("process-hardened"))
+    assert only_removes(state("retbleed=off", retbleed="Vulnerable", spectre_v2=RETPOLINES), as_is)
     assert state("default").same_as(as_is)
 
 
@@ -99,11 +105,11 @@ def test_one_technique_for_another_is_neither_the_same_nor_a_removal():
     found = machine(**shown)
     eibrs = state("as-is", found=found, **shown)
     retpoline = state("spectre_v2=retpoline", found=found, spectre_v2=RETPOLINES, retbleed=None)
-    assert not (eibrs.same_as(retpoline) or eibrs.only_removes_from(retpoline) or retpoline.only_removes_from(eibrs))
+    assert not (eibrs.same_as(retpoline) or only_removes(eibrs, retpoline) or only_removes(retpoline, eibrs))
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "reading"),
+    ("name", "text", "expected_state"),
     [
         ("mds", "Vulnerable: Clear CPU buffers attempted, no microcode; SMT vulnerable", "on"),
         ("spectre_v2", "Vulnerable: eIBRS with unprivileged eBPF", "on"),
@@ -120,6 +126,6 @@ def test_one_technique_for_another_is_neither_the_same_nor_a_removal():
         ("pti", "Unknown (XEN PV detected, hypervisor mitigation required)", "fixed"),
     ],
 )
-def test_switched_on_is_not_the_same_as_protected(name, text, reading):
-    switch = parameters_for(machine())[name]
-    assert switch.read(machine(**{switch.file: text})).state == reading
+def test_switched_on_is_not_the_same_as_protected(name, text, expected_state):
+    parameter = parameters_for(machine())[name]
+    assert parameter.read(machine(**{parameter.file: text})).state == expected_state

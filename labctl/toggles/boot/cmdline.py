@@ -81,14 +81,6 @@ class CommandLine:
         return " ".join(self.all_arguments)
 
     @property
-    def words(self) -> tuple[str, ...]:
-        return self.arguments
-
-    @property
-    def for_init(self) -> tuple[str, ...]:
-        return self.init_arguments
-
-    @property
     def all_arguments(self) -> tuple[str, ...]:
         """The kernel's arguments, followed by those for init."""
         return self.arguments + self.init_arguments

@@ -1,4 +1,4 @@
-"""The form of a catalogue row for something that the kernel's command line switches, and how a host shows it."""
+"""The columns of the catalogue: which arguments set a kernel parameter, and how a host shows its state."""
 
 import re
 from collections.abc import Mapping
@@ -6,146 +6,216 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 from labctl.toggles.boot.cmdline import CommandLine, name_of, normalise
 
-VECTORS = ("user_kernel", "user_user", "guest_host", "guest_guest", "cross_thread")
-LEVELS = {"off": 0, "on": 1, "strong": 2}
+ATTACK_VECTORS = ("user_kernel", "user_user", "guest_host", "guest_guest", "cross_thread")
+"""The attack vectors that `mitigations=auto,no_VECTOR` can leave open."""
 
 State = Literal["missing", "not_applicable", "fixed", "off", "strong", "on", "hidden"]
-"""`missing`: the kernel predates it. `not_applicable`: there is nothing to switch on this CPU.
-`fixed`: it can't be switched from here. `hidden`: it can, but the host doesn't show which way it stands."""
+"""See `StatusPatterns`. `hidden` means that it can be switched, but the host does not show whether it is on."""
+
+_LEVELS = {"off": 0, "on": 1, "strong": 2}
+# These concern mitigations but belong to no single row.
+_GENERAL_ARGUMENTS = ("mitigations", "nosmt", "noibrs", "noibpb")
 
 
 @dataclass(frozen=True)
 class Mode:
-    words: str
-    shows: str = ""
-    """A pattern for the evidence. Without one, any sign that the switch is on (or off, for `off`) will do."""
-    needs: str = ""
-    """CPU flags or vendors, of which the host must have one."""
-    anywhere: bool = False
-    """It works on a CPU that is not affected."""
-    hidden: bool = False
-    """The host does not show it."""
-    implies: Mapping[str, str] = field(default_factory=dict)
-    """Modes of other switches without which the kernel ignores it."""
+    """One value of a boot toggle."""
 
-    def lacked_by(self, facts: Facts) -> bool:
-        return bool(self.needs and facts.flags) and not {*facts.flags, facts.vendor} & {*self.needs.split()}
+    arguments: str
+    """The kernel arguments that select it, separated by spaces. Empty if the kernel does this by default."""
+    pattern: str = ""
+    """Matches the status text while this mode is active. Without one, any sign that the mitigation is on will do."""
+    needs_one_of: tuple[str, ...] = ()
+    """CPU flags or vendors, of which the host must have one."""
+    works_if_unaffected: bool = False
+    """Whether it takes effect even on a CPU that is not affected."""
+    hidden: bool = False
+    """Whether the status text fails to tell it from other modes."""
+    requires: Mapping[str, str] = field(default_factory=dict)
+    """Modes of other parameters, without which the kernel ignores this one."""
+
+    def is_unavailable(self, facts: Facts) -> bool:
+        """Return True if the host's CPU is known to have none of the flags or vendors that this mode needs."""
+        if not self.needs_one_of or not facts.flags:
+            return False
+        return {*facts.flags, facts.vendor}.isdisjoint(self.needs_one_of)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatusPatterns:
+    """Regular expressions that classify a status text. They are tried in this order; an empty one never matches."""
+
+    missing: str = ""
+    """The kernel is older than the mitigation."""
+    not_applicable: str = "^Not affected$"
+    """There is nothing to switch on this CPU."""
+    fixed: str = "^Unknown"
+    """The command line can't change it, for example because a hypervisor or the microcode decides."""
+    off: str = "^Vulnerable"
+    strong: str = ""
+    """It is on, in a stronger mode than the usual one."""
+    on: str = "^Mitigation"
+
+    def classify(self, text: str) -> State:
+        """Return the state whose pattern matches first, or `hidden` if none does."""
+        patterns: dict[State, str] = {
+            "missing": self.missing,
+            "not_applicable": self.not_applicable,
+            "fixed": self.fixed,
+            "off": self.off,
+            "strong": self.strong,
+            "on": self.on,
+        }
+        for state, pattern in patterns.items():
+            if pattern and re.search(pattern, text):
+                return state
+        return "hidden"
 
 
 @dataclass(frozen=True)
 class MitigationStatus:
+    """The state of one kernel parameter on a host, and the status text that shows it."""
+
     state: State
     text: str
 
     @property
     def level(self) -> int | None:
-        return LEVELS.get(self.state)
+        """0 for off, 1 for on, 2 for stronger than usual, and None in any other state."""
+        return _LEVELS.get(self.state)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class KernelParameter:
-    """The fields from `missing` to `on` are patterns for its evidence, tried in that order; see `State`."""
+    """One row of the catalogue: a mitigation or CPU feature that the kernel's command line switches."""
 
     name: str
-    file: str | None
-    """In `vulnerabilities/`. Its text, and `flag`, are the evidence."""
+    """The name of its toggle. The history stores this name, so it must never change."""
+    summary: str = ""
+    """One line for the manual and the TUI. Of rows with the same name, only the first needs one."""
+
+    # How it is set.
     modes: Mapping[str, Mode]
-    """By the toggle's value. `off` and `on` are always there."""
+    """By the toggle's value. Every row has `off` and `on`."""
+    off_aliases: str = ""
+    """Other arguments that turn it off, separated by spaces."""
+
+    # How a host shows it.
+    file: str | None = None
+    """Its file in /sys/devices/system/cpu/vulnerabilities, whose content is the status text."""
     flag: str = ""
-    also_off: str = ""
-    """Other words that turn it off."""
-    missing: str = ""
-    not_applicable: str = "^Not affected$"
-    fixed: str = "^Unknown"
-    off: str = "^Vulnerable"
-    strong: str = ""
-    on: str = "^Mitigation"
-    parts: Mapping[str, str] = field(default_factory=dict)
-    """Patterns that tell its techniques apart. A technique that covers another matches that one's pattern too."""
-    group: str = ""
-    """Switches of one group share a mechanism, which stays on while any of them wants it."""
-    parent: str = ""
-    """It goes off with this one."""
-    vectors: tuple[str, ...] = ()
-    """It goes off when all of these attack vectors do."""
+    """A CPU flag. If set, ` (flag NAME)` follows the file's text. With no file: `flag NAME` or `no flag NAME`."""
+    status: StatusPatterns = StatusPatterns()
+    techniques: Mapping[str, str] = field(default_factory=dict)
+    """Patterns that tell its techniques apart. A technique that covers another must match that one's pattern too."""
+
+    # How it is coupled to other rows. See also `Mode.requires`.
+    shared_mechanism: str = ""
+    """Rows with the same value share one mechanism, which stays on while any of them is on."""
+    depends_on: str = ""
+    """Another row. Turning that one off turns this one off too."""
+    attack_vectors: tuple[str, ...] = ()
+    """It goes off when `mitigations=` leaves all of these open."""
+
     protects: bool = True
-    certain: bool = False
-    """By default it is on wherever the CPU is affected, with no need of microcode."""
+    """False for a CPU feature that is not a mitigation itself."""
+    on_by_default: bool = False
+    """Whether the kernel always turns it on for an affected CPU, with no need for microcode."""
     survives_all_off: bool = False
-    """It may stay on under `mitigations=off`."""
+    """Whether it may stay on under `mitigations=off`."""
 
     @property
-    def exposes(self) -> str:
-        """What is open while it is off. A switch that shares another's file goes by its own name."""
-        return self.file if self.file and self.file != self.parent else self.name
+    def vulnerability(self) -> str:
+        """The name of what is exposed while it is off. A row that shares another's file goes by its own name."""
+        return self.file if self.file and self.file != self.depends_on else self.name
 
-    @cached_property
-    def _off_words(self) -> frozenset[str]:
-        return frozenset(f"{self.modes['off'].words} {self.also_off}".split())
+    def is_set_by(self, argument: str) -> bool:
+        """Return True if the argument sets this parameter, to any value."""
+        return name_of(argument) in self._argument_names
 
-    @cached_property
-    def _names(self) -> frozenset[str]:
-        words = [*self._off_words, *(word for mode in self.modes.values() for word in mode.words.split())]
-        return frozenset(map(name_of, words))
+    def is_turned_off_by(self, argument: str) -> bool:
+        """Return True if the argument is one of this parameter's own ways to say off."""
+        return normalise(argument) in self._off_arguments
 
-    def owns(self, word: str) -> bool:
-        return name_of(word) in self._names
+    def is_off_under(self, mitigations: str | None) -> bool:
+        """Return True if this value of `mitigations=` turns it off."""
+        if not self.protects:
+            return False
+        options = (mitigations or "").split(",")
+        if options[0] == "off":
+            return True
+        return bool(self.attack_vectors) and all(f"no_{vector}" in options for vector in self.attack_vectors)
 
-    def turned_off_by(self, word: str) -> bool:
-        return normalise(word) in self._off_words
+    def explicit_mode(self, line: CommandLine) -> str | None:
+        """Return the mode that its own arguments on a command line select, or None if it has none there.
 
-    def follows(self, mitigations: str | None) -> bool:
-        """Whether this value of `mitigations=` turns it off."""
-        given = (mitigations or "").split(",")
-        by_vectors = bool(self.vectors) and all(f"no_{vector}" in given for vector in self.vectors)
-        return self.protects and (given[0] == "off" or by_vectors)
-
-    def own_mode(self, line: CommandLine) -> str | None:
-        """What its own words on this line ask for. A word that the catalogue doesn't know stands for itself."""
-        own = [normalise(word) for word in line.words if self.owns(word)]
-        if not own:
+        An argument that the catalogue does not know is returned as it is.
+        """
+        arguments = [normalise(argument) for argument in line.arguments if self.is_set_by(argument)]
+        if not arguments:
             return None
-        if any(word in self._off_words for word in own):
+        if not self._off_arguments.isdisjoint(arguments):
             return "off"
-        return next((name for name, mode in self.modes.items() if mode.words == own[-1]), own[-1])
+        last = arguments[-1]
+        return next((name for name, mode in self.modes.items() if mode.arguments == last), last)
 
     def read(self, facts: Facts) -> MitigationStatus:
+        """Return its state on a host."""
         if not self.file and not self.flag:
-            return MitigationStatus("hidden", "no sign of it")
-        text = self._evidence(facts)
+            return MitigationStatus("hidden", "the kernel does not report it")
+        text = self._status_text(facts)
         if text is None:
             return MitigationStatus("missing", f"no vulnerabilities/{self.file}" if self.file else "no CPU flags")
-        states: tuple[State, ...] = ("missing", "not_applicable", "fixed", "off", "strong", "on")
-        found = (state for state in states if getattr(self, state) and re.search(getattr(self, state), text))
-        return MitigationStatus(next(found, "hidden"), text)
+        return MitigationStatus(self.status.classify(text), text)
 
-    def shows(self, mode: str, reading: MitigationStatus) -> bool:
+    def shows_mode(self, mode: str, status: MitigationStatus) -> bool:
+        """Return True if the status is what the kernel reports in this mode."""
         if mode == "off":
-            return reading.state == "off"
-        return bool(reading.level) and bool(re.search(self.modes[mode].shows, reading.text))
+            return status.state == "off"
+        return bool(status.level) and bool(re.search(self.modes[mode].pattern, status.text))
 
-    def _evidence(self, facts: Facts) -> str | None:
-        flagged = self.flag in facts.flags
+    def _status_text(self, facts: Facts) -> str | None:
+        has_flag = self.flag in facts.flags
         if not self.file:
-            return f"{'flag' if flagged else 'no flag'} {self.flag}" if facts.flags else None
+            if not facts.flags:
+                return None
+            return f"flag {self.flag}" if has_flag else f"no flag {self.flag}"
         text = facts.vulnerabilities[self.file].text if self.file in facts.vulnerabilities else None
-        return f"{text or 'Unlisted'} (flag {self.flag})" if flagged else text
+        return f"{text or 'Unlisted'} (flag {self.flag})" if has_flag else text
+
+    @cached_property
+    def _off_arguments(self) -> frozenset[str]:
+        return frozenset([*self.modes["off"].arguments.split(), *self.off_aliases.split()])
+
+    @cached_property
+    def _argument_names(self) -> frozenset[str]:
+        mode_arguments = [argument for mode in self.modes.values() for argument in mode.arguments.split()]
+        return frozenset(map(name_of, [*self._off_arguments, *mode_arguments]))
 
 
-def is_mitigation_word(word: str, switches: Mapping[str, KernelParameter]) -> bool:
-    others = ("mitigations", "nosmt", "noibrs", "noibpb")
-    return name_of(word) in others or any(switch.owns(word) for switch in switches.values())
+Parameters = Mapping[str, KernelParameter]
+"""The rows that apply to one host, by name."""
 
 
-def mode_by_words(switch: KernelParameter, switches: Mapping[str, KernelParameter], line: CommandLine) -> str:
-    """What a whole command line asks of a switch. For a setting with no word of its own that is `usual`."""
-    if switch.parent and mode_by_words(switches[switch.parent], switches, line) == "off":
+def is_mitigation_argument(argument: str, parameters: Parameters) -> bool:
+    """Return True if the argument sets a row of the catalogue, or mitigations in general."""
+    if name_of(argument) in _GENERAL_ARGUMENTS:
+        return True
+    return any(parameter.is_set_by(argument) for parameter in parameters.values())
+
+
+def requested_mode(parameter: KernelParameter, parameters: Parameters, line: CommandLine) -> str:
+    """Return the mode that a whole command line asks of a parameter.
+
+    With no argument that concerns it, that is `on` for a mitigation and `default` for a CPU feature.
+    """
+    if parameter.depends_on and requested_mode(parameters[parameter.depends_on], parameters, line) == "off":
         return "off"
-    if own := switch.own_mode(line):
-        return own
-    if switch.follows(line.value("mitigations")):
+    if mode := parameter.explicit_mode(line):
+        return mode
+    if parameter.is_off_under(line.value("mitigations")):
         return "off"
-    return "on" if switch.protects else "usual"
+    return "on" if parameter.protects else "default"

@@ -1,151 +1,202 @@
-"""The catalogue's rows for x86."""
+"""The catalogue's rows for x86, after the kernel's arch/x86/kernel/cpu/bugs.c.
 
-from labctl.toggles.catalogue.parameters import VECTORS, KernelParameter, Mode
+In `Mode(arguments, pattern)`, the arguments select the mode and the pattern recognises it in the status text.
+"""
 
-_INTEL, _AMD = "GenuineIntel", "AuthenticAMD HygonGenuine"
-_SSBD = "ssbd virt_ssbd amd_ssbd"
-_KERNEL_OR_HOST = ("user_kernel", "guest_host")
-_ANY_CROSSING = VECTORS[:4]
+from labctl.toggles.catalogue.parameters import ATTACK_VECTORS, KernelParameter, Mode, StatusPatterns
+
+# Vendors and CPU flags, for `needs_one_of`.
+_INTEL = ("GenuineIntel",)
+_AMD = ("AuthenticAMD", "HygonGenuine")
+_IBPB = ("ibpb",)
+_IBRS = ("ibrs",)
+_IBRS_ENHANCED = ("ibrs_enhanced",)
+_SSBD = ("ssbd", "virt_ssbd", "amd_ssbd")
+
+# Sets of attack vectors.
+_INTO_KERNEL = ("user_kernel", "guest_host")
+_ALL_BUT_CROSS_THREAD = ("user_kernel", "user_user", "guest_host", "guest_guest")
+
+# Patterns that several modes share.
 _RETPOLINE = r"(?i)^(Mitigation: (Full (generic |AMD )?)?|Vulnerable: )retpoline"
 _EIBRS = r"^Mitigation: Enhanced (/ Automatic )?IBRS"
 _NO_SMT = r"SMT (disabled|mitigated|Host state unknown)"
 
 
-def _buffer_flush(name: str) -> KernelParameter:
-    """Without microcode the flush is still made, and the file reads `Vulnerable: Clear CPU buffers attempted`."""
-    full, nosmt = Mode(f"{name}=full"), Mode(f"{name}=full,nosmt", _NO_SMT)
-    modes = {"off": Mode(f"{name}=off"), "on": full, "force": nosmt, "full": full, "full,nosmt": nosmt}
-    moot = "^Not affected|TSX disabled|No mitigations"
+def _buffer_flush(name: str, summary: str) -> KernelParameter:
+    """Return the row for one of the mitigations that clear the CPU's buffers with VERW.
+
+    Without microcode the kernel still makes the flush, and the file reads `Vulnerable: Clear CPU buffers attempted`.
+    That counts as on.
+    """
     return KernelParameter(
-        name, name, modes, not_applicable=moot, off="^Vulnerable(;|$)", on="Clear CPU buffers",
-        group="buffers", vectors=_ANY_CROSSING, certain=True,
-    )  # fmt: skip
+        name=name,
+        summary=summary,
+        modes={
+            "off": Mode(f"{name}=off"),
+            "on": Mode(f"{name}=full"),
+            "force": Mode(f"{name}=full,nosmt", _NO_SMT),
+            "full": Mode(f"{name}=full"),
+            "full,nosmt": Mode(f"{name}=full,nosmt", _NO_SMT),
+        },
+        file=name,
+        status=StatusPatterns(
+            not_applicable="^Not affected|TSX disabled|No mitigations",
+            off="^Vulnerable(;|$)",
+            on="Clear CPU buffers",
+        ),
+        shared_mechanism="buffers",
+        attack_vectors=_ALL_BUT_CROSS_THREAD,
+        on_by_default=True,
+    )
 
 
-def _setting(name: str) -> KernelParameter:
-    modes = {"off": Mode(f"no{name}"), "on": Mode("")}
-    return KernelParameter(name, None, modes, flag=name, off="^no flag", on="^flag", protects=False)
+def _cpu_feature(name: str, summary: str) -> KernelParameter:
+    """Return the row for a CPU feature that `noNAME` turns off, and that shows as the CPU flag NAME."""
+    return KernelParameter(
+        name=name,
+        summary=summary,
+        modes={"off": Mode(f"no{name}"), "on": Mode("")},
+        flag=name,
+        status=StatusPatterns(off="^no flag", on="^flag"),
+        protects=False,
+    )
 
 
 X86 = (
     KernelParameter(
-        "pti",
-        "meltdown",
-        {
+        name="pti",
+        summary="Page-table isolation, against Meltdown. It costs time on each system call and interrupt",
+        modes={
             "off": Mode("nopti"),
             "on": Mode("pti=auto"),
-            "force": Mode("pti=on", anywhere=True),
+            "force": Mode("pti=on", works_if_unaffected=True),
             "auto": Mode("pti=auto"),
         },
+        off_aliases="pti=off",
+        file="meltdown",
         flag="pti",
-        also_off="pti=off",
-        on="^Mitigation|flag pti",
-        vectors=("user_kernel",),
-        certain=True,
+        status=StatusPatterns(on="^Mitigation|flag pti"),
+        attack_vectors=("user_kernel",),
+        on_by_default=True,
     ),
-    _setting("pcid"),
-    _setting("invpcid"),
+    _cpu_feature("pcid", "Tagged TLB entries, which make PTI cheaper. Not a mitigation itself"),
+    _cpu_feature("invpcid", "The instruction that flushes one PCID. Not a mitigation itself"),
     KernelParameter(
-        "spectre_v1",
-        "spectre_v1",
-        {"off": Mode("nospectre_v1"), "on": Mode(""), "force": Mode("")},
-        fixed="^Mitigation(?!.*swapgs)",
-        vectors=("user_kernel",),
-        certain=True,
+        name="spectre_v1",
+        summary="Barriers against bounds-check bypass",
+        modes={
+            "off": Mode("nospectre_v1"),
+            "on": Mode(""),
+            "force": Mode(""),
+        },
+        file="spectre_v1",
+        status=StatusPatterns(fixed="^Mitigation(?!.*swapgs)"),
+        attack_vectors=("user_kernel",),
+        on_by_default=True,
     ),
     KernelParameter(
-        "spectre_v2",
-        "spectre_v2",
-        {
+        name="spectre_v2",
+        summary="Retpolines or IBRS, against branch target injection into the kernel",
+        modes={
             "off": Mode("spectre_v2=off"),
             "on": Mode("spectre_v2=auto"),
-            "force": Mode("spectre_v2=on", "^(?!.*IBPB: (conditional|disabled))", anywhere=True),
+            "force": Mode("spectre_v2=on", "^(?!.*IBPB: (conditional|disabled))", works_if_unaffected=True),
             "auto": Mode("spectre_v2=auto"),
             "retpoline": Mode("spectre_v2=retpoline", _RETPOLINE),
             "retpoline,generic": Mode("spectre_v2=retpoline,generic", _RETPOLINE),
             "retpoline,lfence": Mode("spectre_v2=retpoline,lfence", "^Vulnerable: LFENCE|AMD retpoline"),
             "retpoline,amd": Mode("spectre_v2=retpoline,amd", "^Vulnerable: LFENCE|AMD retpoline"),
-            "ibrs": Mode("spectre_v2=ibrs", "^Mitigation: IBRS", needs="ibrs"),
-            "eibrs": Mode("spectre_v2=eibrs", rf"{_EIBRS}(?! \+)|: eIBRS with", needs="ibrs_enhanced"),
-            "eibrs,retpoline": Mode("spectre_v2=eibrs,retpoline", rf"{_EIBRS} \+ Retpolines", needs="ibrs_enhanced"),
-            "eibrs,lfence": Mode("spectre_v2=eibrs,lfence", r"IBRS ?\+ ?LFENCE", needs="ibrs_enhanced"),
-            "ibrs_always": Mode("spectre_v2=ibrs_always", r"IBRS \(kernel and user space\)", needs="ibrs"),
-            "retpoline,ibrs_user": Mode("spectre_v2=retpoline,ibrs_user", r"IBRS \(user space\)", needs="ibrs"),
+            "ibrs": Mode("spectre_v2=ibrs", "^Mitigation: IBRS", needs_one_of=_IBRS),
+            "eibrs": Mode("spectre_v2=eibrs", rf"{_EIBRS}(?! \+)|: eIBRS with", needs_one_of=_IBRS_ENHANCED),
+            "eibrs,retpoline": Mode(
+                "spectre_v2=eibrs,retpoline", rf"{_EIBRS} \+ Retpolines", needs_one_of=_IBRS_ENHANCED
+            ),
+            "eibrs,lfence": Mode("spectre_v2=eibrs,lfence", r"IBRS ?\+ ?LFENCE", needs_one_of=_IBRS_ENHANCED),
+            "ibrs_always": Mode("spectre_v2=ibrs_always", r"IBRS \(kernel and user space\)", needs_one_of=_IBRS),
+            "retpoline,ibrs_user": Mode("spectre_v2=retpoline,ibrs_user", r"IBRS \(user space\)", needs_one_of=_IBRS),
             "retpoline,force": Mode("spectre_v2=retpoline,force", _RETPOLINE),
         },
-        also_off="nospectre_v2",
-        off="^Vulnerable([,;]|$)",
-        on="^Mitigation|^Vulnerable: ",
-        parts={
+        off_aliases="nospectre_v2",
+        file="spectre_v2",
+        status=StatusPatterns(off="^Vulnerable([,;]|$)", on="^Mitigation|^Vulnerable: "),
+        techniques={
             "retpoline": r"^[^,;]*[Rr]etpoline|^Mitigation: IBRS",
             "lfence": r"^[^,;]*LFENCE",
             "ibrs": "^Mitigation: IBRS",
             "eibrs": r"^[^,;]*(Enhanced|eIBRS)",
             "ibrs_user": "user space",
         },
-        vectors=_KERNEL_OR_HOST,
-        certain=True,
+        attack_vectors=_INTO_KERNEL,
+        on_by_default=True,
     ),
     KernelParameter(
-        "spectre_v2_user",
-        "spectre_v2",
-        {
+        name="spectre_v2_user",
+        summary="IBPB and STIBP, against Spectre v2 between processes",
+        modes={
             "off": Mode("spectre_v2_user=off"),
             "on": Mode("spectre_v2_user=auto"),
             "force": Mode("spectre_v2_user=on", "^(?!.*(IBPB|STIBP): conditional)"),
             "auto": Mode("spectre_v2_user=auto"),
             "prctl": Mode("spectre_v2_user=prctl", "conditional"),
-            "prctl,ibpb": Mode("spectre_v2_user=prctl,ibpb", "IBPB: always-on(?!.*forced)", needs="ibpb"),
+            "prctl,ibpb": Mode("spectre_v2_user=prctl,ibpb", "IBPB: always-on(?!.*forced)", needs_one_of=_IBPB),
             "seccomp": Mode("spectre_v2_user=seccomp", hidden=True),
-            "seccomp,ibpb": Mode("spectre_v2_user=seccomp,ibpb", needs="ibpb", hidden=True),
+            "seccomp,ibpb": Mode("spectre_v2_user=seccomp,ibpb", needs_one_of=_IBPB, hidden=True),
         },
-        missing="^(?!Not affected|.*(IBPB:|STIBP:|eBPF))",
-        not_applicable="^Not affected|^(?!.*IBPB).*STIBP: disabled",
-        off="IBPB: disabled",
-        strong="IBPB: always-on|STIBP: forced",
-        on="IBPB: conditional|STIBP: (conditional|always-on)",
-        parts={"stibp": "STIBP: (forced|always-on)"},
-        parent="spectre_v2",
-        vectors=("user_user", "guest_guest"),
+        file="spectre_v2",
+        status=StatusPatterns(
+            missing="^(?!Not affected|.*(IBPB:|STIBP:|eBPF))",
+            not_applicable="^Not affected|^(?!.*IBPB).*STIBP: disabled",
+            off="IBPB: disabled",
+            strong="IBPB: always-on|STIBP: forced",
+            on="IBPB: conditional|STIBP: (conditional|always-on)",
+        ),
+        techniques={"stibp": "STIBP: (forced|always-on)"},
+        depends_on="spectre_v2",
+        attack_vectors=("user_user", "guest_guest"),
     ),
     KernelParameter(
-        "spectre_bhi",
-        "spectre_v2",
-        {
+        name="spectre_bhi",
+        summary="Clearing branch history, against BHI (Spectre-BHB on Arm)",
+        modes={
             "off": Mode("spectre_bhi=off"),
             "on": Mode("spectre_bhi=on"),
             "force": Mode("spectre_bhi=on", "BHI: (?!Vulnerable)"),
             "vmexit": Mode("spectre_bhi=vmexit", "BHI: Vulnerable, KVM|BHI_DIS_S"),
         },
-        missing="^(?!Not affected|.*(BHI:|eBPF))",
-        not_applicable="^Not affected|BHI: (Not affected|Retpoline)",
-        off="BHI: Vulnerable(?!, KVM)",
-        on="BHI: ",
-        parts={"kernel": "BHI: (?!Vulnerable)"},
-        parent="spectre_v2",
-        vectors=_KERNEL_OR_HOST,
+        file="spectre_v2",
+        status=StatusPatterns(
+            missing="^(?!Not affected|.*(BHI:|eBPF))",
+            not_applicable="^Not affected|BHI: (Not affected|Retpoline)",
+            off="BHI: Vulnerable(?!, KVM)",
+            on="BHI: ",
+        ),
+        techniques={"kernel": "BHI: (?!Vulnerable)"},
+        depends_on="spectre_v2",
+        attack_vectors=_INTO_KERNEL,
     ),
     KernelParameter(
-        "spec_store_bypass",
-        "spec_store_bypass",
-        {
+        name="spec_store_bypass",
+        summary="Disabling speculative store bypass, by default only in processes that ask for it",
+        modes={
             "off": Mode("spec_store_bypass_disable=off"),
-            "on": Mode("spec_store_bypass_disable=auto", needs=_SSBD),
-            "force": Mode("spec_store_bypass_disable=on", "disabled$", needs=_SSBD),
-            "auto": Mode("spec_store_bypass_disable=auto", needs=_SSBD),
-            "prctl": Mode("spec_store_bypass_disable=prctl", "via prctl$", needs=_SSBD),
-            "seccomp": Mode("spec_store_bypass_disable=seccomp", "and seccomp$", needs=_SSBD),
+            "on": Mode("spec_store_bypass_disable=auto", needs_one_of=_SSBD),
+            "force": Mode("spec_store_bypass_disable=on", "disabled$", needs_one_of=_SSBD),
+            "auto": Mode("spec_store_bypass_disable=auto", needs_one_of=_SSBD),
+            "prctl": Mode("spec_store_bypass_disable=prctl", "via prctl$", needs_one_of=_SSBD),
+            "seccomp": Mode("spec_store_bypass_disable=seccomp", "and seccomp$", needs_one_of=_SSBD),
         },
-        also_off="nospec_store_bypass_disable",
-        strong="disabled$",
-        parts={"seccomp": "(seccomp|disabled)$"},
-        vectors=("user_user",),
+        off_aliases="nospec_store_bypass_disable",
+        file="spec_store_bypass",
+        status=StatusPatterns(strong="disabled$"),
+        techniques={"seccomp": "(seccomp|disabled)$"},
+        attack_vectors=("user_user",),
     ),
-    # PTE inversion is unconditional. The switch concerns KVM, whose part shows only while kvm_intel is loaded.
+    # PTE inversion is always on. The parameter affects only KVM, whose state shows only while kvm_intel is loaded.
     KernelParameter(
-        "l1tf",
-        "l1tf",
-        {
+        name="l1tf",
+        summary="Flushing the L1 cache on entry to a KVM guest, against L1TF",
+        modes={
             "off": Mode("l1tf=off"),
             "on": Mode("l1tf=flush"),
             "force": Mode("l1tf=full", "VMX: cache flushes"),
@@ -155,151 +206,182 @@ X86 = (
             "full": Mode("l1tf=full", "VMX: cache flushes"),
             "full,force": Mode("l1tf=full,force", "VMX: cache flushes"),
         },
-        not_applicable="^Not affected|EPT disabled|flush not necessary",
-        fixed="^Vulnerable",
-        off="VMX: vulnerable",
-        strong="VMX: cache flushes",
-        on="conditional cache flushes",
-        vectors=_KERNEL_OR_HOST,
+        file="l1tf",
+        status=StatusPatterns(
+            not_applicable="^Not affected|EPT disabled|flush not necessary",
+            fixed="^Vulnerable",
+            off="VMX: vulnerable",
+            strong="VMX: cache flushes",
+            on="conditional cache flushes",
+        ),
+        attack_vectors=_INTO_KERNEL,
     ),
-    _buffer_flush("mds"),
-    _buffer_flush("tsx_async_abort"),
-    _buffer_flush("mmio_stale_data"),
+    _buffer_flush("mds", "Clearing CPU buffers, against MDS"),
+    _buffer_flush("tsx_async_abort", "Clearing CPU buffers, against TAA"),
+    _buffer_flush("mmio_stale_data", "Clearing CPU buffers, against stale data from MMIO"),
     KernelParameter(
-        "reg_file_data_sampling",
-        "reg_file_data_sampling",
-        {
+        name="reg_file_data_sampling",
+        summary="Clearing the register file on Atom cores, against RFDS",
+        modes={
             "off": Mode("reg_file_data_sampling=off"),
             "on": Mode("reg_file_data_sampling=on"),
             "force": Mode("reg_file_data_sampling=on"),
         },
-        off="^Vulnerable$",
-        on="^Mitigation|No microcode",
-        group="buffers",
-        vectors=_ANY_CROSSING,
+        file="reg_file_data_sampling",
+        status=StatusPatterns(off="^Vulnerable$", on="^Mitigation|No microcode"),
+        shared_mechanism="buffers",
+        attack_vectors=_ALL_BUT_CROSS_THREAD,
     ),
     KernelParameter(
-        "tsx",
-        None,
-        {"off": Mode("tsx=off"), "on": Mode("tsx=on", needs=_INTEL), "auto": Mode("tsx=auto", hidden=True)},
+        name="tsx",
+        summary="Transactional memory. Not a mitigation, but turning it off closes TAA",
+        modes={
+            "off": Mode("tsx=off"),
+            "on": Mode("tsx=on", needs_one_of=_INTEL),
+            "auto": Mode("tsx=auto", hidden=True),
+        },
         flag="rtm",
-        off="^no flag",
-        on="^flag",
+        status=StatusPatterns(off="^no flag", on="^flag"),
         protects=False,
     ),
     KernelParameter(
-        "srbds",
-        "srbds",
-        {"off": Mode("srbds=off"), "on": Mode(""), "force": Mode("")},
-        not_applicable="^Not affected|TSX disabled",
-        fixed="^Unknown|No microcode",
-        vectors=_ANY_CROSSING,
+        name="srbds",
+        summary="Microcode that guards RDRAND and RDSEED",
+        modes={
+            "off": Mode("srbds=off"),
+            "on": Mode(""),
+            "force": Mode(""),
+        },
+        file="srbds",
+        status=StatusPatterns(not_applicable="^Not affected|TSX disabled", fixed="^Unknown|No microcode"),
+        attack_vectors=_ALL_BUT_CROSS_THREAD,
     ),
-    # On Intel it is a by-product of the Spectre v2 mode, and with enhanced IBRS there is nothing more to switch.
+    # On Intel it follows from the Spectre v2 mode, and with enhanced IBRS there is nothing more to switch.
+    # For other vendors, `parameters_for` drops `depends_on`.
     KernelParameter(
-        "retbleed",
-        "retbleed",
-        {
+        name="retbleed",
+        summary="Protected returns, against return address injection (Retbleed)",
+        modes={
             "off": Mode("retbleed=off"),
             "on": Mode("retbleed=auto"),
-            "force": Mode("retbleed=ibpb", "^Mitigation: IBPB", needs="ibpb"),
+            "force": Mode("retbleed=ibpb", "^Mitigation: IBPB", needs_one_of=_IBPB),
             "auto": Mode("retbleed=auto"),
             "auto,nosmt": Mode("retbleed=auto,nosmt", "^(?!.*SMT vulnerable)"),
-            "unret": Mode("retbleed=unret", "untrained return thunk", needs=_AMD),
-            "unret,nosmt": Mode("retbleed=unret,nosmt", "untrained return thunk; SMT (?!vulnerable)", needs=_AMD),
-            "ibpb": Mode("retbleed=ibpb", "^Mitigation: IBPB", needs="ibpb"),
-            "ibpb,nosmt": Mode("retbleed=ibpb,nosmt", "^Mitigation: IBPB(?!.*SMT vulnerable)", needs="ibpb"),
-            "stuff": Mode("retbleed=stuff", "Stuffing", needs=_INTEL, implies={"spectre_v2": "retpoline"}),
+            "unret": Mode("retbleed=unret", "untrained return thunk", needs_one_of=_AMD),
+            "unret,nosmt": Mode(
+                "retbleed=unret,nosmt", "untrained return thunk; SMT (?!vulnerable)", needs_one_of=_AMD
+            ),
+            "ibpb": Mode("retbleed=ibpb", "^Mitigation: IBPB", needs_one_of=_IBPB),
+            "ibpb,nosmt": Mode("retbleed=ibpb,nosmt", "^Mitigation: IBPB(?!.*SMT vulnerable)", needs_one_of=_IBPB),
+            "stuff": Mode("retbleed=stuff", "Stuffing", needs_one_of=_INTEL, requires={"spectre_v2": "retpoline"}),
         },
-        not_applicable="^Not affected|Enhanced IBRS",
-        off="^Vulnerable$",
-        strong="^Mitigation: IBPB",
-        on="^Mitigation|^Vulnerable: ",
-        parts={"stuff": "Stuffing"},
-        parent="spectre_v2",
-        vectors=_KERNEL_OR_HOST,
+        file="retbleed",
+        status=StatusPatterns(
+            not_applicable="^Not affected|Enhanced IBRS",
+            off="^Vulnerable$",
+            strong="^Mitigation: IBPB",
+            on="^Mitigation|^Vulnerable: ",
+        ),
+        techniques={"stuff": "Stuffing"},
+        depends_on="spectre_v2",
+        attack_vectors=_INTO_KERNEL,
     ),
     KernelParameter(
-        "spec_rstack_overflow",
-        "spec_rstack_overflow",
-        {
+        name="spec_rstack_overflow",
+        summary="Safe returns on AMD Zen, against SRSO (Inception)",
+        modes={
             "off": Mode("spec_rstack_overflow=off"),
             "on": Mode("spec_rstack_overflow=safe-ret"),
-            "force": Mode("spec_rstack_overflow=ibpb", "IBPB$", needs="ibpb"),
+            "force": Mode("spec_rstack_overflow=ibpb", "IBPB$", needs_one_of=_IBPB),
             "safe-ret": Mode("spec_rstack_overflow=safe-ret", "(?i): safe RET"),
             "microcode": Mode("spec_rstack_overflow=microcode", "(?i): microcode"),
-            "ibpb": Mode("spec_rstack_overflow=ibpb", "IBPB$", needs="ibpb"),
-            "ibpb-vmexit": Mode("spec_rstack_overflow=ibpb-vmexit", "VMEXIT only|Reduced Speculation", needs="ibpb"),
-        },
-        not_applicable="^Not affected|SMT disabled",
-        off="^Vulnerable(?!: (Safe RET|Microcode))",
-        strong="IBPB$",
-        on="^Mitigation|^Vulnerable: ",
-        parts={"kernel": "(?i): safe RET|IBPB$", "guests": "(?i): safe RET|IBPB|Reduced"},
-        vectors=_ANY_CROSSING,
-    ),
-    KernelParameter(
-        "gather_data_sampling",
-        "gather_data_sampling",
-        {"off": Mode("gather_data_sampling=off"), "on": Mode(""), "force": Mode("gather_data_sampling=force")},
-        fixed=r"^Unknown|\(locked\)",
-        vectors=VECTORS,
-    ),
-    KernelParameter(
-        "indirect_target_selection",
-        "indirect_target_selection",
-        {
-            "off": Mode("indirect_target_selection=off"),
-            "on": Mode("indirect_target_selection=on"),
-            "force": Mode("indirect_target_selection=force", "Aligned", anywhere=True),
-            "vmexit": Mode("indirect_target_selection=vmexit", hidden=True),
-            "stuff": Mode(
-                "indirect_target_selection=stuff", "Stuffing", implies={"spectre_v2": "retpoline", "retbleed": "stuff"}
+            "ibpb": Mode("spec_rstack_overflow=ibpb", "IBPB$", needs_one_of=_IBPB),
+            "ibpb-vmexit": Mode(
+                "spec_rstack_overflow=ibpb-vmexit", "VMEXIT only|Reduced Speculation", needs_one_of=_IBPB
             ),
         },
-        parts={"kernel": "Aligned|Stuffing", "stuff": "Stuffing"},
-        parent="spectre_v2",
-        vectors=_KERNEL_OR_HOST,
+        file="spec_rstack_overflow",
+        status=StatusPatterns(
+            not_applicable="^Not affected|SMT disabled",
+            off="^Vulnerable(?!: (Safe RET|Microcode))",
+            strong="IBPB$",
+            on="^Mitigation|^Vulnerable: ",
+        ),
+        techniques={"kernel": "(?i): safe RET|IBPB$", "guests": "(?i): safe RET|IBPB|Reduced"},
+        attack_vectors=_ALL_BUT_CROSS_THREAD,
     ),
     KernelParameter(
-        "tsa",
-        "tsa",
-        {
+        name="gather_data_sampling",
+        summary="Microcode that guards AVX gathers, against Downfall",
+        modes={
+            "off": Mode("gather_data_sampling=off"),
+            "on": Mode(""),
+            "force": Mode("gather_data_sampling=force"),
+        },
+        file="gather_data_sampling",
+        status=StatusPatterns(fixed=r"^Unknown|\(locked\)"),
+        attack_vectors=ATTACK_VECTORS,
+    ),
+    KernelParameter(
+        name="indirect_target_selection",
+        summary="Aligned branch thunks, against ITS",
+        modes={
+            "off": Mode("indirect_target_selection=off"),
+            "on": Mode("indirect_target_selection=on"),
+            "force": Mode("indirect_target_selection=force", "Aligned", works_if_unaffected=True),
+            "vmexit": Mode("indirect_target_selection=vmexit", hidden=True),
+            "stuff": Mode(
+                "indirect_target_selection=stuff", "Stuffing", requires={"spectre_v2": "retpoline", "retbleed": "stuff"}
+            ),
+        },
+        file="indirect_target_selection",
+        techniques={"kernel": "Aligned|Stuffing", "stuff": "Stuffing"},
+        depends_on="spectre_v2",
+        attack_vectors=_INTO_KERNEL,
+    ),
+    KernelParameter(
+        name="tsa",
+        summary="Clearing CPU buffers on AMD, against transient scheduler attacks",
+        modes={
             "off": Mode("tsa=off"),
             "on": Mode("tsa=on"),
             "force": Mode("tsa=on", "buffers($| attempted)"),
             "user": Mode("tsa=user", "user/kernel"),
             "vm": Mode("tsa=vm", ": VM"),
         },
-        off="^Vulnerable$",
-        on="^Mitigation|^Vulnerable: ",
-        parts={"user": "buffers(?!: VM)", "vm": "buffers(?!: user)"},
-        vectors=_ANY_CROSSING,
+        file="tsa",
+        status=StatusPatterns(off="^Vulnerable$", on="^Mitigation|^Vulnerable: "),
+        techniques={"user": "buffers(?!: VM)", "vm": "buffers(?!: user)"},
+        attack_vectors=_ALL_BUT_CROSS_THREAD,
     ),
     KernelParameter(
-        "vmscape",
-        "vmscape",
-        {
+        name="vmscape",
+        summary="IBPB after a KVM guest has run, against VMSCAPE",
+        modes={
             "off": Mode("vmscape=off"),
-            "on": Mode("vmscape=ibpb", needs="ibpb"),
-            "force": Mode("vmscape=force", needs="ibpb", anywhere=True),
-            "ibpb": Mode("vmscape=ibpb", needs="ibpb"),
+            "on": Mode("vmscape=ibpb", needs_one_of=_IBPB),
+            "force": Mode("vmscape=force", needs_one_of=_IBPB, works_if_unaffected=True),
+            "ibpb": Mode("vmscape=ibpb", needs_one_of=_IBPB),
         },
-        vectors=("guest_host",),
+        file="vmscape",
+        attack_vectors=("guest_host",),
     ),
-    # `VMX disabled` only says that no guest is running.
+    # `VMX disabled` matches no pattern, because it only says that no guest is running.
     KernelParameter(
-        "itlb_multihit",
-        "itlb_multihit",
-        {
+        name="itlb_multihit",
+        summary="Splitting the huge pages of KVM guests, against a machine check",
+        modes={
             "off": Mode("kvm.nx_huge_pages=off"),
             "on": Mode("kvm.nx_huge_pages=auto"),
             "force": Mode("kvm.nx_huge_pages=force"),
             "auto": Mode("kvm.nx_huge_pages=auto"),
         },
-        not_applicable="^Not affected|VMX unsupported",
-        fixed="^Processor vulnerable",
-        off="KVM: Vulnerable",
-        on="Split huge pages",
+        file="itlb_multihit",
+        status=StatusPatterns(
+            not_applicable="^Not affected|VMX unsupported",
+            fixed="^Processor vulnerable",
+            off="KVM: Vulnerable",
+            on="Split huge pages",
+        ),
     ),
 )

@@ -1,5 +1,35 @@
-"""The list of all toggles."""
+"""The list of the kinds of toggle, and finding the one for a name."""
 
-from labctl.toggles.catalogue import lookup
+from collections.abc import Mapping
 
-TOGGLES = lookup.TOGGLES
+from labctl.toggles.kinds.base import ProfileDraft, Toggle, ToggleKind
+from labctl.toggles.kinds.boot.kind import BootKind
+from labctl.toggles.kinds.debugfs import DebugfsKind
+from labctl.toggles.kinds.process import ProcessKind
+from labctl.toggles.kinds.runtime import RuntimeKind
+
+KINDS: tuple[ToggleKind, ...] = (BootKind(), DebugfsKind(), RuntimeKind(), ProcessKind())
+"""In the order in which they are planned and take effect, which is also from the most to the least disruptive."""
+
+CHEAPEST_FIRST = tuple(reversed(KINDS))
+
+TOGGLES: Mapping[str, Toggle] = {name: toggle for kind in CHEAPEST_FIRST for name, toggle in kind.toggles.items()}
+"""All toggles with a fixed name, in the order of the manual."""
+
+
+def find_toggle(name: str) -> tuple[ToggleKind, Toggle] | None:
+    """Return the toggle for a name as a user wrote it, with the kind that defines it. Return None if it is unknown."""
+    for kind in KINDS:
+        if toggle := kind.find(name):
+            return kind, toggle
+    return None
+
+
+def kind_for(name: str, draft: ProfileDraft) -> ToggleKind:
+    """Return the cheapest kind that can apply a known toggle for the draft's host and profile."""
+    return next(kind for kind in CHEAPEST_FIRST if kind.handles(name, draft))
+
+
+def is_process_toggle(name: str) -> bool:
+    """Return True if the toggle applies to a process that labctl starts, and leaves the host alone."""
+    return any(kind.via == "process" and kind.find(name) for kind in KINDS)

@@ -1,1 +1,1 @@
-"""Pure planning: from a host's facts and a profile to the changes that it needs."""
+"""Planning the changes that profiles need on a host. It does no I/O, so it also works on a copied tree."""

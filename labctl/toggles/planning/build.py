@@ -1,221 +1,153 @@
-"""What a set of profiles would do to a host. Pure: it works as well on a copied tree."""
+"""Planning what a set of profiles would do to a host."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 from labctl.model.results import Profile
-from labctl.toggles.boot.cmdline import CommandLine
-from labctl.toggles.catalogue.lookup import TOGGLES, Toggle, Via, family, parameters_for
-from labctl.toggles.planning.boot import BootPlan, plan_boot
+from labctl.toggles.catalogue.lookup import parameters_for
+from labctl.toggles.kinds.base import ProfileDraft, ToggleKind
+from labctl.toggles.kinds.registry import CHEAPEST_FIRST, KINDS, kind_for
+from labctl.toggles.planning.exposure import exposure_changes
 from labctl.toggles.planning.preflight import Preflight
-from labctl.toggles.planning.records import (
-    ChangePlan,
-    ExpectedState,
-    ProfilePlan,
-    SettingWrite,
-    ToggleOption,
-    ToggleOutcome,
-    TogglePlan,
-)
+from labctl.toggles.planning.records import ChangePlan, ExpectedState, ProfilePlan, ToggleOption, TogglePlan
 from labctl.toggles.planning.refusals import boot_warnings, host_refusals
-from labctl.toggles.profiles import resets_cmdline
 from labctl.toggles.restore.lease import lease_seconds
-from labctl.toggles.runtime.debugfs import DEBUG_KNOBS, branch_techniques, debug_values, is_old_rhel, plan_debug_knobs
-from labctl.toggles.runtime.prctl import CONTROLS, plan_process_toggle
-from labctl.toggles.runtime.settings import BOOT_WORDS, current_value, plan_setting, settings_as_found
-
-Effects = Mapping[str, str]
-"""All in which a profile's state would differ from the host as found."""
 
 
 def plan_changes(
     facts: Facts,
-    survey: Preflight,
+    preflight: Preflight,
     profiles: Sequence[Profile],
     *,
     skip_unsupported: bool,
     lease_s: float | None = None,
 ) -> ChangePlan:
-    """Without `lease_s`, the lease is `LABCTL_LEASE` or 30 minutes."""
-    facts = survey.merge_into(facts)
-    planned = [_plan_profile(profile, facts, survey) for profile in profiles]
-    changing = [toggle for plan, _ in planned for toggle in plan.toggles if toggle.outcome == "changes"]
-    reboots = any(toggle.via == "boot" for toggle in changing)
-    plans = []
-    for at, (plan, effects) in enumerate(planned):
-        same_as = next((other.name for other, theirs in planned[:at] if theirs == effects), None)
-        plan = replace(plan, same_as=same_as)
-        plans.append(plan if reboots else replace(plan, cmdline=None, removed=(), added=()))
-    turned = {toggle.name for toggle in changing if toggle.via == "runtime"}
-    knobs = {write.knob for plan in plans for write in plan.target.writes} if turned else set()
+    """Return what the profiles would do to a host, with any refusals and warnings.
+
+    Without `lease_s`, the lease is `LABCTL_LEASE` or 30 minutes.
+    """
+    facts = preflight.merge_into(facts)
+    plans = _plan_profiles(profiles, facts, preflight)
+    ways = {toggle.via for plan in plans for toggle in plan.changing_toggles}
+    reboots = "boot" in ways
+    if not reboots:
+        plans = [replace(plan, cmdline=None, removed=(), added=()) for plan in plans]
     changes = ChangePlan(
         tuple(plans),
         reboots=reboots,
-        changes_host=reboots or bool(turned),
+        changes_host=reboots or "runtime" in ways,
         process_toggles=any(plan.target.process for plan in plans),
         lease_s=lease_s or lease_seconds(),
-        written_settings=tuple(sorted(knobs | ({"offline"} if "smt" in knobs else set()))),
+        written_settings=_written_settings(plans) if "runtime" in ways else (),
     )
-    unsupported = [(plan.name, it) for plan in plans for it in plan.toggles if it.outcome == "unsupported"]
-    refusals, warnings = host_refusals(facts, survey, changes), boot_warnings(facts, survey) if reboots else []
-    for name, toggle in unsupported:
-        if skip_unsupported:
-            warnings.append(f"{name} goes without {toggle}: {toggle.reason}")
-        else:
-            where = "" if name == str(toggle) else f" in {name}"
-            refusals.append(f"{toggle}{where} is unsupported: {toggle.reason}")
-    warnings += [
-        f"{it.name} comes to the same state as {it.same_as}, so it measures noise" for it in plans if it.same_as
-    ]
+
+    refusals = host_refusals(facts, preflight, changes)
+    warnings = boot_warnings(facts, preflight) if reboots else []
+    for plan in plans:
+        for toggle in plan.toggles:
+            if toggle.outcome != "unsupported":
+                continue
+            if skip_unsupported:
+                warnings.append(f"{plan.name} runs without {toggle}: {toggle.reason}")
+            else:
+                where = "" if plan.name == str(toggle) else f" in {plan.name}"
+                refusals.append(f"{toggle}{where} is unsupported: {toggle.reason}")
+    for plan in plans:
+        if plan.same_as:
+            warnings.append(f"{plan.name} leads to the same state as {plan.same_as}, so it measures noise")
     return replace(changes, refusals=tuple(refusals), warnings=tuple(warnings))
 
 
-def available_toggles(facts: Facts, survey: Preflight) -> list[ToggleOption]:
-    """The toggles of this host's architecture, each with the values that are not unsupported there."""
-    facts = survey.merge_into(facts)
-    switches = parameters_for(facts)
-    common = {"mitigations", "kernel", "cmdline", *(DEBUG_KNOBS if family(facts) == "x86" else ())}
+def available_toggles(facts: Facts, preflight: Preflight) -> list[ToggleOption]:
+    """Return the toggles of the host's architecture, each with the values that the host supports."""
+    facts = preflight.merge_into(facts)
     return [
-        _offer(toggle, facts, survey)
-        for toggle in TOGGLES.values()
-        if toggle.via != "boot" or toggle.name in switches or toggle.name in common
+        _toggle_option(kind, name, values, facts, preflight)
+        for kind in CHEAPEST_FIRST
+        for name, values in kind.choices(facts, preflight).items()
     ]
 
 
-def _way(name: str, facts: Facts, survey: Preflight, beside: Collection[str] = ()) -> Via:
-    """A knob in debugfs is passed over where the boot toggles `beside` it decide what it would start from."""
-    if name in DEBUG_KNOBS:
-        deciding = {"mitigations", "kernel", *(() if name == "pti" else ("spectre_v2", "retbleed"))}
-        unseen_but_likely = survey.knobs is None and is_old_rhel(facts) and not debug_values(facts)
-        if (name in debug_values(facts) or unseen_but_likely) and deciding.isdisjoint(beside):
-            return "runtime"
-    return TOGGLES[name].via
+def _plan_profiles(profiles: Sequence[Profile], facts: Facts, preflight: Preflight) -> list[ProfilePlan]:
+    plans = []
+    first_with_state: dict[frozenset[tuple[str, str]], str] = {}
+    for profile in profiles:
+        draft = ProfileDraft(profile, facts, preflight)
+        plan = _plan_profile(draft)
+        state = frozenset(draft.differences.items())
+        plans.append(replace(plan, same_as=first_with_state.get(state)))
+        first_with_state.setdefault(state, profile.name)
+    return plans
 
 
-def _plan_profile(profile: Profile, facts: Facts, survey: Preflight) -> tuple[ProfilePlan, Effects]:
-    ways = {name: _way(name, facts, survey, profile.toggles) for name in profile.toggles}
+def _plan_profile(draft: ProfileDraft) -> ProfilePlan:
+    """Let each kind plan its share of the profile's toggles, and return the result."""
+    toggles = draft.profile.toggles
+    kinds = {name: kind_for(name, draft) for name in toggles}
+    for kind in KINDS:
+        kind.plan({name: value for name, value in toggles.items() if kinds[name] is kind}, draft)
 
-    def by(way: Via) -> dict[str, str]:
-        return {name: value for name, value in profile.toggles.items() if ways[name] == way}
-
-    boot = plan_boot(by("boot"), facts, survey, afresh=resets_cmdline(profile))
-    judgements, writes = _plan_runtime(by("runtime"), facts)
-    judgements.update(boot.judgements)
-    judgements.update(
-        {name: plan_process_toggle(name, value, facts, boot.effects) for name, value in by("process").items()}
-    )
-    process = {name: value for name, value in by("process").items() if judgements[name][0] == "changes"}
-
-    found = CommandLine.parse(facts.cmdline)
-    removed, added = found.missing_from(boot.line), boot.line.missing_from(found)
-    left_out = {write.knob for write in writes}
-    left_out |= {knob for knob, words in BOOT_WORDS.items() if any(re.search(words, it) for it in removed + added)}
-    left_out |= {*DEBUG_KNOBS} if "kernel" in boot.effects else set()
-    inherited = tuple(write for write in settings_as_found(facts.files) if write.knob not in left_out)
-    turned = {
-        write.knob: write.value
-        for write in writes
-        if judgements.get(write.knob, ("changes",))[0] == "changes" and facts.files.get(write.path) != write.value
-    }
-    effects = {**boot.effects, **turned, **dict.fromkeys(process, "chosen")}
-    exposes, closes = _exposure(facts, boot, turned)
-    plan = ProfilePlan(
-        profile.name,
-        tuple(TogglePlan(name, value, ways[name], *judgements[name]) for name, value in profile.toggles.items()),
-        str(boot.line),
-        removed,
-        added,
-        exposes,
-        closes,
+    exposes, closes = exposure_changes(draft.facts, draft.new_modes)
+    unchanged = [
+        name
+        for name, parameter in parameters_for(draft.facts).items()
+        if name not in draft.affected and parameter.depends_on not in draft.affected
+    ]
+    return ProfilePlan(
+        draft.profile.name,
+        tuple(TogglePlan(name, value, kinds[name].via, *draft.outcomes[name]) for name, value in toggles.items()),
+        cmdline=str(draft.command_line),
+        removed=draft.removed,
+        added=draft.added,
+        exposes=exposes,
+        closes=closes,
         target=ExpectedState(
-            boot.kernel, boot.expectations, _steady(facts, profile, boot, turned), writes, inherited, process
+            kernel=draft.kernel,
+            modes=tuple(draft.expected_modes),
+            unchanged=tuple(unchanged),
+            writes=tuple(draft.writes),
+            inherited=tuple(draft.inherited),
+            process=draft.process,
         ),
     )
-    return plan, effects
 
 
-def _plan_runtime(
-    toggles: Mapping[str, str], facts: Facts
-) -> tuple[dict[str, ToggleOutcome], tuple[SettingWrite, ...]]:
-    judgements, writes = plan_debug_knobs({name: toggles[name] for name in toggles if name in DEBUG_KNOBS}, facts)
-    for name, value in toggles.items():
-        if name not in DEBUG_KNOBS:
-            judgements[name], more = plan_setting(name, value, facts)
-            writes += more
-    return judgements, writes
+def _written_settings(plans: Sequence[ProfilePlan]) -> tuple[str, ...]:
+    settings = {write.knob for plan in plans for write in plan.target.writes}
+    if "smt" in settings:
+        settings.add("offline")  # Turning SMT on also brings back the CPUs that were taken offline one by one.
+    return tuple(sorted(settings))
 
 
-def _steady(facts: Facts, profile: Profile, boot: BootPlan, turned: Effects) -> tuple[str, ...]:
-    if {"kernel", "cmdline", "tsx"} & {*boot.effects} or (boot.effects and "mitigations" in profile.toggles):
-        return ()
-    moved = {*boot.effects, *turned, *(it.switch for it in boot.expectations)}
-    if {"ibrs", "retpoline", "retbleed"} & moved:
-        moved.add("spectre_v2")
-    return tuple(name for name, switch in parameters_for(facts).items() if not {name, switch.parent} & moved)
-
-
-def _exposure(facts: Facts, boot: BootPlan, turned: Effects) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The vulnerabilities that a profile opens, and those that it closes."""
-    modes = dict(boot.effects)
-    if "pti" in turned:
-        modes["pti"] = "off" if turned["pti"] == "0" else "on"
-    if {"ibrs", "retpoline"} & {*turned}:
-        after = {**debug_values(facts), **turned}
-        modes["spectre_v2"] = "off" if after.get("ibrs", "0") == after.get("retpoline", "0") == "0" else "on"
-    switches = parameters_for(facts)
-    on_ibrs = "retbleed" in switches and switches["retbleed"].read(facts).text == "Mitigation: IBRS"
-    if on_ibrs and modes.get("spectre_v2", "").startswith("retpoline"):
-        modes.setdefault("retbleed", "off")
-    exposes, closes = [], []
-    for name, switch in switches.items():
-        reading = switch.read(facts)
-        if name in modes and switch.protects and not reading.text.startswith("Not affected"):
-            if modes[name] == "off" and reading.state != "off":
-                exposes.append(switch.exposes)
-            elif modes[name] != "off" and reading.state == "off":
-                closes.append(switch.exposes)
-    smt = turned.get("smt") or modes.get("smt")
-    for name, vulnerability in facts.vulnerabilities.items():
-        if smt == "on" and "SMT disabled" in vulnerability.text and name not in exposes:
-            exposes.append(name)
-        elif smt == "off" and "SMT vulnerable" in vulnerability.text and name not in exposes + closes:
-            closes.append(name)
-    return tuple(exposes), tuple(closes)
-
-
-def _offer(toggle: Toggle, facts: Facts, survey: Preflight) -> ToggleOption:
-    name = toggle.name
-    candidates = {
-        "kernel": tuple(survey.boot.kernels if survey.boot else ()),
-        "governor": tuple(" ".join(it for path, it in facts.files.items() if "available_gov" in path).split()),
-        "hugepages": ("off", "128MB", "1GB", "8GB"),
-        "cmdline": ("labctl_example",),
-    }.get(name) or toggle.values
-    plans = [plan_changes(facts, survey, [Profile(name, {name: it})], skip_unsupported=True) for it in candidates]
-    toggles = [plan.profiles[0].toggles[0] for plan in plans]
-    changing = [plan for plan, it in zip(plans, toggles, strict=True) if it.outcome == "changes"]
-    if changing:
-        reason = next(iter(changing[0].refusals), "")
-    else:
-        refused = [it.reason for it in toggles if it.outcome == "unsupported"]
-        reason = next(iter(refused or [it.reason for it in toggles]), "no other kernel is known")
-    values = () if name == "cmdline" else tuple(it.value for it in toggles if it.outcome != "unsupported")
+def _toggle_option(
+    kind: ToggleKind, name: str, values: Sequence[str], facts: Facts, preflight: Preflight
+) -> ToggleOption:
+    """Find out what a host offers of one toggle, by planning each value alone."""
+    toggle = kind.toggles[name]
+    values_to_try = [toggle.example] if toggle.example else values
+    plans = [
+        plan_changes(facts, preflight, [Profile(name, {name: value})], skip_unsupported=True) for value in values_to_try
+    ]
+    results = [plan.profiles[0].toggles[0] for plan in plans]
+    reason = _why_not_offered(name, plans, results)
     return ToggleOption(
-        name, values, _way(name, facts, survey), not reason, reason, toggle.summary, _current(name, facts)
+        name,
+        values=tuple(result.value for result in results if result.outcome != "unsupported" and result.value in values),
+        via=kind_for(name, ProfileDraft(Profile(name), facts, preflight)).via,
+        supported=not reason,
+        reason=reason,
+        summary=toggle.summary,
+        current=kind.current_value(name, facts),
     )
 
 
-def _current(name: str, facts: Facts) -> str | None:
-    if name in CONTROLS:
-        line = CONTROLS[name].ordinary(facts)
-        return None if line in (None, CONTROLS[name].not_affected) else "on" if CONTROLS[name].hardened(line) else "off"
-    if TOGGLES[name].via == "runtime":
-        return current_value(name, facts)
-    if switch := parameters_for(facts).get(name):
-        return {"off": "off", "on": "on", "strong": "force"}.get(switch.read(facts).state)
-    if name in branch_techniques(facts):
-        return "on" if branch_techniques(facts)[name] else "off"
-    overall = CommandLine.parse(facts.cmdline).value("mitigations") or ("auto" if facts.cmdline else None)
-    return {"kernel": facts.kernel, "mitigations": overall}.get(name)
+def _why_not_offered(name: str, plans: Sequence[ChangePlan], results: Sequence[TogglePlan]) -> str:
+    """Return why no value of a toggle can change the host, or an empty string if one can."""
+    for plan, result in zip(plans, results, strict=True):
+        if result.outcome == "changes":
+            return plan.refusals[0] if plan.refusals else ""
+    for result in results:
+        if result.outcome == "unsupported":
+            return result.reason
+    return results[0].reason if results else f"no other {name} is known"

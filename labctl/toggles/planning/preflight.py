@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 
 
 @dataclass(frozen=True)

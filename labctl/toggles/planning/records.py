@@ -1,20 +1,29 @@
-"""What planning comes to: for people to read, and for the custody of a host to carry out."""
+"""The results of planning: what users are shown, and what `ProfileSwitcher` applies."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 from labctl.toggles.boot.cmdline import CommandLine
-from labctl.toggles.catalogue.lookup import Via
+
+Via = Literal["process", "runtime", "boot"]
+"""How a toggle is applied: to one process, to the running kernel, or by a reboot."""
 
 Outcome = Literal["changes", "no_effect", "unsupported"]
-ToggleOutcome = tuple[Outcome, str]
-"""With its reason."""
+
+
+class ToggleOutcome(NamedTuple):
+    """What a toggle would do on a host, and why."""
+
+    outcome: Outcome
+    reason: str
 
 
 @dataclass(frozen=True)
 class TogglePlan:
+    """One toggle of a profile, with how it is applied on a host and what it would do there."""
+
     name: str
     value: str
     via: Via
@@ -31,29 +40,21 @@ class TogglePlan:
 
 @dataclass(frozen=True)
 class SettingWrite:
-    """A value for a file of the running kernel."""
+    """A value to write to a file of the running kernel."""
 
     knob: str
+    """The name of the runtime setting, a key of `settings.PATHS`."""
     path: str
-    """May be a pattern."""
+    """The file, or a shell pattern for several files."""
     value: str
-
-    def to_json(self) -> dict[str, str]:
-        """Return the form that the restore record on a host holds."""
-        return {"knob": self.knob, "path": self.path, "value": self.value}
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, str]) -> "SettingWrite":
-        """Read what `to_json` wrote."""
-        return cls(data["knob"], data["path"], data["value"])
 
 
 @dataclass(frozen=True)
-class Expectation:
-    """A switch must show a mode, because of a toggle."""
+class ExpectedMode:
+    """The mode that a kernel parameter must show after the boot, and the toggle that is the reason."""
 
     toggle: str
-    switch: str
+    parameter: str
     mode: str
 
 
@@ -62,38 +63,49 @@ class ExpectedState:
     """The state that a profile asks for."""
 
     kernel: str | None = None
-    expectations: tuple[Expectation, ...] = ()
-    steady: tuple[str, ...] = ()
-    """Switches that the profile has no bearing on, which must stand as they were found."""
+    modes: tuple[ExpectedMode, ...] = ()
+    unchanged: tuple[str, ...] = ()
+    """Kernel parameters that the profile does not affect, which must stay as they were found."""
     writes: tuple[SettingWrite, ...] = ()
-    """Its own."""
+    """The writes that the profile's toggles need."""
     inherited: tuple[SettingWrite, ...] = ()
-    """The other knobs, as they were found."""
+    """The writes that keep all other runtime settings as they were found."""
     process: Mapping[str, str] = field(default_factory=dict)
     """The process toggles that need a call to prctl."""
 
 
 @dataclass(frozen=True)
 class ProfilePlan:
+    """What one profile would do on one host."""
+
     name: str
     toggles: tuple[TogglePlan, ...] = ()
     cmdline: str | None = None
-    """What it is booted with, less labctl's own words. None where the host is not rebooted."""
+    """The command line to boot, without labctl's own arguments. None if the host is not rebooted."""
     removed: tuple[str, ...] = ()
+    """The kernel arguments that `cmdline` lacks, against the host as found."""
     added: tuple[str, ...] = ()
+    """The kernel arguments that `cmdline` adds."""
     exposes: tuple[str, ...] = ()
     """Vulnerabilities whose mitigation it turns off."""
     closes: tuple[str, ...] = ()
+    """Vulnerabilities whose mitigation it turns on."""
     same_as: str | None = None
-    """An earlier profile that comes to the same state."""
+    """An earlier profile that leads to the same state."""
     target: ExpectedState = field(default_factory=ExpectedState, repr=False)
 
     @property
     def in_effect(self) -> dict[str, str]:
+        """The profile's toggles, without the unsupported ones."""
         return {toggle.name: toggle.value for toggle in self.toggles if toggle.outcome != "unsupported"}
 
+    @property
+    def changing_toggles(self) -> list[TogglePlan]:
+        """The toggles that make the host differ from how it was found."""
+        return [toggle for toggle in self.toggles if toggle.outcome == "changes"]
+
     def to_json(self) -> dict[str, Any]:
-        """Return the form that `plan --json` prints and the history stores. `target` is planned anew on resume."""
+        """Return the form that `plan --json` prints and the history stores. The worker plans `target` again."""
         return {
             "name": self.name,
             "toggles": [toggle.to_json() for toggle in self.toggles],
@@ -108,41 +120,46 @@ class ProfilePlan:
 
 @dataclass(frozen=True)
 class ChangePlan:
+    """What a set of profiles would do on one host."""
+
     profiles: tuple[ProfilePlan, ...] = ()
     reboots: bool = False
-    """Each profile is entered by a reboot, and one more restores the host."""
+    """Whether each profile starts with a reboot. One more reboot then restores the host."""
     changes_host: bool = False
-    """It needs root and consent."""
+    """Whether it changes the host itself, and so needs root and consent."""
     process_toggles: bool = False
+    """Whether some profile starts a process under prctl."""
     refusals: tuple[str, ...] = ()
+    """The reasons why labctl will not apply this plan."""
     warnings: tuple[str, ...] = ()
     lease_s: float = 1800
+    """How long the host waits to hear from labctl before it restores itself."""
     written_settings: tuple[str, ...] = ()
     """The runtime settings that some profile writes."""
 
-    @property
-    def knobs(self) -> tuple[str, ...]:
-        return self.written_settings
-
     def profile(self, name: str) -> ProfilePlan:
+        """Return the plan of the profile with this name."""
         return next(profile for profile in self.profiles if profile.name == name)
 
     def for_sizing(self, facts: Facts) -> Facts:
-        """The host with the least memory that any profile leaves it. Data sized by that is the same for all."""
-        sizes = [facts.memory_bytes, *(CommandLine.parse(it.cmdline).memory_limit for it in self.profiles)]
-        return replace(facts, memory_bytes=min(filter(None, sizes), default=None))
+        """Return the facts with the least memory that any profile leaves, so that all get data of the same size."""
+        limits = [CommandLine.parse(profile.cmdline).memory_limit for profile in self.profiles]
+        known_sizes = [size for size in (facts.memory_bytes, *limits) if size]
+        return replace(facts, memory_bytes=min(known_sizes, default=None))
 
 
 @dataclass(frozen=True)
 class ToggleOption:
-    """A toggle as a picker shows it."""
+    """A toggle as a picker shows it for one host."""
 
     name: str
     values: tuple[str, ...]
+    """The values that the host supports."""
     via: Via
     supported: bool
-    """Some value of it would change this host, and nothing forbids that."""
+    """Whether some value would change this host, and nothing forbids that."""
     reason: str
-    """Why not."""
+    """Why it is not supported."""
     summary: str
     current: str | None
+    """The value that describes the host now, if that is known."""

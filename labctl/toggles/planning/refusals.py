@@ -1,72 +1,81 @@
-"""Reasons not to change a host at all, and things to know before rebooting it."""
+"""Reasons not to change a host at all, and warnings to give before rebooting it."""
 
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 from labctl.toggles.boot.cmdline import CommandLine, difference
 from labctl.toggles.boot.loaders import LOADERS
 from labctl.toggles.planning.preflight import Preflight
 from labctl.toggles.planning.records import ChangePlan
 from labctl.toggles.restore.record import unrestored_notice
 
-# The kernel cuts its command line at 2,048 bytes, and the boot loader's words and labctl's own need room.
-_LONGEST_LINE = 1800
+# The kernel truncates its command line at 2,048 bytes, and the boot loader and labctl add arguments of their own.
+_MAX_LINE_BYTES = 1800
 
 
-def host_refusals(facts: Facts, survey: Preflight, changes: ChangePlan) -> list[str]:
+def host_refusals(facts: Facts, preflight: Preflight, changes: ChangePlan) -> list[str]:
+    """Return the reasons why labctl won't apply a plan to this host. Each is meant to follow the host's name."""
     if notice := unrestored_notice(None, facts):
         return [notice]
     if not changes.changes_host:
         return []
     if facts.container == "wsl":
-        return ["it is WSL, whose kernel is set up from Windows; only process toggles work there"]
+        return ["it is WSL, whose kernel is configured from Windows; only process toggles work there"]
     if facts.container:
-        return [f"it is a container ({facts.container}), whose kernel is another machine's; name that machine instead"]
-    if changes.reboots and survey.is_controller:
+        return [f"it is a container ({facts.container}) and has no kernel of its own; name the machine that runs it"]
+    if changes.reboots and preflight.is_controller:
         return ["boot toggles would reboot the machine that labctl runs on; run labctl elsewhere, with -H for this one"]
-    if survey.root_problem:
-        return [survey.root_problem]
-    return _boot_refusals(facts, survey, changes) if changes.reboots else []
+    if preflight.root_problem:
+        return [preflight.root_problem]
+    return _boot_refusals(preflight, changes) if changes.reboots else []
 
 
-def _boot_refusals(facts: Facts, survey: Preflight, changes: ChangePlan) -> list[str]:
-    boot = survey.boot
+def _boot_refusals(preflight: Preflight, changes: ChangePlan) -> list[str]:
+    boot = preflight.boot
     if boot and not boot.loader:
-        return [f"there is no safe way to boot it once with other words: {boot.passed_over}"]
+        return [f"there is no safe way to boot it once with other kernel parameters: {boot.passed_over}"]
     refusals = []
     for plan in changes.profiles:
         line = CommandLine.parse(plan.cmdline)
-        if len(str(line).encode()) > _LONGEST_LINE:
-            refusals.append(f"the command line of {plan.name} is over {_LONGEST_LINE:,} bytes; use fewer words")
-        if boot and boot.loader:
-            loader = LOADERS[boot.loader]
-            if plan.target.kernel not in boot.kernels:
-                kernel = f"the running kernel, {plan.target.kernel},"
-                refusals.append(f"{kernel} is no longer installed; reboot the host first, or give a kernel toggle")
-            words = [word for word in line.words + line.for_init if not loader.passes(word, new=word in plan.added)]
-            if words:
+        if len(str(line).encode()) > _MAX_LINE_BYTES:
+            refusals.append(f"the command line of {plan.name} is over {_MAX_LINE_BYTES:,} bytes; use fewer parameters")
+        if not boot or not boot.loader:
+            continue
+        if plan.target.kernel not in boot.kernels:
+            refusals.append(
+                f"the running kernel, {plan.target.kernel}, is no longer installed; "
+                "reboot the host first, or give a kernel toggle"
+            )
+        loader = LOADERS[boot.loader]
+        for argument in line.all_arguments:
+            if not loader.passes(argument, new=argument in plan.added):
                 refusals.append(
-                    f"{loader.title} would alter the word {words[0]}; leave it out, or set LABCTL_BOOT=kexec"
+                    f"{loader.title} would alter the kernel parameter {argument}; "
+                    "leave it out, or set LABCTL_BOOT=kexec"
                 )
+                break
     return list(dict.fromkeys(refusals))
 
 
-def boot_warnings(facts: Facts, survey: Preflight) -> list[str]:
+def boot_warnings(facts: Facts, preflight: Preflight) -> list[str]:
+    """Return what the user should know before labctl reboots this host."""
     warnings = []
     if facts.cmdline is None:
-        warnings.append("the command line is unknown, so only the words to be added are shown")
-    if survey.package_manager:
-        warnings.append(f"{survey.package_manager} is running; labctl waits for it before it reboots")
-    boot = survey.boot
+        warnings.append("the kernel command line is unknown, so the plan shows only the parameters to be added")
+    if preflight.package_manager:
+        warnings.append(f"{preflight.package_manager} is running; labctl waits for it before it reboots")
+    boot = preflight.boot
     if not boot or not boot.loader:
         return warnings
     if boot.passed_over:
-        warnings.append(f"it will be booted by kexec, which skips the firmware, since {boot.passed_over}")
+        warnings.append(f"it will be booted by kexec, which skips the firmware, because {boot.passed_over}")
     if boot.default_kernel and boot.default_kernel != facts.kernel:
         warnings.append(
-            f"its default kernel is {boot.default_kernel}, not the running {facts.kernel}: "
-            f"profiles use the running one, and the last reboot brings it up on {boot.default_kernel}"
+            f"its default kernel is {boot.default_kernel}, but it is running {facts.kernel}; "
+            f"the profiles use the running kernel, and the last reboot starts {boot.default_kernel}"
         )
-    if boot.default_cmdline is not None and (
-        words := difference(CommandLine.parse(facts.cmdline), CommandLine.parse(boot.default_cmdline))
-    ):
-        warnings.append(f"its default entry is not what it is running: after the last reboot it will be {words}")
+    if boot.default_cmdline is not None:
+        change = difference(CommandLine.parse(facts.cmdline), CommandLine.parse(boot.default_cmdline))
+        if change:
+            warnings.append(
+                f"its default entry has other kernel parameters; after the last reboot it will run {change}"
+            )
     return warnings

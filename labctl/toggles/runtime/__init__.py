@@ -1,1 +1,1 @@
-"""Toggles that take effect without a reboot."""
+"""Reading and setting what can change without a reboot: files of the running kernel, and prctl."""

@@ -1,114 +1,123 @@
-"""Toggles that harden one process and its children through prctl, and need no privilege."""
+"""Starting a process under prctl's speculation controls, and checking them in /proc/PID/status."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from labctl.hosts.facts.read import Facts
-from labctl.toggles.planning.records import ToggleOutcome
+from labctl.hosts.script_files import perl_command
+from labctl.model.facts import Facts
 
-_PRCTL_CALL = {"x86_64": 157, "i686": 172, "aarch64": 167, "riscv64": 167, "ppc64": 171, "ppc64le": 171, "s390x": 172}
-# These name what becomes of speculation: 2 enables it, 4 disables it, and 8 disables it for good.
-_PRCTL_VALUE = {"off": 2, "on": 4, "force": 8}
-# Perl is on hosts that have no Python. It passes a string as a pointer, hence the additions. 53 sets the control.
-_WRAPPER = (
-    "$n = shift; for (split /,/, shift) { ($which, $value) = split /=/;"
-    ' syscall($n+0, 53, $which+0, $value+0, 0, 0) == 0 or die "labctl: prctl $_: $!\\n" }'
-    ' exec { $ARGV[0] } @ARGV or die "$ARGV[0]: $!\\n"'
-)
+_SYSCALL_NUMBERS = {
+    "x86_64": 157,
+    "i686": 172,
+    "aarch64": 167,
+    "riscv64": 167,
+    "ppc64": 171,
+    "ppc64le": 171,
+    "s390x": 172,
+}
+# PR_SPEC_ENABLE, PR_SPEC_DISABLE and PR_SPEC_FORCE_DISABLE. They speak of speculation, so hardening `on` is DISABLE.
+_PRCTL_VALUES = {"off": 2, "on": 4, "force": 8}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PrctlControl:
-    number: int
-    line: str
-    """In /proc/PID/status."""
-    switch: str
-    """The boot toggle that decides whether a process may choose."""
-    file: str
-    texts: Mapping[str, str]
-    """What the line reads for each value, where a process may choose."""
-    always: str
-    not_affected: str
-    by_file: Mapping[str, str]
-    """The line of an ordinary process, by patterns for `file`, where the line itself is not to be had."""
+    """One speculation control of prctl, and how the kernel reports it."""
 
-    def ordinary(self, facts: Facts) -> str | None:
-        """What the line reads for a process that asked for nothing."""
-        if self.line in facts.speculation:
-            return facts.speculation[self.line]
+    number: int
+    """Its PR_SPEC_* constant."""
+    boot_toggle: str
+    """The boot toggle that decides whether a process may choose."""
+    status_field: str
+    """Its field in /proc/PID/status. A status is the text of that field."""
+    status_by_value: Mapping[str, str]
+    """The status for each value of the toggle, on a host where a process may choose."""
+    status_always_on: str
+    """The status on a host that hardens every process."""
+    status_not_affected: str
+    file: str
+    """Its file in `vulnerabilities/`."""
+    status_by_file: Mapping[str, str]
+    """The default status, by patterns for the text of `file`. Used when /proc/PID/status lacks the field."""
+
+    def default_status(self, facts: Facts) -> str | None:
+        """Return the status of a process that has not called prctl, or None if it is unknown."""
+        if self.status_field in facts.speculation:
+            return facts.speculation[self.status_field]
         if self.file not in facts.vulnerabilities:
             return None
-        text = facts.vulnerabilities[self.file].text
-        return next((line for pattern, line in self.by_file.items() if re.search(pattern, text)), "unsupported")
+        for pattern, status in self.status_by_file.items():
+            if re.search(pattern, facts.vulnerabilities[self.file].text):
+                return status
+        return "unsupported"
 
-    def hardened(self, line: str | None) -> bool:
-        return line in (self.texts["on"], self.texts["force"], self.always)
+    def is_hardened(self, status: str | None) -> bool:
+        """Return True if a process with this status is protected."""
+        return status in (self.status_by_value["on"], self.status_by_value["force"], self.status_always_on)
 
 
 CONTROLS = {
     "process_ssbd": PrctlControl(
-        0,
-        "Speculation_Store_Bypass",
-        "spec_store_bypass",
-        "spec_store_bypass",
-        {"off": "thread vulnerable", "on": "thread mitigated", "force": "thread force mitigated"},
-        always="globally mitigated",
-        not_affected="not vulnerable",
-        by_file={"^Not aff": "not vulnerable", "via prctl": "thread vulnerable", "^Mitigation": "globally mitigated"},
+        number=0,
+        boot_toggle="spec_store_bypass",
+        status_field="Speculation_Store_Bypass",
+        status_by_value={"off": "thread vulnerable", "on": "thread mitigated", "force": "thread force mitigated"},
+        status_always_on="globally mitigated",
+        status_not_affected="not vulnerable",
+        file="spec_store_bypass",
+        status_by_file={
+            "^Not aff": "not vulnerable",
+            "via prctl": "thread vulnerable",
+            "^Mitigation": "globally mitigated",
+        },
     ),
     "process_stibp": PrctlControl(
-        1,
-        "SpeculationIndirectBranch",
-        "spectre_v2_user",
-        "spectre_v2",
-        {"off": "conditional enabled", "on": "conditional disabled", "force": "conditional force disabled"},
-        always="always disabled",
-        not_affected="not affected",
-        by_file={"^Not aff": "not affected", "conditional": "conditional enabled", "always-on": "always disabled"},
+        number=1,
+        boot_toggle="spectre_v2_user",
+        status_field="SpeculationIndirectBranch",
+        status_by_value={
+            "off": "conditional enabled",
+            "on": "conditional disabled",
+            "force": "conditional force disabled",
+        },
+        status_always_on="always disabled",
+        status_not_affected="not affected",
+        file="spectre_v2",
+        status_by_file={
+            "^Not aff": "not affected",
+            "conditional": "conditional enabled",
+            "always-on": "always disabled",
+        },
     ),
 }
+"""By the name of the toggle."""
 
 
-def plan_process_toggle(name: str, value: str, facts: Facts, effects: Mapping[str, str]) -> ToggleOutcome:
-    """`effects` are the modes that the same profile gives to boot switches."""
-    control = CONTROLS[name]
-    line = control.ordinary(facts)
-    if line == control.not_affected:
-        return "no_effect", "the CPU is not affected"
-    if effects.get(control.switch) == "off":
-        if value == "off":
-            return "no_effect", f"the profile turns {control.switch} off for all processes"
-        return "unsupported", f"the profile turns {control.switch} off, and then no process can ask for it"
-    if control.switch in effects:
-        line = control.always if effects[control.switch] == "force" else control.texts["off"]
-    if line is None and facts.uid is None:
-        return ("no_effect", "it is off unless asked for") if value == "off" else ("changes", "if the kernel offers it")
-    if control.hardened(line) == (value != "off"):
-        return "no_effect", f"already so: {control.line} reads {line!r}"
-    if line not in (control.texts["off"], control.texts["on"]):
-        shown = f"{control.line} reads {line!r}" if line else "the kernel is too old"
-        return "unsupported", f"a process has no choice here ({shown}); that needs microcode and {control.switch}=prctl"
-    if (facts.arch or "x86_64") not in _PRCTL_CALL:
-        return "unsupported", f"labctl doesn't know the number of the prctl call on {facts.arch}"
-    return "changes", "the server is started under prctl"
+def prctl_syscall_number(arch: str | None) -> int | None:
+    """Return the number of the prctl system call, or None if labctl does not know it. No `arch` means x86_64."""
+    return _SYSCALL_NUMBERS.get(arch or "x86_64")
 
 
 def wrap(argv: Sequence[str], toggles: Mapping[str, str], arch: str | None) -> list[str]:
-    """A command that sets the toggles and then becomes `argv`, with the same process id."""
+    """Return a command that sets the process toggles and then executes `argv`, with the same process id."""
     if not toggles:
         return list(argv)
-    requests = ",".join(f"{CONTROLS[name].number}={_PRCTL_VALUE[value]}" for name, value in toggles.items())
-    return ["perl", "-e", _WRAPPER, str(_PRCTL_CALL[arch or "x86_64"]), requests, *argv]
+    requests = ",".join(f"{CONTROLS[name].number}={_PRCTL_VALUES[value]}" for name, value in toggles.items())
+    return perl_command("labctl.toggles.runtime", "prctl.pl", prctl_syscall_number(arch), requests, *argv)
 
 
 def process_mismatches(status: str, toggles: Mapping[str, str], facts: Facts) -> list[str]:
-    """Wanted against found, from a process's status. What no toggle sets must be as in any other process."""
-    found = dict(re.findall(r"(?m)^(Speculation\w+):\s*(.*)", status))
+    """Return a message for each control that is wrong in the text of a /proc/PID/status.
+
+    A control that no toggle sets must be the same as in any other process.
+    """
+    fields = dict(re.findall(r"(?m)^(Speculation\w+):\s*(.*)", status))
     mismatches = []
     for name, control in CONTROLS.items():
-        if control.line in facts.speculation:
-            wanted = control.texts[toggles[name]] if name in toggles else facts.speculation[control.line]
-            if found.get(control.line) != wanted:
-                mismatches.append(f"{name}: wanted {wanted!r}, found {found.get(control.line, 'nothing')!r}")
+        if control.status_field not in facts.speculation:
+            continue
+        wanted = control.status_by_value[toggles[name]] if name in toggles else facts.speculation[control.status_field]
+        found = fields.get(control.status_field, "nothing")
+        if found != wanted:
+            mismatches.append(f"{name}: wanted {wanted!r}, found {found!r}")
     return mismatches
