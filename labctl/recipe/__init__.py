@@ -1,1 +1,1 @@
-"""Recipes: TOML, with the user's overrides, to validated cases and profiles."""
+"""Loading recipes: from a TOML file and the user's overrides to validated cases and profiles."""

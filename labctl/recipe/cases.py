@@ -1,110 +1,96 @@
-"""Workload tables to cases: sweeps spelt out, parameters checked."""
+"""Turning a recipe's workload tables into cases: expanding sweeps and validating parameters."""
 
 import itertools
 import math
 import types
 import typing
 from collections.abc import Iterator
-from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
-
-from labctl.recipe.document import SERVERS, Document
+from labctl.model.workload_kinds import SERVER_KINDS, workload_kind
+from labctl.recipe.document import Document, Table
 from labctl.recipe.model import Case
+from labctl.recipe.validation import validate_table
 from labctl.servers.spec import ServerSpec
-from labctl.text import suggestion
 from labctl.workloads.kinds import workload_class
 
-MOST_CASES = 1000
+MAX_CASES = 1000
 
-_FOR_EVERY_SERVER = ("data_dir", "cpus")
-M = TypeVar("M", bound=BaseModel)
+_KEYS_FOR_EVERY_SERVER = ("data_dir", "cpus")
 
 
-def cases_of(document: Document) -> tuple[Case, ...]:
+def expand_cases(document: Document) -> tuple[Case, ...]:
+    """Return the cases of all the recipe's workloads. Raise InputError if a workload or a server is invalid."""
+    for kind in SERVER_KINDS:
+        if kind in document.data["server"]:
+            validate_table(ServerSpec, document.data["server"][kind], document, f"server.{kind}")
     cases: dict[str, Case] = {}
-    for name in document.data["server"].keys() & SERVERS:
-        validated(ServerSpec, document.data["server"][name], document, f"server.{name}")
-    for number, table in enumerate(document.data["workloads"], 1):
-        where = f"workloads.{number}"
-        for case in _sweep(document, table, where, MOST_CASES - len(cases)):
-            if cases.setdefault(case.name, case) is not case:
-                raise document.error(where, f"two cases are called {case.name!r}; give each workload its own `name`")
+    for number, workload in enumerate(document.data["workloads"], 1):
+        table_key = f"workloads.{number}"
+        for case in _expand_workload(document, workload, table_key, max_cases=MAX_CASES - len(cases)):
+            if case.name in cases:
+                raise document.error(
+                    table_key, f"two cases are called {case.name!r}; give each workload its own `name`"
+                )
+            cases[case.name] = case
     return tuple(cases.values())
 
 
-def validated(model: type[M], values: dict[str, Any], document: Document, where: str) -> M:
-    """Words pydantic's first complaint with its file and key."""
-    prefix = f"{where}." if where else ""
-    try:
-        checked = model.model_validate(values, context={"folder": document.path.parent})
-    except ValidationError as error:
-        # A misspelt key explains the complaints that follow from it.
-        first = min(error.errors(), key=lambda it: it["type"] != "extra_forbidden")
-        key = str(first["loc"][0]) if first["loc"] else ""
-        problem = first["msg"].removeprefix("Value error, ").replace("Input should", "must")
-        if first["type"] == "extra_forbidden":
-            below = ".".join(map(str, first["loc"][1:]))
-            problem = f"unknown key {below!r}" if below else f"unknown key; {suggestion(key, model.model_fields)}"
-        elif first["type"] == "missing":
-            problem = f"{first['loc'][-1]!r} is missing"
-        elif first["type"] != "value_error":
-            problem = f"{problem}, not {repr(first['input'])[:80]}"
-        raise document.error(f"{prefix}{key}".rstrip("."), problem) from error
-    for key, value in values.items():
-        if isinstance(value, bool) and type(getattr(checked, key, None)) in (int, float):
-            raise document.error(f"{prefix}{key}", f"must be a number, not {str(value).lower()}")
-    return checked
-
-
-def _sweep(document: Document, table: dict[str, Any], where: str, room: int) -> Iterator[Case]:
-    values = dict(table)
+def _expand_workload(document: Document, workload: Table, table_key: str, *, max_cases: int) -> Iterator[Case]:
+    """Yield one case for each combination of a workload's swept values."""
+    values = dict(workload)
     kind = values.pop("kind")
     name = values.pop("name", kind)
     if not isinstance(name, str) or not name.strip():
-        raise document.error(f"{where}.name", f"must be some text, not {name!r}")
+        raise document.error(f"{table_key}.name", f"must be text that is not empty, not {name!r}")
+
     params_type = workload_class(kind).params_type
     fields = params_type.model_fields
-    swept = sorted(
+    swept_keys = sorted(
         key
         for key, value in values.items()
-        if isinstance(value, list) and key in fields and not _is_tuple(fields[key].annotation)
+        if isinstance(value, list) and key in fields and not _takes_list(fields[key].annotation)
     )
-    for key in swept:
+    for key in swept_keys:
         if not values[key]:
-            raise document.error(f"{where}.{key}", "the list is empty; give a value, or several to sweep")
-    if math.prod(len(values[key]) for key in swept) > room:
-        raise document.error(where, f"the sweeps come to more than {MOST_CASES} cases; shorten the lists")
-    server = _server(document, kind)
-    for choice in itertools.product(*(values[key] for key in swept)):
-        written = dict(zip(swept, choice, strict=True))
-        params = validated(params_type, values | written, document, where)
-        pairs = [f"{key}={_label(value, getattr(params, key))}" for key, value in written.items()]
+            raise document.error(f"{table_key}.{key}", "the list is empty; give a value, or several to sweep")
+    if math.prod(len(values[key]) for key in swept_keys) > max_cases:
+        raise document.error(table_key, f"the sweeps give more than {MAX_CASES} cases; shorten the lists")
+
+    server = _server_spec(document, kind)
+    for combination in itertools.product(*(values[key] for key in swept_keys)):
+        swept = dict(zip(swept_keys, combination, strict=True))
+        params = validate_table(params_type, values | swept, document, table_key)
+        pairs = [f"{key}={_value_in_name(value, getattr(params, key))}" for key, value in swept.items()]
         yield Case(" ".join([name.strip(), *pairs]), kind, params, server)
 
 
-def _is_tuple(annotation: object) -> bool:
+def _takes_list(annotation: object) -> bool:
+    """Return True if a parameter of this type has a list as its one value, so that a list is not a sweep."""
     origin = typing.get_origin(annotation)
     if origin in (typing.Union, types.UnionType, typing.Annotated):
-        return any(map(_is_tuple, typing.get_args(annotation)))
+        return any(map(_takes_list, typing.get_args(annotation)))
     return origin is tuple
 
 
-def _label(written: object, checked: object) -> str:
-    """A keyword as labctl spells it; anything else, such as `10s`, as the user did."""
-    if isinstance(checked, str):
-        return checked
-    return str(written).strip() if isinstance(written, str) else str(written).lower()
+def _value_in_name(written: object, validated: object) -> str:
+    """Return a swept value for a case's name: a keyword in labctl's spelling, anything else (`10s`) in the user's."""
+    if isinstance(validated, str):
+        return validated
+    return written.strip() if isinstance(written, str) else str(written).lower()
 
 
-def _server(document: Document, kind: str) -> ServerSpec:
-    """The plain keys of `[server]` are for the recipe's one kind of server, or for PostgreSQL where it has two."""
+def _server_spec(document: Document, kind: str) -> ServerSpec:
+    """Return the server for a kind of workload.
+
+    The keys directly in `[server]` are for the recipe's main server, which is PostgreSQL if it uses several kinds.
+    Other workloads get only `data_dir` and `cpus` from there.
+    """
     table = document.data["server"]
-    own = workload_class(kind).server_kind
-    used = {workload_class(it["kind"]).server_kind for it in document.data["workloads"]}
-    main = next((name for name in SERVERS if name in used), None)
-    values = {key: value for key, value in table.items() if key not in SERVERS}
-    if own != main:
-        values = {key: value for key, value in values.items() if key in _FOR_EVERY_SERVER}
-    values |= table.get(own, {})
-    return validated(ServerSpec, values, document, "server")
+    server_kind = workload_kind(kind).server
+    kinds_in_use = {workload_kind(workload["kind"]).server for workload in document.data["workloads"]}
+    main_kind = next((candidate for candidate in SERVER_KINDS if candidate in kinds_in_use), None)
+    if server_kind == main_kind:
+        values = {key: value for key, value in table.items() if key not in SERVER_KINDS}
+    else:
+        values = {key: value for key, value in table.items() if key in _KEYS_FOR_EVERY_SERVER}
+    return validate_table(ServerSpec, values | table.get(server_kind, {}), document, "server")

@@ -1,53 +1,59 @@
-"""From a recipe's name and the user's overrides to a checked recipe."""
+"""Loading a recipe by its name, with the user's overrides."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Literal
 
 import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from labctl.analysis.compare import MARGIN
 from labctl.analysis.stats import MOST_ROUNDS
 from labctl.errors import InputError
 from labctl.hosts.login import parse_address
-from labctl.model.results import Profile
-from labctl.recipe.cases import cases_of, validated
-from labctl.recipe.document import PLAIN_KEYS, Document, apply_setting, built_in_name, find_recipe, read_document
+from labctl.model.experiment import DEFAULT_MARGIN
+from labctl.recipe.cases import expand_cases
+from labctl.recipe.document import PLAIN_KEYS, Document, find_recipe, read_document
 from labctl.recipe.model import Recipe
-from labctl.text import suggestion
-from labctl.toggles.catalogue.lookup import TOGGLES
-from labctl.toggles.profiles import BUILT_IN, check_toggle, merge_toggles, parse_toggles
+from labctl.recipe.overrides import apply_override
+from labctl.recipe.profiles import choose_profiles, validate_toggles
+from labctl.recipe.validation import validate_table
+from labctl.toggles.kinds.registry import is_process_toggle
+from labctl.toggles.profiles import BUILT_IN
 from labctl.workloads.base import Keyword
 
-MOST_PROFILES = 100
 EACH_ROUNDS = 12
+"""The default number of rounds with `--each`."""
 
 
-def _margin(value: object) -> float:
-    match = re.fullmatch(r"(\d{0,3}\.?\d{1,9})\s*(%?)", str(value).strip())
-    number = float(match[1]) if match else 0
-    # Nobody means 0.02% or 200%. In between, a bare number could be either.
-    if not match or not 0 < number <= 50 or (not match[2] and 0.1 < number < 1):
-        raise ValueError(f'write a share of up to 50% with its sign, like "2%", not {value!r}')
-    return number / 100 if match[2] or number >= 1 else number
+def _parse_margin(value: object) -> float:
+    """Return a margin as a fraction. Without a percent sign, up to 0.1 is a fraction and from 1 is a percentage."""
+    if match := re.fullmatch(r"(\d{0,3}\.?\d{1,9})\s*(%?)", str(value).strip()):
+        number, has_sign = float(match[1]), bool(match[2])
+        # Nobody means 0.02% or 200%, but a bare number between 0.1 and 1 could be either, and is refused.
+        if 0 < number <= 50 and (has_sign or number >= 1):
+            return number / 100
+        if 0 < number <= 0.1:
+            return number
+    raise ValueError(f'write a share of up to 50% with its sign, like "2%", not {value!r}')
 
 
-class _Head(BaseModel):
+class _TopLevel(BaseModel):
+    """The keys of `PLAIN_KEYS`, with their defaults."""
+
     model_config = ConfigDict(str_strip_whitespace=True)
 
     description: str = ""
     rounds: int = Field(6, ge=1, le=MOST_ROUNDS)
-    margin: Annotated[float, BeforeValidator(_margin)] = MARGIN
+    margin: Annotated[float, BeforeValidator(_parse_margin)] = DEFAULT_MARGIN
     skip_unsupported: Annotated[bool | Literal["process"], Keyword] = False
     load_host: str | None = None
 
 
 def open_document(name: str, settings: Sequence[str] = ()) -> Document:
+    """Return a recipe's TOML data with each `--set` of `settings` applied, but not yet validated."""
     document = read_document(find_recipe(name))
-    for setting in settings:
-        apply_setting(document, setting)
+    for override in settings:
+        apply_override(document, override)
     return document
 
 
@@ -59,33 +65,33 @@ def load_recipe(
     each: bool = False,
     rounds: int | None = None,
 ) -> Recipe:
-    """The keywords are `--set`, `-p`, `--each` and `--rounds`. Raises InputError with the file and the key."""
+    """Return a validated recipe. Raise InputError, naming the file and the key, if it is invalid.
+
+    The keyword arguments are the values of `--set`, `-p`, `--each` and `--rounds`.
+    """
     if each and profiles:
-        raise InputError("--each chooses the profiles itself; leave out either it or -p")
+        raise InputError("--each chooses the profiles itself; leave out either --each or -p")
     if rounds is not None and not 1 <= rounds <= MOST_ROUNDS:
         raise InputError(f"--rounds must be from 1 to {MOST_ROUNDS}, not {rounds}")
     document = open_document(name, [f"rounds={EACH_ROUNDS}", *settings] if each else settings)
-    head = validated(_Head, {key: document.data[key] for key in PLAIN_KEYS if key in document.data}, document, "")
-    if head.load_host:
-        try:
-            parse_address(head.load_host)
-        except InputError as error:
-            raise document.error("load_host", str(error)) from error
-    chosen = _choose(_declared(document), profiles)
-    if len(chosen) > MOST_PROFILES:
-        raise document.error("profiles", f"there are more than {MOST_PROFILES}; split the experiment")
-    common = _toggles(document, document.data["toggles"], "toggles")
-    ways = {TOGGLES[name].via for toggles in (common, *(it.toggles for it in chosen)) for name in toggles}
-    skip = (ways <= {"process"} and not each) if head.skip_unsupported == "process" else head.skip_unsupported
+    top_level = _validate_top_level(document)
+    chosen = choose_profiles(document, profiles)
+    common_toggles = validate_toggles(document, document.data["toggles"], "toggles")
+
+    if top_level.skip_unsupported == "process":
+        toggle_names = [*common_toggles, *(toggle for profile in chosen for toggle in profile.toggles)]
+        skip_unsupported = not each and all(map(is_process_toggle, toggle_names))
+    else:
+        skip_unsupported = top_level.skip_unsupported
     return Recipe(
         name=document.path.stem,
-        description=head.description,
-        rounds=rounds or head.rounds,
-        margin=head.margin,
-        skip_unsupported=skip,
-        load_host=head.load_host or None,
-        cases=cases_of(document),
-        toggles=common,
+        description=top_level.description,
+        rounds=rounds or top_level.rounds,
+        margin=top_level.margin,
+        skip_unsupported=skip_unsupported,
+        load_host=top_level.load_host or None,
+        cases=expand_cases(document),
+        toggles=common_toggles,
         profiles=() if each else chosen,
     )
 
@@ -93,57 +99,23 @@ def load_recipe(
 def recipe_text(
     name: str, *, settings: Sequence[str] = (), profiles: Sequence[str] = (), rounds: int | None = None
 ) -> str:
-    """The TOML of a recipe with these overrides built in, for saving under a new name."""
+    """Return the TOML of a recipe with these overrides built in, for saving under a new name."""
     recipe = load_recipe(name, settings=settings, profiles=profiles, rounds=rounds)
-    data = open_document(name, settings).data | {"rounds": recipe.rounds}
-    data["profiles"] = {
-        it.name: {} if it.toggles == BUILT_IN.get(it.name) else dict(it.toggles) for it in recipe.profiles
-    }
+    data = open_document(name, settings).data
+    data["rounds"] = recipe.rounds
+    data["profiles"] = {}
+    for profile in recipe.profiles:
+        is_built_in = profile.toggles == BUILT_IN.get(profile.name)
+        data["profiles"][profile.name] = {} if is_built_in else dict(profile.toggles)
     return tomli_w.dumps({key: value for key, value in data.items() if value != {}})
 
 
-def _toggles(document: Document, table: Mapping[str, Any], where: str) -> dict[str, str]:
-    toggles = {}
-    for key, value in table.items():
+def _validate_top_level(document: Document) -> _TopLevel:
+    values = {key: document.data[key] for key in PLAIN_KEYS if key in document.data}
+    top_level = validate_table(_TopLevel, values, document, "")
+    if top_level.load_host:
         try:
-            name, setting = check_toggle(key, value)
-        except ValueError as error:
-            raise document.error(f"{where}.{key}", str(error)) from error
-        toggles[name] = setting
-    return toggles
-
-
-def _declared(document: Document) -> dict[str, Mapping[str, str]]:
-    declared: dict[str, Mapping[str, str]] = {}
-    for name, table in document.data["profiles"].items():
-        if name == "as-is" and table:
-            raise document.error("profiles.as-is", "this name means no change; call a profile with toggles otherwise")
-        declared[name] = merge_toggles(BUILT_IN.get(name, {}), _toggles(document, table, f"profiles.{name}"))
-    return declared
-
-
-def _choose(declared: Mapping[str, Mapping[str, str]], asked: Sequence[str]) -> tuple[Profile, ...]:
-    if not asked:
-        return tuple(Profile(*it) for it in declared.items()) or (Profile("as-is"),)
-    known = {**BUILT_IN, **declared}
-    chosen = [_named(text.strip(), known) for text in asked]
-    if len(chosen) == 1 and chosen[0].name != "as-is":
-        chosen.insert(0, Profile("as-is"))
-    seen: Counter[str] = Counter()
-    profiles: dict[str, Profile] = {}
-    for profile in chosen:
-        name = profile.name
-        while name in profiles:
-            seen[profile.name] += 1
-            name = f"{profile.name}#{seen[profile.name] + 1}"
-        profiles[name] = Profile(name, profile.toggles)
-    return tuple(profiles.values())
-
-
-def _named(text: str, known: Mapping[str, Mapping[str, str]]) -> Profile:
-    for name in (text, built_in_name(text), *(name for name in known if name.lower() == text.lower())):
-        if name and name in known:
-            return Profile(name, dict(known[name]))
-    if "=" not in text:
-        raise InputError(f"-p {text!r}: no such profile; {suggestion(text, known)} Toggles are written like pti=off.")
-    return Profile(text, parse_toggles(text))
+            parse_address(top_level.load_host)
+        except InputError as error:
+            raise document.error("load_host", str(error)) from error
+    return top_level

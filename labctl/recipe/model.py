@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 from labctl.model.results import Profile
 from labctl.servers.spec import ServerSpec
 from labctl.toggles.profiles import each_profiles, merge_toggles
@@ -55,7 +55,7 @@ class Recipe:
     toggles: Mapping[str, str]
     """The toggles that every profile has."""
     profiles: tuple[Profile, ...]
-    """Without the common toggles. Empty for `--each`, where they depend on the host."""
+    """The profiles without the common toggles. Empty for `--each`, whose profiles depend on the host."""
 
     def profiles_for(self, facts: Facts) -> tuple[Profile, ...]:
         """Return the profiles to run on a host, each with the common toggles. The baseline comes first."""

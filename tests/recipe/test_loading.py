@@ -4,12 +4,12 @@ import pytest
 
 from labctl import paths
 from labctl.errors import InputError
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 from labctl.recipe.loading import load_recipe, recipe_text
 from labctl.recipe.model import Recipe
 
 PGBENCH = '[[workloads]]\nkind = "pgbench"\n'
-WHOLE = """description = "d"
+FULL_RECIPE = """description = "d"
 rounds = 4
 margin = "3%"
 [server]
@@ -37,7 +37,7 @@ def load(tmp_path):
 
 
 def profiles(recipe):
-    return {it.name: dict(it.toggles) for it in recipe.profiles_for(Facts())}
+    return {profile.name: dict(profile.toggles) for profile in recipe.profiles_for(Facts())}
 
 
 @pytest.mark.parametrize("name", paths.named_files("recipes"))
@@ -50,9 +50,9 @@ def test_shipped_recipe_loads_and_survives_the_history(name):
 @pytest.mark.parametrize(
     ("kind", "key", "value"),
     [
-        *(("pgbench", "rate", it) for it in (200, 200.5, "50%")),
-        *(("kv", "rate", it) for it in (200, "50%", "max")),
-        *(("slob", "clients", it) for it in (4, "cpus")),
+        *(("pgbench", "rate", value) for value in (200, 200.5, "50%")),
+        *(("kv", "rate", value) for value in (200, "50%", "max")),
+        *(("slob", "clients", value) for value in (4, "cpus")),
     ],
 )
 def test_a_key_of_several_types_is_stored_as_written_and_without_a_warning(load, kind, key, value):
@@ -61,9 +61,9 @@ def test_a_key_of_several_types_is_stored_as_written_and_without_a_warning(load,
 
 
 def test_sweeps_name_their_cases_and_common_toggles_are_in_every_profile(load):
-    recipe = load(WHOLE)
-    assert [it.name for it in recipe.cases] == [
-        f"pgbench clients={n} mode={m}" for n in (1, 16) for m in ("read", "write")
+    recipe = load(FULL_RECIPE)
+    assert [case.name for case in recipe.cases] == [
+        f"pgbench clients={clients} mode={mode}" for clients in (1, 16) for mode in ("read", "write")
     ]
     assert profiles(recipe) == {"as-is": {"cmdline": "mem=32G"}, "no-pti": {"cmdline": "mem=32G", "pti": "off"}}
     assert (recipe.rounds, recipe.margin) == (4, 0.03)
@@ -72,25 +72,28 @@ def test_sweeps_name_their_cases_and_common_toggles_are_in_every_profile(load):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        (WHOLE, "utf-8-sig"),
-        (WHOLE.replace("\n", "\r\n"), "utf-16"),
-        (WHOLE, "utf-16-le"),
+        (FULL_RECIPE, "utf-8-sig"),
+        (FULL_RECIPE.replace("\n", "\r\n"), "utf-16"),
+        (FULL_RECIPE, "utf-16-le"),
         (
-            WHOLE.replace("kind", "Kind")
+            FULL_RECIPE.replace("kind", "Kind")
             .replace('"read"', '" READ "')
             .replace("as-is", "AS-IS")
             .replace("pti =", "PTI ="),
             "utf-8",
         ),
-        (WHOLE.replace("workloads", "Workloads").replace('"pgbench"', '"PGBench"').replace('"off"', "false"), "utf-8"),
+        (
+            FULL_RECIPE.replace("workloads", "Workloads").replace('"pgbench"', '"PGBench"').replace('"off"', "false"),
+            "utf-8",
+        ),
     ],
 )
-def test_as_people_save_it(load, text, encoding):
-    assert load(text, encoding) == load(WHOLE)
+def test_encoding_line_ends_and_letter_case_make_no_difference(load, text, encoding):
+    assert load(text, encoding) == load(FULL_RECIPE)
 
 
 @pytest.mark.parametrize(
-    ("text", "words"),
+    ("text", "message"),
     [
         (PGBENCH + "clients = []", "workloads.1.clients: the list is empty"),
         (PGBENCH + "cleints = 4", "workloads.1.cleints: unknown key; did you mean 'clients'"),
@@ -115,14 +118,14 @@ def test_as_people_save_it(load, text, encoding):
         ("a = " + "[" * 5000 + "]" * 5000, "nested more than"),
         ("#" * 2_000_000, "larger than the limit"),
     ],
-    ids=lambda it: it[-30:],
+    ids=lambda text: text[-30:],
 )
-def test_errors_name_the_file_the_key_and_a_way_out(load, text, words):
-    with pytest.raises(InputError, match=f"r.toml: .*{words}"):
+def test_errors_name_the_file_the_key_and_what_to_do(load, text, message):
+    with pytest.raises(InputError, match=f"r.toml: .*{message}"):
         load(text)
 
 
-def test_set(load):
+def test_set_reaches_workloads_profiles_the_server_and_top_level_keys(load):
     settings = [
         "duration=5s",
         "scale=3",
@@ -131,7 +134,7 @@ def test_set(load):
         "server.data_dir=/mnt/x",
         "rounds=9",
     ]
-    recipe = load(WHOLE, settings=[*settings, "server.settings.a.b=on", "workloads.pgbench.mode=rw"])
+    recipe = load(FULL_RECIPE, settings=[*settings, "server.settings.a.b=on", "workloads.pgbench.mode=rw"])
     (case,) = recipe.cases
     assert (case.name, case.params.duration, case.params.scale, case.params.mode) == ("pgbench", 5, 3, "rw")
     assert (case.server.data_dir, case.server.settings) == ("/mnt/x", {"shared_buffers": "8GB", "a.b": "on"})
@@ -141,9 +144,9 @@ def test_set(load):
 @pytest.mark.parametrize(
     "setting", ["durration=5s", "duration", "profiles.none.pti=off", "a.b=1", "workloads.kv.rate=1"]
 )
-def test_set_of_what_nothing_accepts(load, setting):
+def test_set_refuses_a_key_that_the_recipe_has_no_place_for(load, setting):
     with pytest.raises(InputError, match="--set"):
-        load(WHOLE, settings=[setting])
+        load(FULL_RECIPE, settings=[setting])
 
 
 @pytest.mark.parametrize(
@@ -156,25 +159,25 @@ def test_set_of_what_nothing_accepts(load, setting):
     ],
 )
 def test_profiles_from_the_command_line(load, asked, names):
-    assert list(profiles(load(WHOLE, profiles=asked))) == names
+    assert list(profiles(load(FULL_RECIPE, profiles=asked))) == names
 
 
 def test_each_has_twelve_rounds_unless_told_otherwise(load):
-    assert [load(WHOLE, each=True, rounds=it).rounds for it in (None, 4)] == [12, 4]
+    assert [load(FULL_RECIPE, each=True, rounds=rounds).rounds for rounds in (None, 4)] == [12, 4]
 
 
 def test_each_server_gets_its_own_settings(load):
     text = PGBENCH + '[[workloads]]\nkind = "kv"\n[server]\ncpus = 0\nsettings.a = 1\n[server.valkey]\nsettings.b = 2'
-    assert [(it.server.cpus, it.server.settings) for it in load(text).cases] == [("0", {"a": 1}), ("0", {"b": 2})]
+    assert [(case.server.cpus, case.server.settings) for case in load(text).cases] == [("0", {"a": 1}), ("0", {"b": 2})]
 
 
 def test_saved_recipe_means_the_same(load, tmp_path):
     options = {"settings": ["clients=3"], "profiles": ["default", "pti=off pcid=off"], "rounds": 8}
-    expected = load(WHOLE, **options)
+    expected = load(FULL_RECIPE, **options)
     assert load(recipe_text(str(tmp_path / "r.toml"), **options)) == expected
 
 
-def test_own_recipe_displaces_a_shipped_one():
+def test_own_recipe_overrides_a_shipped_one():
     (paths.home() / "recipes").mkdir(parents=True)
     (paths.home() / "recipes" / "quick.toml").write_text("rounds = 99\n" + PGBENCH)
     assert load_recipe("quick").rounds == 99
@@ -184,7 +187,7 @@ def test_own_recipe_displaces_a_shipped_one():
     ("written", "asked", "skips"),
     [("true", "pti=off", True), ('"process"', "pti=off", False), ('"process"', "process-hardened", True)],
 )
-def test_skip_unsupported(load, written, asked, skips):
+def test_skip_unsupported_process_applies_only_if_all_toggles_are_process_toggles(load, written, asked, skips):
     assert load(f"skip_unsupported = {written}\n{PGBENCH}", profiles=[asked]).skip_unsupported is skips
 
 
@@ -192,3 +195,8 @@ def test_versions_keep_their_zeros(load, tmp_path):
     recipe = load(PGBENCH + "duration = 1.50\n[server]\nversion = 17.10\n[profiles.old]\nkernel = 6.10")
     assert (recipe.cases[0].server.version, recipe.profiles[0].toggles["kernel"]) == ("17.10", "6.10")
     assert load(recipe_text(str(tmp_path / "r.toml"))) == recipe
+
+
+@pytest.mark.parametrize(("written", "margin"), [('"0.5 %"', 0.005), ("0.1", 0.1), ("1", 0.01), ('"50%"', 0.5)])
+def test_margin_is_a_percentage_or_a_small_fraction(load, written, margin):
+    assert load(f"margin = {written}\n{PGBENCH}").margin == margin
