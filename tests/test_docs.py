@@ -16,13 +16,19 @@ PAGES = {path: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs"
 MANUAL = "\n".join(PAGES.values())
 
 
-def missing(words):
-    return sorted(word for word in words if not re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", MANUAL))
+def missing(names):
+    return sorted(name for name in names if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", MANUAL))
 
 
 def test_commands_and_flags():
     commands = typer.main.get_command(app).commands
-    flags = {flag for it in commands.values() for param in it.params for flag in param.opts if flag.startswith("--")}
+    flags = {
+        flag
+        for command in commands.values()
+        for param in command.params
+        for flag in param.opts
+        if flag.startswith("--")
+    }
     assert missing([*(f"labctl {name}" for name in commands), *flags]) == []
 
 
@@ -36,10 +42,12 @@ def test_environment_variables():
     assert missing(set(re.findall(r'environ\.get\("(LABCTL_\w+)', source))) == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda it: it.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page]):
         target = (page.parent / file).resolve() if file else page
         assert target.exists(), file
         headings = re.findall(r"(?m)^#+ (.*)", PAGES.get(target, ""))
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in headings]
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+        ]

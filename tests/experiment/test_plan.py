@@ -7,7 +7,9 @@ from labctl.experiment.plan.build import make_plan
 from labctl.experiment.plan.inspection import HostInspection
 from labctl.hosts.facts.read import VULNERABILITIES, parse_facts
 from labctl.recipe.loading import load_recipe
-from labctl.reports.plan import consent_question, plan_text
+from labctl.reports.consent import experiment_consent
+from labctl.reports.plan import plan_blocks
+from labctl.reports.render.text import as_text
 from labctl.servers.storage import Storage
 
 DB1 = HostInspection(
@@ -29,6 +31,10 @@ def plan(*inspections, profiles=("pti=off",), **options):
     return make_plan(load_recipe("pgbench-read", profiles=profiles, rounds=6), inspections or [DB1], **options)
 
 
+def plan_text(planned):
+    return as_text(plan_blocks(planned), 1000)
+
+
 def status(refused):
     with pytest.raises(LabError) as caught:
         refused.require_runnable()
@@ -41,7 +47,7 @@ def test_every_profile_is_rebooted_into_and_one_more_boot_restores():
     assert (planned.runnable, planned.needs_consent, host["reboots"]) == (True, True, 13)
     assert planned.estimate_s - plan(replace(DB1, reboot_s=40)).estimate_s == pytest.approx(13 * 60)
     assert "exposes the host to: meltdown" in plan_text(planned)
-    assert "db1" in consent_question(planned)
+    assert "db1" in as_text(experiment_consent(planned), 1000)
     assert any("must stay awake" in text for text in planned.warnings)
 
 

@@ -8,7 +8,7 @@ import signal
 from labctl import paths
 from labctl.history.store import History
 from labctl.hosts.login import Login
-from labctl.operations import experiments
+from labctl.operations import experiments, planning
 from labctl.operations.request import ExperimentRequest
 from tests.support.experiments import Light, assert_sound, ended, report, runs_of, worker_pid
 from tests.support.processes import labctl, wait_until
@@ -58,13 +58,13 @@ def test_second_operator_is_told_who_holds_the_host(light, tmp_path):
 async def test_two_operators_who_both_planned_first_do_not_share_the_host(light, tmp_path):
     light.hold(1)
     with History() as first, History(tmp_path / "other" / "history.db") as second:
-        launches = [
-            await experiments.prepare(ExperimentRequest(str(light.path)), Login(), history)
+        prepared = [
+            await planning.prepare_run(ExperimentRequest(str(light.path)), Login(), history)
             for history in (first, second)
         ]
-        assert experiments.start(launches[0], first) == 1
+        assert experiments.start(prepared[0], first) == 1
         light.held(1)
-        assert experiments.start(launches[1], second) == 1
+        assert experiments.start(prepared[1], second) == 1
         assert "is in use by" in wait_until(lambda: second.experiment(1).hosts[0].error)
         assert second.runs(1) == []
     light.release(1)
