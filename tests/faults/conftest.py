@@ -10,7 +10,7 @@ from tests.support.link import Link
 
 @pytest.fixture(autouse=True)
 def own_host(fresh_host_dir, isolated, monkeypatch):
-    """A lock of its own, and no worker left behind by a test that fails."""
+    """Give the test its own host folder, and kill any worker that it leaves behind."""
     monkeypatch.setenv("LABCTL_HOST_DIR", str(fresh_host_dir))
     yield
     for pid in filter(None, map(worker_pid, range(1, 5))):
@@ -25,7 +25,7 @@ def light(tmp_path):
 
 @pytest.fixture
 def link(sshd, tmp_path, monkeypatch):
-    """Makes `far` a host, behind a link that can fail."""
+    """Make `far` a host, behind a link that can fail."""
     with Link(sshd.port) as relay:
         with sshd.known_hosts.open("a") as known:
             known.write(sshd.known_line(relay.port))

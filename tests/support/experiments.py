@@ -49,7 +49,7 @@ class Light:
             (self.folder / f"fail.{run}").touch()
 
     def held(self, run):
-        """Wait until that run is under way, and give its shell's process id."""
+        """Wait until that run has started, and return its shell's process id."""
         file = self.folder / f"held.{run}"
         return int(wait_until(lambda: file.exists() and file.read_text().strip()))
 
@@ -61,12 +61,12 @@ class Light:
 
 
 def worker_pid(id):
-    """Of the worker that this test's history names; None if it has ended."""
+    """Return the process id of this test's worker for an experiment, or None if it has ended."""
     return next(iter(processes_with(f"labctl.experiment.worker\0{id}\0", f"LABCTL_HOME={paths.home()}\0")), None)
 
 
 def kill_worker(id):
-    """Whether there was one."""
+    """Kill the experiment's worker. Return False if it had ended already."""
     if pid := worker_pid(id):
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
@@ -90,7 +90,7 @@ def runs_of(id):
 
 
 def assert_sound(id, light, host="local"):
-    """The history is whole, no partial run counts, and neither a process nor the lock is left."""
+    """Assert that the history is intact, that no partial run counts, and that no process or lock is left."""
     with contextlib.closing(sqlite3.connect(paths.history_file())) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert db.execute("PRAGMA foreign_key_check").fetchall() == []

@@ -7,8 +7,7 @@ from typing import Any
 
 from labctl.analysis import stats
 from labctl.errors import HostError, InputError, LabError, NotRestored
-from labctl.experiment.plan.host_plan import HostPlan as HostPlan
-from labctl.experiment.plan.host_plan import plan_host
+from labctl.experiment.plan.host_plan import HostPlan, plan_host
 from labctl.experiment.plan.inspection import HostInspection
 from labctl.experiment.plan.schedule import new_seed
 from labctl.hosts.lock import HostBusy
@@ -52,12 +51,6 @@ class Plan:
         for error_class in (InputError, NotRestored, LabError):
             if any(isinstance(refusal, error_class) for refusal in self.refusals):
                 raise error_class("\n".join(map(str, self.refusals)))
-
-    def resolvable(self, host: HostPlan) -> dict[str, float]:
-        return host.resolvable
-
-    def host_json(self, host: HostPlan) -> dict[str, Any]:
-        return host.to_json()
 
     def to_json(self) -> dict[str, Any]:
         """Return the output of `labctl plan --json`."""

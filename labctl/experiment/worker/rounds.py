@@ -85,7 +85,7 @@ class RoundRunner:
             try:
                 await workload.calibrate(RecordingHooks(self._testbed, None))
             except Exception as error:
-                await self._testbed.check_not_interrupted(None, error)
+                await self._testbed.check_not_interrupted(error)
                 raise
             self._progress.recorder.set_value("kept", workload.context.saved_state)
 

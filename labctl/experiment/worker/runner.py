@@ -118,7 +118,7 @@ class HostRunner:
             await self._host.require_root()
         workloads = await self._prepare_workloads()
         if self._changes.changes_host:
-            recorder.set_restored(False)
+            recorder.update(restored=False)
             self._restored = False
         schedule = HostSchedule(
             profiles=[profile.name for profile in self._record.profiles],
@@ -192,9 +192,9 @@ class HostRunner:
         self._progress.report_step("restoring the host")
         outcome = await self._restore_with_retries()
         self._restored = True
-        self._progress.report_step(str(outcome))
+        self._progress.report_step(outcome.text)
         if outcome.needs_attention:
-            self._progress.warn(str(outcome))
+            self._progress.warn(outcome.text)
         with contextlib.suppress(HostError):
             self._progress.set_value("facts", (await read_facts(self._host)).to_json())
 

@@ -61,9 +61,9 @@ class RunExecutor:
             raise
         except Exception as error:
             raise_if_stopped()
-            await self._testbed.check_not_interrupted(run.state, error)
+            await self._testbed.check_not_interrupted(error)
             return replace(run, error=_error_text(error)), error
-        await self._testbed.check_not_interrupted(run.state)
+        await self._testbed.check_not_interrupted()
         if self._testbed.host.is_local and _suspended_s() - suspended_before_s > _LONGEST_SUSPEND_S:
             raise RoundInterrupted("this machine was suspended during a run")
         first_identity = self._first_identities.setdefault(run.case, finished.identity)

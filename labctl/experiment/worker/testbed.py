@@ -51,8 +51,8 @@ class Testbed:
             self.progress.update(verified=True)
         return state
 
-    async def check_not_interrupted(self, state: HostState | None, error: Exception | None = None) -> None:
-        """Raise RoundInterrupted if a connection was lost, or the host is no longer in `state`.
+    async def check_not_interrupted(self, error: Exception | None = None) -> None:
+        """Raise RoundInterrupted if a connection was lost, or the host is no longer in its profile.
 
         Either one invalidates a result and explains an `error`. After an error, each host is asked for an answer,
         since a stalled connection may not have timed out yet.
@@ -61,8 +61,7 @@ class Testbed:
             connected = await connection.is_connected() if error else connection.has_lock
             if not connected:
                 raise RoundInterrupted(f"the connection to {connection.host.name} was lost") from error
-        if state:
-            try:
-                await self.switcher.check(state)
-            except (ProfileFailed, Unreachable) as change:
-                raise RoundInterrupted(str(change)) from change
+        try:
+            await self.switcher.check_profile_holds()
+        except (ProfileFailed, Unreachable) as change:
+            raise RoundInterrupted(str(change)) from change
