@@ -1,4 +1,4 @@
-"""How values stand in the cells of an exported table, and how they are read back."""
+"""Writing values into the cells of an exported table, and reading them back."""
 
 import re
 import shlex
@@ -6,27 +6,28 @@ from collections.abc import Mapping
 
 from labctl.text import printable
 
-# Apostrophes in front are matched too, so that taking one off again always gives back the text.
+# Leading apostrophes match too, so that removing one apostrophe always restores the original text.
 _FORMULA = re.compile(r"['\s]*[=+\-@＝＋－＠]")
 
 
 def escape_formula(text: str) -> str:
-    """With an apostrophe before whatever a spreadsheet would take for a formula."""
+    """Escape control characters, and put an apostrophe before text that a spreadsheet would run as a formula."""
     text = printable(text)
     return f"'{text}" if _FORMULA.match(text) else text
 
 
 def unescape_formula(text: str) -> str:
+    """Remove the apostrophe that `escape_formula` added."""
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 def join_pairs(pairs: Mapping[str, object]) -> str:
-    """`pti=off cmdline='mem=32G quiet'`."""
+    """Return shell-quoted `name=value` pairs, such as `pti=off cmdline='mem=32G quiet'`."""
     return " ".join(f"{shlex.quote(name)}={shlex.quote(str(value))}" for name, value in pairs.items())
 
 
 def split_pairs(text: str) -> dict[str, str]:
-    """Raises ValueError."""
+    """Read what `join_pairs` wrote. Raise ValueError for any other text."""
     words = shlex.split(text)
     if not all("=" in word for word in words):
         raise ValueError("each word must be name=value")

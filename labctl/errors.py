@@ -1,9 +1,11 @@
-"""Failures that are told to the user in a line or two, without a traceback, and the exit statuses."""
+"""Exit statuses, and the errors that reach the user as a short message without a traceback."""
 
 from enum import IntEnum
 
 
 class Exit(IntEnum):
+    """The exit statuses of the `labctl` command. Scripts depend on these numbers."""
+
     DONE = 0
     FAILED = 1
     BAD_INPUT = 2
@@ -14,13 +16,13 @@ class Exit(IntEnum):
 
 
 class LabError(Exception):
-    """The message says what was seen, the likely cause and what to do."""
+    """An expected failure. Its message says what happened, the likely cause and what to do."""
 
     exit_status = Exit.FAILED
 
 
 class InputError(LabError):
-    """Bad usage, or a bad recipe or input file."""
+    """The command line, a recipe or an input file is invalid."""
 
     exit_status = Exit.BAD_INPUT
 
@@ -30,11 +32,11 @@ class HostError(LabError):
 
 
 class Unreachable(HostError):
-    """The link is down or a login failed for a reason that may pass: trying again makes sense."""
+    """The connection to a host failed for a reason that may be temporary, so it is worth trying again."""
 
 
 class HostKeyError(HostError):
-    """The host's key is unknown or has changed. Never tried again."""
+    """The host's SSH key is unknown or has changed. The connection is not tried again."""
 
 
 class CommandFailed(HostError):
@@ -42,15 +44,15 @@ class CommandFailed(HostError):
 
 
 class RunFailed(LabError):
-    """A run gave no figure that can be trusted. The experiment goes on without it."""
+    """A run gave no result that can be trusted. The experiment continues without it."""
 
 
 class ProfileFailed(LabError):
-    """A profile did not boot, or the host's state is not the one that was asked for."""
+    """A profile did not boot, or the host is not in the state that the profile asks for."""
 
 
 class NotRestored(LabError):
-    """A host may still differ from how it was found."""
+    """A host may still differ from how labctl found it."""
 
     exit_status = Exit.NOT_RESTORED
 
@@ -60,6 +62,6 @@ class HistoryError(LabError):
 
 
 class Stopped(LabError):
-    """The user said no, or pressed Ctrl-C."""
+    """The user answered no, or pressed Ctrl-C."""
 
     exit_status = Exit.STOPPED

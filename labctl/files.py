@@ -1,8 +1,8 @@
-"""Reading files as people and their editors save them."""
+"""Reading text and TOML files as people and their editors save them."""
 
-import codecs
 import re
 import tomllib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +12,14 @@ from labctl.units import format_size
 TOML_LIMIT = 1024**2
 NESTING_LIMIT = 12
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
+WINDOWS_1252 = "cp1252"
+"""What Excel on Windows saves a plain CSV file in."""
+_UTF_8 = "utf_8"
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 class LiteralFloat(float):
-    """A number whose text is as it was written, since version 6.10 is not 6.1."""
+    """A float whose `str` is the text that it was read from, since version 6.10 is not 6.1."""
 
     def __init__(self, text: str) -> None:
         self._text = str(text)
@@ -30,8 +28,43 @@ class LiteralFloat(float):
         return self._text
 
 
+@dataclass(frozen=True)
+class TextFile:
+    """The content of a text file."""
+
+    text: str
+    """Without a byte-order mark, and with `\\n` for each line end."""
+    encoding: str
+    """The name of the Python codec that it was read with."""
+
+
 def read_text(path: Path, limit: int) -> str:
-    """The text of a file of at most `limit` bytes, in any common encoding, with `\\n` for each line end."""
+    """Return the text of a UTF-8 or UTF-16 file of at most `limit` bytes. Raise InputError for any other file."""
+    return read_text_file(path, limit).text
+
+
+def read_text_file(path: Path, limit: int, *, allow_windows_1252: bool = False) -> TextFile:
+    """Read a UTF-8 or UTF-16 file of at most `limit` bytes. Raise InputError for any other file."""
+    from charset_normalizer import from_bytes  # slow to import, and most commands read no file
+
+    data = _read_bytes(path, limit)
+    encodings = [_UTF_8]
+    # Almost any bytes decode as UTF-16, to nonsense. Real UTF-16 has a zero byte in each ASCII character.
+    if b"\0" in data:
+        encodings += _WIDE_ENCODINGS
+    elif allow_windows_1252:
+        encodings.append(WINDOWS_1252)
+    matches = from_bytes(data, cp_isolation=encodings, threshold=1.0, preemptive_behaviour=False)
+    # The library's own first choice for valid UTF-8 with many symbols, such as €, is Windows-1252.
+    match = min(matches, key=lambda match: match.encoding != _UTF_8, default=None)
+    if match is None and b"\0" not in data:
+        raise InputError(f"{path}, line {_first_invalid_line(data)}: not valid UTF-8; save the file as UTF-8")
+    if match is None or "\0" in str(match):
+        raise InputError(f"{path}: a binary file; save it as plain text in UTF-8")
+    return TextFile(str(match).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff"), match.encoding)
+
+
+def _read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -39,57 +72,49 @@ def read_text(path: Path, limit: int) -> str:
         raise InputError(f"{path}: can't be read: {error.strerror}") from error
     if len(data) > limit:
         raise InputError(f"{path}: larger than the limit of {format_size(limit)}")
-    try:
-        text = _decode(data)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not text in a known encoding; save it as UTF-8") from error
-    if "\0" in text:
-        raise InputError(f"{path}: a binary file; save it as plain text in UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
+    return data
 
 
-def _decode(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding)
-    head = data[:200]
-    if head.count(0) > len(head) / 3:
-        return data.decode("utf-16-le" if head[0] else "utf-16-be")
-    try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        return data.decode("cp1252")
+def _first_invalid_line(data: bytes) -> int:
+    """Return the number of the first line that is not valid UTF-8."""
+    lines = enumerate(data.splitlines(), 1)
+    return next((number for number, line in lines if line.decode(errors="ignore").encode() != line), 1)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Read a TOML file. Raise InputError if it is not valid."""
     return parse_toml(read_text(path, TOML_LIMIT), str(path))
 
 
 def parse_toml(text: str, source: str) -> dict[str, Any]:
+    """Parse TOML, with a LiteralFloat for each float. `source` names the text in error messages."""
     too_deep = InputError(f"{source}: nested more than {NESTING_LIMIT} deep")
     try:
         document = tomllib.loads(text, parse_float=LiteralFloat)
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
-        # repr shows what can't be seen, such as a no-break space.
-        at = re.search(r"at line (\d+)", str(error))
-        line = ": " + repr(text.split("\n")[int(at[1]) - 1][:80]) if at else ""
-        raise InputError(f"{source}: not valid TOML: {error}{line}") from error
-    level: list[Any] = [document]
+        message = f"{source}: not valid TOML: {error}"
+        if position := re.search(r"at line (\d+)", str(error)):
+            line = text.split("\n")[int(position[1]) - 1]
+            message += f": {line[:80]!r}"  # repr shows invisible characters, such as a no-break space
+        raise InputError(message) from error
+    nodes: list[Any] = [document]
     for _ in range(NESTING_LIMIT):
-        level = [child for node in level for child in _children(node)]
-    if level:
+        nodes = [child for node in nodes for child in _children(node)]
+    if nodes:
         raise too_deep
     return document
 
 
 def _children(node: object) -> list[Any]:
-    return list(node.values()) if isinstance(node, dict) else node if isinstance(node, list) else []
+    if isinstance(node, dict):
+        return list(node.values())
+    return node if isinstance(node, list) else []
 
 
 def fold_keys(table: dict[str, Any], where: str) -> dict[str, Any]:
-    """A table with its own keys in lower case, and `_` for `-`. Two keys that come to the same are an error."""
+    """Return a table with `fold_key` applied to its top-level keys. Raise InputError if two become the same."""
     folded: dict[str, Any] = {}
     for key, value in table.items():
         name = fold_key(key)
@@ -100,4 +125,5 @@ def fold_keys(table: dict[str, Any], where: str) -> dict[str, Any]:
 
 
 def fold_key(key: str) -> str:
+    """Return a key in its standard spelling: lower case, with `_` for `-`."""
     return key.strip().lower().replace("-", "_")

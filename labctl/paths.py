@@ -1,4 +1,4 @@
-"""Where labctl keeps things on the controller."""
+"""The folders and files that labctl uses on the controller."""
 
 import os
 from pathlib import Path
@@ -7,33 +7,34 @@ import platformdirs
 
 
 def expanded(path: str) -> Path:
-    """With `~` spelt out. Unlike `Path.expanduser`, it leaves an unknown user's as it is, as shells do."""
+    """Return a path with `~` expanded. Like a shell, and unlike `Path.expanduser`, leave `~unknown` as it is."""
     return Path(os.path.expanduser(path))
 
 
 def home() -> Path:
-    """Holds `history.db` and the user's own `recipes/` and `layouts/`."""
-    chosen = os.environ.get("LABCTL_HOME")
-    return expanded(chosen).absolute() if chosen else platformdirs.user_data_path("labctl")
+    """Return the folder that holds `history.db`, and the user's own `recipes/` and `layouts/`."""
+    configured = os.environ.get("LABCTL_HOME")
+    return expanded(configured).absolute() if configured else platformdirs.user_data_path("labctl")
 
 
 def history_file() -> Path:
+    """Return the path of the history."""
     return home() / "history.db"
 
 
 def cache() -> Path:
-    """Holds downloads, all of which can be fetched again."""
-    chosen = os.environ.get("LABCTL_CACHE")
-    return expanded(chosen).absolute() if chosen else platformdirs.user_cache_path("labctl")
+    """Return the folder for downloads, all of which can be fetched again."""
+    configured = os.environ.get("LABCTL_CACHE")
+    return expanded(configured).absolute() if configured else platformdirs.user_cache_path("labctl")
 
 
 def shipped(folder: str) -> Path:
-    """`recipes` or `layouts` as they came with labctl: inside the package in a wheel, beside it in a checkout."""
+    """Return labctl's own `recipes` or `layouts` folder: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parent
     return package / "_data" / folder if (package / "_data").is_dir() else package.parent / folder
 
 
 def named_files(folder: str) -> dict[str, Path]:
-    """The TOML files of `recipes` or `layouts` by name. The user's own displace shipped ones."""
+    """Return the TOML files of `recipes` or `layouts` by name. A user's file hides a shipped one of that name."""
     found = {file.stem: file for base in (shipped(folder), home() / folder) for file in base.glob("*.toml")}
     return dict(sorted(found.items()))

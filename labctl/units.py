@@ -1,4 +1,4 @@
-"""Durations, sizes and figures, read from people and written for them."""
+"""Parsing and formatting durations, sizes, numbers and times."""
 
 import difflib
 import math
@@ -19,12 +19,12 @@ _SECONDS = {
     ]
     for name in names.split()
 }
-_LONGEST_S = 366 * 86400
+_MAX_DURATION_S = 366 * 86400
 _BYTES = {"": 1, "k": 1024, "m": 1024**2, "g": 1024**3, "t": 1024**4}
 
 
 def parse_duration(value: object) -> float:
-    """Seconds from `90`, `"90s"`, `"1h30m"` or `"5 minutes"`. Raises ValueError with a suggestion."""
+    """Return the seconds in `90`, `"90s"`, `"1h30m"` or `"5 minutes"`. Raise ValueError, with advice."""
     text = str(value).strip().lower()
     number = r"\d+(?:\.\d+)?"
     if re.fullmatch(number, text):
@@ -38,13 +38,13 @@ def parse_duration(value: object) -> float:
             advice = f'did you mean "{amount} {close[0]}"?' if close else "use s, m, h or d"
             raise ValueError(f"{value!r} has the unknown unit {unit!r}; {advice}")
         total += float(amount) * _SECONDS[unit]
-    if total > _LONGEST_S:
+    if total > _MAX_DURATION_S:
         raise ValueError(f"{value!r} is longer than a year")
     return total
 
 
 def duration_setting(variable: str, default: str) -> float:
-    """Seconds from an environment variable, which counts as unset if it is empty."""
+    """Return the seconds in an environment variable, or in `default` if it is unset or empty."""
     try:
         return parse_duration(os.environ.get(variable) or default)
     except ValueError as error:
@@ -52,7 +52,7 @@ def duration_setting(variable: str, default: str) -> float:
 
 
 def parse_size(value: object) -> int:
-    """Bytes from `512`, `"8GB"` or `"1.5 GiB"`. Units are powers of 1024, as in PostgreSQL."""
+    """Return the bytes in `512`, `"8GB"` or `"1.5 GiB"`. Units are powers of 1024, as in PostgreSQL."""
     match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", str(value).strip().lower())
     if not match:
         raise ValueError(f'{value!r} is not a size; write it like "512MB" or "8GB"')
@@ -60,16 +60,18 @@ def parse_size(value: object) -> int:
 
 
 def format_duration(seconds: float) -> str:
-    """`45s`, `1m 30s`, `2h 5m` or `3d 4h`."""
-    whole = round(seconds)
-    for large, small, names in ((86400, 3600, "dh"), (3600, 60, "hm"), (60, 1, "ms")):
-        if whole >= large:
-            major, minor = whole // large, whole % large // small
-            return f"{major}{names[0]} {minor}{names[1]}" if minor else f"{major}{names[0]}"
-    return f"{whole}s"
+    """Format seconds in at most two units: `45s`, `1m 30s`, `2h 5m` or `3d 4h`."""
+    total = round(seconds)
+    for unit, next_unit in (("d", "h"), ("h", "m"), ("m", "s")):
+        count, rest = divmod(total, int(_SECONDS[unit]))
+        if count > 0:
+            next_count = rest // int(_SECONDS[next_unit])
+            return f"{count}{unit} {next_count}{next_unit}" if next_count else f"{count}{unit}"
+    return f"{total}s"
 
 
 def format_size(size: float) -> str:
+    """Format bytes in powers of 1024: `512 B`, `1.5 kB`, `128 MB`."""
     for unit in ("B", "kB", "MB", "GB"):
         if size < 1024:
             return f"{size:.0f} {unit}" if unit == "B" or size >= 100 else f"{size:.1f} {unit}"
@@ -78,7 +80,7 @@ def format_size(size: float) -> str:
 
 
 def format_number(value: float) -> str:
-    """Three or four significant digits: `0.412`, `87.3`, `2,450`, `141.2k`, `1.78M`."""
+    """Format a number with three or four significant digits: `0.412`, `87.3`, `2,450`, `141.2k`, `1.78M`."""
     size = abs(value)
     if not math.isfinite(value):
         return "-"
@@ -90,10 +92,10 @@ def format_number(value: float) -> str:
 
 
 def format_time(epoch: float) -> str:
-    """UTC in ISO 8601, to the second."""
+    """Format a time as UTC in ISO 8601, to the second."""
     return datetime.fromtimestamp(epoch, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def format_clock(epoch: float) -> str:
-    """Local time with its day and zone, for a moment that someone will wait for."""
+    """Format a time that someone will wait for: local, with its day and zone."""
     return datetime.fromtimestamp(epoch).astimezone().strftime("%a %d %b %H:%M %Z")

@@ -45,7 +45,7 @@ def lines_of(*keys):
     lines_of("MemTotal", "Hugepagesize"),
     TEXT,
 )
-def test_facts(cpuinfo, meminfo, text):
+def test_any_proc_text_gives_facts(cpuinfo, meminfo, text):
     facts = parse_facts({"/proc/cpuinfo": cpuinfo, "/proc/meminfo": meminfo, VULNERABILITIES + "x": text, "@uid": text})
     assert facts.vulnerabilities["x"].text == text
     assert all(host_warnings(facts))
@@ -53,8 +53,10 @@ def test_facts(cpuinfo, meminfo, text):
 
 @seeded
 @given(*[st.dictionaries(st.integers(0, 3), st.lists(st.integers(0, 2**64), max_size=10))] * 2)
-def test_shares_are_percents(before, after):
-    texts = ["\n".join(f"cpu{cpu} {' '.join(map(str, ticks))}" for cpu, ticks in it.items()) for it in (before, after)]
+def test_cpu_shares_are_percentages(before, after):
+    texts = [
+        "\n".join(f"cpu{cpu} {' '.join(map(str, ticks))}" for cpu, ticks in stat.items()) for stat in (before, after)
+    ]
     if sample := core_sample(parse_stat(texts[0], 0), parse_stat(texts[1], 1)):
         assert set(sample.cpus) <= before.keys() & after.keys()
         assert max(sample.user + sample.system + sample.irq + sample.iowait + sample.steal) <= 100
@@ -62,7 +64,7 @@ def test_shares_are_percents(before, after):
 
 @seeded
 @given(st.one_of(TEXT, st.from_regex(r"\d{1,400}(\.\d+)? ?[smhdkg]?b?", fullmatch=True)))
-def test_units(text):
+def test_durations_and_sizes_are_bounded_or_refused(text):
     for parse in (parse_duration, parse_size):
         with contextlib.suppress(ValueError):
             assert 0 <= parse(text) < 2**200
@@ -78,9 +80,9 @@ def test_address_holds_nothing_that_a_shell_obeys(text):
 
 
 @seeded
-@given(st.lists(TEXT.filter(lambda it: "\0" not in it)))
-def test_words_stay_words(words):
-    assert shlex.split(quote(*words)) == words
+@given(st.lists(TEXT.filter(lambda text: "\0" not in text)))
+def test_quoted_arguments_survive_a_shell(arguments):
+    assert shlex.split(quote(*arguments)) == arguments
 
 
 @seeded
@@ -112,6 +114,6 @@ def test_interval_holds_its_estimate(pairs, paired):
         for round, pair in enumerate(pairs, 1)
         for name, value in zip("ab", pair, strict=True)
     ]
-    (it,) = compare(runs, "a")
-    assert it.low is None or it.low <= it.relative <= it.high
-    assert (it.difference_low is None) == (len(pairs) < 3)
+    (result,) = compare(runs, "a")
+    assert result.low is None or result.low <= result.relative <= result.high
+    assert (result.difference_low is None) == (len(pairs) < 3)

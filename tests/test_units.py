@@ -13,7 +13,7 @@ def test_durations(text, seconds):
 
 
 @pytest.mark.parametrize("text", ["", "-5s", "s", "nan", True, "1e9d", "400d", "5 s 3"])
-def test_what_is_no_duration(text):
+def test_bad_durations_are_refused(text):
     with pytest.raises(ValueError):
         parse_duration(text)
 
@@ -31,10 +31,10 @@ def test_sizes_are_powers_of_1024():
     assert (parse_size("8GB"), parse_size("1.5 kib"), parse_size(512)) == (8 << 30, 1536, 512)
 
 
-def test_formats():
-    assert [format_duration(it) for it in (45, 90, 7500, 86400)] == ["45s", "1m 30s", "2h 5m", "1d"]
-    assert [format_number(it) for it in (0.4123, 2450, 141_234, 1.78e6)] == ["0.412", "2,450", "141.2k", "1.78M"]
+def test_durations_and_numbers_are_formatted():
+    assert [format_duration(seconds) for seconds in (45, 90, 7500, 86400)] == ["45s", "1m 30s", "2h 5m", "1d"]
+    assert [format_number(value) for value in (0.4123, 2450, 141_234, 1.78e6)] == ["0.412", "2,450", "141.2k", "1.78M"]
 
 
-def test_terminal_escapes_are_spelt_out():
+def test_control_characters_are_escaped():
     assert printable("a\x1b[2J\rb\x9b\u202e\n") == "a\\x1b[2J\\rb\\x9b\\u202e\n"

@@ -1,1 +1,1 @@
-"""The SQLite history: the only channel between a worker and anyone watching."""
+"""The SQLite file that holds every experiment. It is the only channel between a worker and the front ends."""

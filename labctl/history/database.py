@@ -1,76 +1,106 @@
-"""Opening the history's file, refusing one that must not be touched, and wording SQLite's failures."""
+"""The connection to the history: opening and migrating the file, transactions, and SQLite's errors as messages.
+
+sqlite-utils builds the statements that write whole rows. It is imported on the first such write, because importing it
+takes longer than most commands spend reading the history. Don't use its `upsert`: that tests for SQLite's support by
+creating a table, and if the disk is full it falls back to a statement that drops the row without an error.
+"""
 
 import contextlib
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import sqlite_utils
+from typing import TYPE_CHECKING, Any
 
 from labctl.errors import HistoryError
-from labctl.history.schema import migrations
+from labctl.history.schema import MIGRATIONS
 
-_BUSY_MS = 30_000
-_WHOLE_CHECK_BYTES = 128 << 20
-_SMALL_TABLES = ("experiments", "hosts", "runs", "metrics")
+if TYPE_CHECKING:
+    import sqlite_utils
+
+Row = Mapping[str, Any]
+"""Values by column name."""
+
+_BUSY_TIMEOUT_S = 30
+_BATCH_ROWS = 1000
+_FULL_CHECK_LIMIT_BYTES = 128 << 20
+_RESULT_TABLES = ("experiments", "hosts", "runs", "metrics")
+_MIGRATIONS_TABLE = "_sqlite_migrations"
+_MIGRATION_SET = "labctl"
 
 
 class Database:
-    """One connection, for the thread that opened it. Every failure is a HistoryError."""
+    """One connection, for the thread that opened it. Every failure is raised as a HistoryError.
+
+    A write outside `transaction` is committed at once.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         with self.translate_errors():
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self._db = sqlite_utils.Database(path)
+            self._connection = sqlite3.connect(path, timeout=_BUSY_TIMEOUT_S, isolation_level=None)
         try:
             with self.translate_errors():
-                self._db.execute(f"PRAGMA busy_timeout = {_BUSY_MS}")
-                if self._pending():
+                if self._needs_migration():
                     self._migrate()
-                self._db.execute("PRAGMA foreign_keys = ON")
-                self._db.execute("PRAGMA synchronous = NORMAL")
+                self._connection.execute("PRAGMA foreign_keys = ON")
+                self._connection.execute("PRAGMA synchronous = NORMAL")
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
-        self._db.close()
+        """Close the connection."""
+        self._connection.close()
 
     def rows(self, sql: str, *values: object) -> list[dict[str, Any]]:
+        """Run a query, and return all its rows as dicts."""
         with self.translate_errors():
-            return list(self._db.query(sql, values))
+            cursor = self._connection.execute(sql, values)
+            columns = [column[0] for column in cursor.description]
+            return [dict(zip(columns, row, strict=True)) for row in cursor]
 
     def stream(self, sql: str, *values: object) -> Iterator[list[Any]]:
-        """Plain rows, a thousand at a time, for results that may not fit in memory."""
+        """Run a query whose result may not fit in memory, and yield its rows as batches of tuples."""
         with self.translate_errors():
-            cursor = self._db.execute(sql, values)
-            while rows := cursor.fetchmany(1000):
-                yield rows
+            cursor = self._connection.execute(sql, values)
+            while batch := cursor.fetchmany(_BATCH_ROWS):
+                yield batch
 
-    def execute(self, sql: str, *values: object) -> int:
-        """Gives the id of the row that it inserted, if any. Outside `transaction` it commits at once."""
+    def execute(self, sql: str, *values: object) -> None:
+        """Run one statement."""
         with self.translate_errors():
-            return self._db.execute(sql, values).lastrowid or 0
+            self._connection.execute(sql, values)
 
-    def insert(self, table: str, **row: object) -> int:
-        columns = ", ".join(f'"{name}"' for name in row)
-        return self.execute(f"INSERT INTO {table} ({columns}) VALUES ({', '.join('?' * len(row))})", *row.values())
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        """Run one statement for each row, in one transaction.
 
-    def insert_many(self, table: str, rows: Sequence[Sequence[object]]) -> None:
-        """Each row has all the table's columns. One with the same key is replaced."""
+        Use this for what is written every second: it takes a small fraction of the CPU time of `insert`.
+        """
         if rows:
             with self.transaction():
-                marks = ", ".join("?" * len(rows[0]))
-                self._db.conn.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({marks})", rows)
+                self._connection.executemany(sql, rows)
+
+    def insert(self, table: str, row: Row, *, replace: bool = False) -> int:
+        """Insert a row, and return its rowid. With `replace`, it takes the place of one that has the same key."""
+        with self.transaction():
+            return self._utils.table(table).insert(dict(row), replace=replace).last_rowid or 0
+
+    def update(self, table: str, rowid: int, row: Row) -> None:
+        """Set some columns of the row with this rowid."""
+        with self.transaction():
+            self._utils.table(table).update(rowid, dict(row))
 
     @contextlib.contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
-        """All or nothing; never await inside. A `durable` one outlives a power cut, for the price of an fsync."""
-        connection = self._db.conn
+        """Commit all the block's writes or none. Inside another transaction, join that one. Never await in the block.
+
+        A `durable` transaction survives a power cut, at the price of an fsync.
+        """
+        connection = self._connection
         with self.translate_errors():
             if connection.in_transaction:
                 yield
@@ -78,7 +108,7 @@ class Database:
             if durable:
                 connection.execute("PRAGMA synchronous = FULL")
             try:
-                # A deferred transaction that meets another writer fails at once, whatever the time-out.
+                # A deferred transaction that meets another writer fails at once, without waiting for the busy timeout.
                 connection.execute("BEGIN IMMEDIATE")
                 yield
                 connection.commit()
@@ -88,52 +118,83 @@ class Database:
                     connection.execute("PRAGMA synchronous = NORMAL")
 
     def check(self) -> None:
-        """Refuse to add to a damaged file. Of a large one, only the tables that hold results are read."""
+        """Raise HistoryError if the file is damaged. In a large file, only the tables that hold results are checked."""
         with self.translate_errors():
-            whole = self.path.stat().st_size < _WHOLE_CHECK_BYTES
-            for what in ("1",) if whole else _SMALL_TABLES:
-                if (found := self._db.execute(f"PRAGMA quick_check({what})").fetchone()[0]) != "ok":
-                    raise sqlite3.DatabaseError(found.splitlines()[-1])
+            if self.path.stat().st_size < _FULL_CHECK_LIMIT_BYTES:
+                statements = ["PRAGMA quick_check(1)"]  # stops at the first error
+            else:
+                statements = [f"PRAGMA quick_check({table})" for table in _RESULT_TABLES]
+            for statement in statements:
+                (result,) = self._connection.execute(statement).fetchone()
+                if result != "ok":
+                    raise sqlite3.DatabaseError(result.splitlines()[-1])
 
     @contextlib.contextmanager
     def translate_errors(self) -> Iterator[None]:
+        """Raise the block's SQLite and file errors as HistoryError, with advice."""
         try:
             yield
         except sqlite3.OperationalError as error:
-            advice = "check the file's permissions and the free space there"
-            if "full" in str(error):
-                advice = "free some space on its disk"
-            elif "locked" in str(error):
-                advice = "close the other program that is writing to it"
-            raise HistoryError(f"the history {self.path} can't be used: {error}; {advice}") from error
+            raise HistoryError(f"the history {self.path} can't be used: {error}; {_advice(str(error))}") from error
         except sqlite3.DatabaseError as error:
+            # Its subclasses, such as IntegrityError, mean a bug in labctl and not a damaged file.
             if type(error) is not sqlite3.DatabaseError:
                 raise
             raise HistoryError(
-                f"the history {self.path} is damaged ({error}) and was left as it is; "
+                f"the history {self.path} is damaged ({error}) and was left unchanged; "
                 "move it aside, or save its rows with `sqlite3 FILE .recover`"
             ) from error
         except OSError as error:
             raise HistoryError(
-                f"the history {self.path} can't be used: {error.strerror}; mend that, or set LABCTL_HOME"
+                f"the history {self.path} can't be used: {error.strerror}; fix that, or set LABCTL_HOME"
             ) from error
 
-    def _pending(self) -> bool:
-        """Whether migrations are due. It only reads."""
-        tables = set(self._db.table_names()) - {migrations.migrations_table}
-        applied = {it.name for it in migrations.applied(self._db)}
-        known = {it.name for it in migrations._migrations}
-        if applied - known:
-            raise HistoryError(f"the history {self.path} was written by a newer labctl and was left as it is; upgrade")
-        if tables and not applied:
+    @cached_property
+    def _utils(self) -> "sqlite_utils.Database":
+        import sqlite_utils
+
+        return sqlite_utils.Database(self._connection, execute_plugins=False)
+
+    def _needs_migration(self) -> bool:
+        """Return True if a migration is due, without writing. Refuse a newer history, or another program's file."""
+        tables = {row["name"] for row in self.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        applied = set()
+        if _MIGRATIONS_TABLE in tables:
+            query = f"SELECT name FROM {_MIGRATIONS_TABLE} WHERE migration_set = ?"
+            applied = {row["name"] for row in self.rows(query, _MIGRATION_SET)}
+        if applied - MIGRATIONS.keys():
+            raise HistoryError(
+                f"the history {self.path} was written by a newer labctl and was left unchanged; upgrade labctl"
+            )
+        if tables - {_MIGRATIONS_TABLE} and not applied:
             raise HistoryError(f"{self.path} is not a labctl history; move it aside, or set LABCTL_HOME")
-        return applied != known
+        return applied != MIGRATIONS.keys()
 
     def _migrate(self) -> None:
+        """Apply the migrations that are due. A lock on the folder keeps two processes from doing so at once."""
+        import sqlite_utils
+
+        migrations = sqlite_utils.Migrations(_MIGRATION_SET)
+        for name, script in MIGRATIONS.items():
+            migrations(name=name)(_migration(script))
         folder = os.open(self.path.parent, os.O_RDONLY)
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)
-            self._db.enable_wal()
-            migrations.apply(self._db)
+            self._utils.enable_wal()
+            migrations.apply(self._utils)
         finally:
             os.close(folder)
+
+
+def _migration(script: str) -> Callable[..., Any]:
+    """Return the function that sqlite-utils calls to apply a migration's SQL."""
+    return lambda db: db.executescript(script)
+
+
+def _advice(error: str) -> str:
+    """Return what to do about one of SQLite's operational errors."""
+    if "full" in error:
+        return "free some space on its disk"
+    if "locked" in error:
+        return "close the other program that is writing to it"
+    return "check the file's permissions and the free space on its disk"

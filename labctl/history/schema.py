@@ -1,14 +1,4 @@
-"""The history's tables. A step's name is its identity: never rename or change a released one; add another."""
-
-from sqlite_utils import Database, Migrations
-
-migrations = Migrations("labctl")
-
-
-@migrations()
-def format_1(db: Database) -> None:
-    db.executescript(_TABLES + _VIEWS)
-
+"""The history's tables and views, as a list of migrations."""
 
 # Times are seconds since the epoch. Columns that hold JSON say so.
 _TABLES = """
@@ -148,3 +138,6 @@ SELECT experiment, host, status, restored, json_extract(facts, '$.model') AS mod
        json_extract(facts, '$.virtualisation') AS virtualisation
 FROM hosts;
 """
+
+MIGRATIONS = {"format_1": _TABLES + _VIEWS}
+"""SQL scripts by name, in order. Histories record the names, so never rename or change a released one: add another."""

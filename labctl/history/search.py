@@ -1,13 +1,12 @@
-"""Finding experiments in the history, and reading enough of them for a listing."""
+"""Finding experiments in the history, and reading enough of their runs for a listing."""
 
-import json
 import re
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from labctl.errors import InputError
-from labctl.history.serialise import state_from_json
 from labctl.history.store import History
 from labctl.model.experiment import Experiment
 from labctl.model.results import Metric, Run
@@ -16,7 +15,7 @@ from labctl.units import parse_duration
 
 @dataclass(frozen=True)
 class Filter:
-    """All that are given must hold. Letter case doesn't count."""
+    """The conditions of `labctl history`. An experiment must meet all that are given. Letter case is ignored."""
 
     host: str | None = None
     recipe: str | None = None
@@ -25,55 +24,61 @@ class Filter:
     since: float | None = None
     until: float | None = None
     text: str | None = None
+    """Searched for in the name, description and note."""
 
     def accepts(self, experiment: Experiment) -> bool:
-        choices: list[tuple[str | None, list[str]]] = [
-            (self.host, [it.host for it in experiment.hosts]),
-            (self.recipe, [experiment.name]),
-            (self.profile, experiment.profile_names),
-            (self.status, [experiment.status]),
-        ]
-        words = "\n".join([experiment.name, experiment.description, experiment.note])
+        """Return True if the experiment meets every condition."""
+        searched_text = "\n".join([experiment.name, experiment.description, experiment.note])
         return (
-            all(wanted is None or wanted.casefold() in map(str.casefold, names) for wanted, names in choices)
+            _is_among(self.host, (record.host for record in experiment.hosts))
+            and _is_among(self.recipe, [experiment.name])
+            and _is_among(self.profile, experiment.profile_names)
+            and _is_among(self.status, [experiment.status])
             and (self.since is None or experiment.started >= self.since)
             and (self.until is None or experiment.started < self.until)
-            and (self.text or "").casefold() in words.casefold()
+            and (self.text is None or self.text.casefold() in searched_text.casefold())
         )
 
 
+def _is_among(wanted: str | None, names: Iterable[str]) -> bool:
+    return wanted is None or any(name.casefold() == wanted.casefold() for name in names)
+
+
 def search(history: History, wanted: Filter, limit: int | None) -> list[Experiment]:
-    """Newest first."""
-    found = history.experiments(limit=limit if wanted == Filter() else None)
-    return [it for it in found if wanted.accepts(it)][:limit]
+    """List at most `limit` experiments that pass the filter, newest first."""
+    if wanted == Filter():
+        return history.experiments(limit=limit)
+    return [experiment for experiment in history.experiments() if wanted.accepts(experiment)][:limit]
 
 
 def headline_runs(history: History, experiment: int) -> list[Run]:
-    """With only what the headline comparisons need, which takes a fraction of the time of `History.runs`."""
-    rows = history.db.rows("SELECT id, state FROM states WHERE experiment = ?", experiment)
-    states = {row["id"]: state_from_json(json.loads(row["state"])) for row in rows}
-    query = (
-        'SELECT host, "case", profile, round, attempt, status, headline, state, value, better '
-        "FROM runs LEFT JOIN metrics ON run = id AND metric = headline WHERE experiment = ? ORDER BY id"
-    )
-    found = []
+    """Return runs with only the fields that headline comparisons need. This is much faster than `History.runs`."""
+    states = history.states(experiment)
+    query = """
+        SELECT host, "case", profile, round, attempt, status, headline, state, value, better
+        FROM runs LEFT JOIN metrics ON run = id AND metric = headline WHERE experiment = ? ORDER BY id"""
+    runs = []
     for batch in history.db.stream(query, experiment):
         for host, case, profile, round, attempt, status, headline, state, value, better in batch:
             metrics = {headline: Metric(value, better)} if better else {}
-            found.append(Run(host, case, profile, round, attempt, status, metrics, headline, state=states.get(state)))
-    return found
+            runs.append(Run(host, case, profile, round, attempt, status, metrics, headline, state=states.get(state)))
+    return runs
 
 
 def parse_moment(text: str | None, flag: str, *, day_end: bool = False) -> float | None:
-    """From an ISO date or time, which is local unless it names a zone, or from a duration before now."""
+    """Return the time that `--since` or `--until` names: an ISO date or time, or an age such as `7d`.
+
+    A time is local unless it names a zone. A date means the start of that day, or with `day_end` its end.
+    """
     if text is None:
         return None
     text = text.strip()
     try:
         if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
-            return (datetime.fromisoformat(text) + timedelta(days=day_end)).timestamp()
+            return (datetime.fromisoformat(text) + timedelta(days=1 if day_end else 0)).timestamp()
         if re.match(r"\d{4}-", text):
             return datetime.fromisoformat(text).timestamp()
+        # A bare number is more likely a year or a count of days than a count of seconds.
         if not text.isdecimal():
             return time.time() - parse_duration(text.removesuffix("ago"))
     except (ValueError, OverflowError):

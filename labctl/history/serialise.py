@@ -1,54 +1,195 @@
-"""Records to columns and back."""
+"""Converting records to the rows of the history's tables, and back. Column names are a released format."""
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from labctl.model.results import CORE_SHARES, CoreSample, HostState
+from labctl.history.database import Row
+from labctl.model.experiment import Experiment, HostRecord, LogLine
+from labctl.model.results import CORE_SHARES, CoreSample, HostState, Metric, Profile, Run, Sample
+from labctl.text import escape_surrogates
 
 
-def to_json(value: object) -> str:
+def json_text(value: object) -> str:
+    """Return a value as the compact JSON that the history's columns hold."""
     return json.dumps(value, separators=(",", ":"))
 
 
-def escape_surrogates(text: str) -> str:
-    """Bytes of an argument that were not UTF-8 reach Python as surrogates, which SQLite refuses."""
-    return text.encode(errors="backslashreplace").decode()
+def experiment_to_row(experiment: Experiment) -> dict[str, Any]:
+    """Return the row of `experiments`, without its id."""
+    return {
+        "name": escape_surrogates(experiment.name),
+        "description": experiment.description,
+        "imported": experiment.imported,
+        "recipe": json_text(experiment.recipe),
+        "seed": experiment.seed,
+        "rounds": experiment.rounds,
+        "margin": experiment.margin,
+        "baseline": experiment.baseline,
+        "command": escape_surrogates(experiment.command),
+        "ssh_config": experiment.ssh_config,
+        "version": experiment.version,
+        "warnings": json_text(experiment.warnings),
+        "note": experiment.note,
+        "started": experiment.started,
+    }
 
 
-def state_from_json(data: Mapping[str, Any]) -> HostState:
-    known = {key: value for key, value in data.items() if key in HostState.__dataclass_fields__}
-    for key in ("exposed", "unverified"):
-        known[key] = tuple(known.get(key, ()))
-    return HostState(**known)
+def experiment_from_row(row: Row, hosts: Sequence[HostRecord]) -> Experiment:
+    """Read a row of `experiments`. The column `recipe` may be missing."""
+    return Experiment(
+        id=row["id"],
+        name=row["name"],
+        description=row["description"],
+        imported=bool(row["imported"]),
+        recipe=_optional_json(row, "recipe"),
+        seed=row["seed"],
+        rounds=row["rounds"],
+        margin=row["margin"],
+        baseline=row["baseline"],
+        command=row["command"],
+        ssh_config=row["ssh_config"],
+        version=row["version"],
+        warnings=tuple(json.loads(row["warnings"])),
+        note=row["note"],
+        started=row["started"],
+        hosts=tuple(hosts),
+    )
+
+
+def host_to_row(experiment: int, record: HostRecord) -> dict[str, Any]:
+    """Return the row of `hosts`."""
+    return {
+        "experiment": experiment,
+        "host": record.host,
+        "status": record.status,
+        "restored": record.restored,
+        "error": record.error,
+        "ended": record.ended,
+        "profiles": json_text([profile.to_json() for profile in record.profiles]),
+        "warnings": json_text(record.warnings),
+        "facts": json_text(record.facts),
+        "plan": json_text(record.plan),
+        "survey": json_text(record.survey),
+    }
+
+
+def host_from_row(row: Row) -> HostRecord:
+    """Read a row of `hosts`. The columns `facts`, `plan` and `survey` may be missing."""
+    return HostRecord(
+        host=row["host"],
+        status=row["status"],
+        restored=bool(row["restored"]),
+        error=row["error"],
+        ended=row["ended"],
+        profiles=tuple(Profile.from_json(profile) for profile in json.loads(row["profiles"])),
+        warnings=tuple(json.loads(row["warnings"])),
+        facts=_optional_json(row, "facts"),
+        plan=_optional_json(row, "plan"),
+        survey=_optional_json(row, "survey"),
+    )
+
+
+def run_to_row(run: Run, experiment: int, host: str, state_id: int | None) -> dict[str, Any]:
+    """Return the row of `runs`, without its id. A run's metrics and state go into tables of their own."""
+    return {
+        "experiment": experiment,
+        "host": host,
+        "case": run.case,
+        "profile": run.profile,
+        "round": run.round,
+        "attempt": run.attempt,
+        "status": run.status,
+        "headline": run.headline,
+        "warnings": json_text(run.warnings),
+        "error": run.error and escape_surrogates(run.error),
+        "kind": run.kind,
+        "params": json_text(run.params),
+        "identity": json_text(run.identity),
+        "state": state_id,
+        "command": escape_surrogates(run.command),
+        "started": run.started,
+        "ended": run.ended,
+    }
+
+
+def run_from_row(row: Row, metrics: Mapping[str, Metric], state: HostState | None) -> Run:
+    """Read a row of `runs`."""
+    return Run(
+        id=row["id"],
+        host=row["host"],
+        case=row["case"],
+        profile=row["profile"],
+        round=row["round"],
+        attempt=row["attempt"],
+        status=row["status"],
+        headline=row["headline"],
+        warnings=tuple(json.loads(row["warnings"])),
+        error=row["error"],
+        kind=row["kind"],
+        params=json.loads(row["params"]),
+        identity=json.loads(row["identity"]),
+        command=row["command"],
+        started=row["started"],
+        ended=row["ended"],
+        metrics=metrics,
+        state=state,
+    )
+
+
+def sample_from_row(row: Row) -> Sample:
+    """Read a row of `samples`."""
+    return Sample(
+        elapsed_s=row["elapsed_s"],
+        warmup=bool(row["warmup"]),
+        rate=row["rate"],
+        latency_us=row["latency_us"],
+        p99_us=row["p99_us"],
+    )
+
+
+def log_line_from_row(row: Row) -> LogLine:
+    """Read a row of `log`."""
+    return LogLine(id=row["id"], time=row["time"], host=row["host"], kind=row["kind"], text=row["text"])
 
 
 def pack_cores(sample: CoreSample) -> tuple[str, bytes]:
-    """The columns `cpus` and `shares`."""
-    return _spans(sample.cpus), zlib.compress(b"".join(getattr(sample, name) for name in CORE_SHARES))
+    """Return the columns `cpus` and `shares` of the table `cores`."""
+    return _format_cpu_list(sample.cpus), zlib.compress(b"".join(sample.shares))
 
 
-def unpack_cores(time: float, cpus: str, shares: bytes, context_switches_per_s: float) -> CoreSample:
-    numbers = _numbers(cpus)
-    data, count = zlib.decompress(shares), len(numbers)
-    user, system, irq, iowait, steal = (data[start : start + count] for start in range(0, 5 * count, count))
-    return CoreSample(time, numbers, user, system, irq, iowait, steal, context_switches_per_s)
+def unpack_cores(time: float, cpu_list: str, shares: bytes, context_switches_per_s: float) -> CoreSample:
+    """Read the columns `time`, `cpus`, `shares` and `context_switches_per_s` of the table `cores`."""
+    cpus = _parse_cpu_list(cpu_list)
+    percentages = zlib.decompress(shares)
+    starts = range(0, len(CORE_SHARES) * len(cpus), len(cpus))
+    user, system, irq, iowait, steal = (percentages[start : start + len(cpus)] for start in starts)
+    return CoreSample(time, cpus, user, system, irq, iowait, steal, context_switches_per_s)
+
+
+def _optional_json(row: Row, column: str) -> Any:
+    return json.loads(row[column]) if column in row else {}
 
 
 @lru_cache(maxsize=64)
-def _spans(cpus: tuple[int, ...]) -> str:
-    spans: list[list[int]] = []
+def _format_cpu_list(cpus: tuple[int, ...]) -> str:
+    """Return CPU numbers as ranges, such as `0-3,8`."""
+    ranges: list[list[int]] = []
     for cpu in cpus:
-        if spans and spans[-1][1] == cpu - 1:
-            spans[-1][1] = cpu
+        if ranges and ranges[-1][1] == cpu - 1:
+            ranges[-1][1] = cpu
         else:
-            spans.append([cpu, cpu])
-    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in spans)
+            ranges.append([cpu, cpu])
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in ranges)
 
 
 @lru_cache(maxsize=64)
-def _numbers(spans: str) -> tuple[int, ...]:
-    ends = [span.split("-") for span in spans.split(",")]
-    return tuple(cpu for span in ends for cpu in range(int(span[0]), int(span[-1]) + 1))
+def _parse_cpu_list(cpu_list: str) -> tuple[int, ...]:
+    """Return the CPU numbers in a list such as `0-3,8`."""
+    cpus: list[int] = []
+    for part in cpu_list.split(","):
+        first, _, last = part.partition("-")
+        cpus += range(int(first), int(last or first) + 1)
+    return tuple(cpus)

@@ -1,59 +1,64 @@
-"""Writing experiments to the history."""
+"""Writing experiments and their results to the history."""
 
 import json
 import math
 import time
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 
-from labctl.history.serialise import escape_surrogates, pack_cores, to_json
+from labctl.history.database import Database
+from labctl.history.serialise import experiment_to_row, host_to_row, json_text, pack_cores, run_to_row
 from labctl.history.store import History
 from labctl.model.experiment import Experiment, LogKind, Progress
 from labctl.model.facts import Facts
 from labctl.model.results import CoreSample, HostState, Run, Sample, Status
+from labctl.text import escape_surrogates
 
 
 def add_experiment(history: History, experiment: Experiment) -> int:
-    """Gives its id. Put it in `history.db.transaction()` with whatever must appear at the same moment."""
+    """Store a new experiment with its hosts, and return its id.
+
+    Call this inside `history.db.transaction()` if something else must appear at the same moment.
+    """
     history.db.check()
+    experiment = replace(experiment, version=metadata.version("labctl"))
     with history.db.transaction(durable=True):
-        id = history.db.insert(
-            "experiments",
-            name=escape_surrogates(experiment.name),
-            description=experiment.description,
-            imported=experiment.imported,
-            recipe=to_json(experiment.recipe),
-            seed=experiment.seed,
-            rounds=experiment.rounds,
-            margin=experiment.margin,
-            baseline=experiment.baseline,
-            command=escape_surrogates(experiment.command),
-            ssh_config=experiment.ssh_config,
-            version=metadata.version("labctl"),
-            warnings=to_json(experiment.warnings),
-            note=experiment.note,
-            started=experiment.started,
-        )
-        for host in experiment.hosts:
-            row = asdict(host)
-            row.update({name: to_json(row[name]) for name in ("profiles", "warnings", "facts", "plan", "survey")})
-            history.db.insert("hosts", experiment=id, **row)
+        id = history.db.insert("experiments", experiment_to_row(experiment))
+        for record in experiment.hosts:
+            history.db.insert("hosts", host_to_row(id, record))
     return id
 
 
-def reopen(history: History, experiment: int, hosts: Iterable[str], ssh_config: str | None) -> None:
-    """Mark hosts as running again, for a resume."""
-    history.db.check()
+def update_experiment(history: History, experiment: Experiment) -> None:
+    """Store the changes to an imported experiment that more runs are added to, with any new hosts."""
     with history.db.transaction():
-        history.db.execute(
-            "UPDATE experiments SET stop_requested = 0, ssh_config = ? WHERE id = ?", ssh_config, experiment
+        history.db.update("experiments", experiment.id, experiment_to_row(experiment))
+        for record in experiment.hosts:
+            row = host_to_row(experiment.id, record)
+            if rowid := _host_rowid(history.db, experiment.id, record.host):
+                history.db.update("hosts", rowid, row)
+            else:
+                history.db.insert("hosts", row)
+
+
+def _host_rowid(db: Database, experiment: int, host: str) -> int:
+    """Return the rowid of a host's row in an experiment, or 0 if there is none."""
+    rows = db.rows("SELECT rowid FROM hosts WHERE experiment = ? AND host = ?", experiment, host)
+    return rows[0]["rowid"] if rows else 0
+
+
+def reopen(history: History, experiment: int, hosts: Iterable[str], ssh_config: str | None) -> None:
+    """Mark these hosts as running again, for a resume. Any other that its worker left running is now interrupted."""
+    db = history.db
+    db.check()
+    with db.transaction():
+        db.update("experiments", experiment, {"stop_requested": False, "ssh_config": ssh_config})
+        db.execute("UPDATE hosts SET status = 'interrupted' WHERE experiment = ? AND status = 'running'", experiment)
+        db.execute_many(
+            "UPDATE hosts SET status = 'running', error = NULL, ended = NULL WHERE experiment = ? AND host = ?",
+            [(experiment, host) for host in hosts],
         )
-        history.db.execute(
-            "UPDATE hosts SET status = 'interrupted' WHERE experiment = ? AND status = 'running'", experiment
-        )
-        for host in hosts:
-            Recorder(history, experiment, host).update(status="running", error=None, ended=None)
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ def mark_restored(history: History, host: str, facts: Facts | None = None) -> Re
                 continue
             stored = Facts.from_json(json.loads(row["facts"]))
             if _same_machine(row["host"], stored, host, facts) if facts else row["host"] == host:
-                Recorder(history, row["experiment"], row["host"]).update(restored=True)
+                Recorder(history, row["experiment"], row["host"]).set_restored(True)
                 cleared.append(row["experiment"])
             elif row["host"] == host:
                 kept.append(row["experiment"])
@@ -100,76 +105,112 @@ class Recorder:
 
     def __init__(self, history: History, experiment: int, host: str) -> None:
         self._db = history.db
-        self._key = {"experiment": experiment, "host": host}
-        self._states: dict[str, int] = {}
+        self._experiment = experiment
+        self._host = host
+        self._state_ids: dict[str, int] = {}
+        """The rows of `states` that this recorder has committed, by their JSON."""
 
     def add_run(self, run: Run, output: str = "") -> int:
-        """Gives its id. A run that has one replaces the row that was written when it started."""
-        row = {
-            name: getattr(run, name) for name in ("case", "profile", "round", "attempt", "status", "headline", "kind")
-        }
-        row |= {name: to_json(getattr(run, name)) for name in ("warnings", "params", "identity")}
-        row |= {"started": run.started, "ended": run.ended, "command": escape_surrogates(run.command)}
-        row["error"] = run.error and escape_surrogates(run.error)
-        states = dict(self._states)
+        """Store a run with its metrics and raw output, and return its id.
+
+        A run that has an id replaces the row that was written when it started. Metrics that are NaN or infinite are
+        left out.
+        """
+        # A copy, so that the id of a state that is rolled back is not remembered.
+        state_ids = dict(self._state_ids)
         with self._db.transaction(durable=run.ended is not None):
-            row["state"] = run.state and self._state_id(run.state, states)
-            if id := run.id:
-                columns = ", ".join(f'"{name}" = ?' for name in row)
-                self._db.execute(f"UPDATE runs SET {columns} WHERE id = ?", *row.values(), id)
-            else:
-                id = self._db.insert("runs", **self._key, **row)
-            metrics = [(name, it.value, it.better) for name, it in run.metrics.items() if math.isfinite(it.value)]
-            self._db.insert_many("metrics", [(id, position, *it) for position, it in enumerate(metrics)])
+            state_id = self._add_state(run.state, state_ids) if run.state else None
+            row = run_to_row(run, self._experiment, self._host, state_id)
+            if run.id:
+                self._db.update("runs", run.id, row)
+            id = run.id or self._db.insert("runs", row)
+            metrics = [(name, metric) for name, metric in run.metrics.items() if math.isfinite(metric.value)]
+            self._db.execute_many(
+                "REPLACE INTO metrics (run, position, metric, value, better) VALUES (?, ?, ?, ?, ?)",
+                [(id, position, name, metric.value, metric.better) for position, (name, metric) in enumerate(metrics)],
+            )
             if output:
-                self._db.insert_many("outputs", [(id, escape_surrogates(output))])
-        self._states = states
+                self._db.insert("outputs", {"run": id, "output": escape_surrogates(output)}, replace=True)
+        self._state_ids = state_ids
         return id
 
     def supersede(self, round: int) -> None:
-        """Set aside what the earlier attempts at a round measured."""
-        self._db.execute(
-            "UPDATE runs SET status = 'superseded' WHERE experiment = ? AND host = ? AND round = ? AND status = 'ok'",
-            *(*self._key.values(), round),
+        """Mark the successful runs of earlier attempts at a round as superseded, so that they no longer count."""
+        query = (
+            "UPDATE runs SET status = 'superseded' WHERE experiment = ? AND host = ? AND round = ? AND status = 'ok'"
         )
+        self._db.execute(query, self._experiment, self._host, round)
 
     def add_samples(self, run: int, samples: Iterable[Sample], at: float | None = None) -> None:
-        rows = [(run, it.elapsed_s, at, it.warmup, it.rate, it.latency_us, it.p99_us) for it in samples]
-        self._db.insert_many("samples", [row for row in rows if math.isfinite(row[1]) and math.isfinite(row[4])])
+        """Store samples that arrived at the time `at`. Those whose time or rate is NaN or infinite are left out."""
+        self._db.execute_many(
+            "REPLACE INTO samples (run, elapsed_s, time, warmup, rate, latency_us, p99_us) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?)",
+            [
+                (run, sample.elapsed_s, at, sample.warmup, sample.rate, sample.latency_us, sample.p99_us)
+                for sample in samples
+                if math.isfinite(sample.elapsed_s) and math.isfinite(sample.rate)
+            ],
+        )
 
     def add_cores(self, machine: str, run: int | None, sample: CoreSample) -> None:
-        """`machine` is the host, or its load host."""
-        row = (self._key["experiment"], machine, sample.time, run, *pack_cores(sample), sample.context_switches_per_s)
-        self._db.insert_many("cores", [row])
+        """Store one CPU sample of `machine`, which is the host or its load host."""
+        query = """
+            INSERT INTO cores (experiment, host, time, run, cpus, shares, context_switches_per_s)
+            VALUES (?, ?, ?, ?, ?, ?, ?)"""
+        cpus, shares = pack_cores(sample)
+        self._db.execute(
+            query, self._experiment, machine, sample.time, run, cpus, shares, sample.context_switches_per_s
+        )
 
     def add_reboot(self, seconds: float) -> None:
-        self._db.insert("reboots", **self._key, seconds=seconds)
+        """Store how long a reboot took, for the estimates of later plans."""
+        self._db.insert("reboots", {"experiment": self._experiment, "host": self._host, "seconds": seconds})
 
     def log(self, kind: LogKind, text: str, machine: str | None = None) -> None:
-        row = {**self._key, "host": machine or self._key["host"]}
-        self._db.insert("log", **row, time=time.time(), kind=kind, text=escape_surrogates(text))
+        """Add a line to the experiment's log. `machine` names the load host, if the line is about that."""
+        row = {
+            "experiment": self._experiment,
+            "time": time.time(),
+            "host": machine or self._host,
+            "kind": kind,
+            "text": escape_surrogates(text),
+        }
+        self._db.insert("log", row)
 
     def set_progress(self, progress: Progress) -> None:
-        self.set_value("progress", asdict(progress))
+        """Store the host's progress, for the front ends to show."""
+        self.set_value("progress", progress.to_json())
 
     def set_value(self, name: str, value: object) -> None:
-        self._db.insert_many("host_values", [(*self._key.values(), name, to_json(value))])
+        """Store a JSON value that changes while the experiment runs. `History.host_values` reads it.
+
+        The names are a released format: `progress`, `facts` (as last read), `owner` (of the host's lock), `rounds`
+        (how many are done) and `kept` (what workloads save for a resume).
+        """
+        query = "REPLACE INTO host_values (experiment, host, name, value) VALUES (?, ?, ?, ?)"
+        self._db.execute(query, self._experiment, self._host, name, json_text(value))
 
     def set_warnings(self, warnings: Iterable[str]) -> None:
-        self.update(warnings=to_json(list(warnings)))
+        """Replace the host's warnings."""
+        self.update(warnings=json_text(list(warnings)))
+
+    def set_restored(self, restored: bool) -> None:
+        """Record, durably, whether the host is as labctl found it."""
+        self.update(restored=restored)
 
     def end(self, status: Status, error: str | None, *, restored: bool) -> None:
+        """Record that the host's part of the experiment is over."""
         self.update(status=status, error=error and escape_surrogates(error), restored=restored, ended=time.time())
 
     def update(self, **columns: object) -> None:
+        """Set columns of the host's row, durably."""
         with self._db.transaction(durable=True):
-            names = ", ".join(f"{name} = ?" for name in columns)
-            self._db.execute(
-                f"UPDATE hosts SET {names} WHERE experiment = ? AND host = ?", *columns.values(), *self._key.values()
-            )
+            self._db.update("hosts", _host_rowid(self._db, self._experiment, self._host), columns)
 
-    def _state_id(self, state: HostState, known: dict[str, int]) -> int:
-        text = to_json(asdict(state))
-        if text not in known:
-            known[text] = self._db.insert("states", experiment=self._key["experiment"], state=text)
-        return known[text]
+    def _add_state(self, state: HostState, state_ids: dict[str, int]) -> int:
+        """Return the id of a state's row. Insert the row, and add it to `state_ids`, if it is not there yet."""
+        text = json_text(state.to_json())
+        if text not in state_ids:
+            state_ids[text] = self._db.insert("states", {"experiment": self._experiment, "state": text})
+        return state_ids[text]

@@ -1,50 +1,68 @@
-"""Making the runs of a case agree, from whichever files they came: one unit, one direction, one headline."""
+"""Giving all runs of a case the same units, directions and headline, whichever files they came from."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from labctl.errors import InputError
-from labctl.importers import metrics
+from labctl.importers.metrics import convert_time, split_unit
 from labctl.importers.records import ImportedRun
 from labctl.model.results import Better, Metric, Run
 
 
-def normalise_runs(entries: Sequence[ImportedRun], earlier: Sequence[Run]) -> list[ImportedRun]:
-    """`earlier` are the runs that the experiment has already, which set the pattern."""
-    names: dict[tuple[str, ...], str] = {}
-    runs = [_in_first_units(run, names) for run in (*earlier, *(it.run for it in entries))]
-    _require_one_direction(runs)
-    headlines: dict[tuple[str, str], str] = {}
-    for run in sorted(runs, key=lambda it: not it.headline):
-        if run.metrics:
-            headlines.setdefault((run.host, run.case), run.headline or next(iter(run.metrics)))
+def normalise_runs(imported_runs: Sequence[ImportedRun], earlier: Sequence[Run]) -> list[ImportedRun]:
+    """Return the imported runs with the units and headline that their case had first.
+
+    `earlier` holds the runs that the experiment already has. Raise InputError if a metric has both directions.
+    """
+    first_names: dict[tuple[str, str, str], tuple[str, str]] = {}
+    runs = [_convert_units(run, first_names) for run in (*earlier, *(imported.run for imported in imported_runs))]
+    _check_directions(runs)
+    headlines = _headlines(runs)
     return [
-        replace(entry, run=replace(run, headline=headlines.get((run.host, run.case), "")))
-        for entry, run in zip(entries, runs[len(earlier) :], strict=True)
+        replace(imported, run=replace(run, headline=headlines.get((run.host, run.case), "")))
+        for imported, run in zip(imported_runs, runs[len(earlier) :], strict=True)
     ]
 
 
-def _in_first_units(run: Run, names: dict[tuple[str, ...], str]) -> Run:
-    """`latency_ms` becomes `latency_us` where that is how the case first gave it."""
-    found, headline = {}, run.headline
+def _convert_units(run: Run, first_names: dict[tuple[str, str, str], tuple[str, str]]) -> Run:
+    """Convert a run's times to the unit that its case used first, so that `latency_ms` may become `latency_us`.
+
+    `first_names` maps a host, a case and a name without its unit to the first name and unit seen. It is updated.
+    """
+    metrics: dict[str, Metric] = {}
+    headline = run.headline
     for name, metric in run.metrics.items():
-        stem, unit = metrics.split_unit(name)
-        first = names.setdefault((run.host, run.case, stem), name) if unit else name
-        if unit and first not in run.metrics and first not in found:
-            factor = metrics.SECONDS[unit] / metrics.SECONDS[metrics.split_unit(first)[1] or unit]
-            found[first] = Metric(float(f"{metric.value * factor:.15g}"), metric.better)
-            headline = first if name == headline else headline
-        else:
-            found[name] = metric
-    return replace(run, metrics=found, headline=headline)
+        stem, unit = split_unit(name)
+        if unit:
+            first_name, first_unit = first_names.setdefault((run.host, run.case, stem), (name, unit))
+            # A run that gives a metric in two units keeps both.
+            if first_name not in run.metrics and first_name not in metrics:
+                metrics[first_name] = Metric(convert_time(metric.value, unit, first_unit), metric.better)
+                if name == headline:
+                    headline = first_name
+                continue
+        metrics[name] = metric
+    return replace(run, metrics=metrics, headline=headline)
 
 
-def _require_one_direction(runs: Sequence[Run]) -> None:
-    first: dict[tuple[str, str, str], Better] = {}
+def _check_directions(runs: Sequence[Run]) -> None:
+    directions: dict[tuple[str, str, str], Better] = {}
     for run in runs:
         for name, metric in run.metrics.items():
-            if first.setdefault((run.host, run.case, name), metric.better) != metric.better:
+            if directions.setdefault((run.host, run.case, name), metric.better) != metric.better:
                 raise InputError(
                     f"{name} in {run.case} is given as both higher and lower is better; "
                     "make the column `better` say the same in each of its rows"
                 )
+
+
+def _headlines(runs: Sequence[Run]) -> dict[tuple[str, str], str]:
+    """Return the headline of each host and case: the first that a run names, or else the case's first metric."""
+    headlines: dict[tuple[str, str], str] = {}
+    for run in runs:
+        if run.metrics and run.headline:
+            headlines.setdefault((run.host, run.case), run.headline)
+    for run in runs:
+        if run.metrics:
+            headlines.setdefault((run.host, run.case), next(iter(run.metrics)))
+    return headlines

@@ -1,72 +1,98 @@
-"""Numbers as people write them. One file has one decimal sign, which its unmistakable values reveal."""
+"""Reading numbers with a decimal point or comma, and with thousands separators.
+
+A file has one decimal sign. Values that can be read in only one way show which it is.
+"""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from labctl.errors import InputError
-from labctl.importers.records import Decimal
+from labctl.importers.records import DecimalSign
 
-LARGEST = 1e30
+MAX_MAGNITUDE = 1e30
+_MAX_LENGTH = 60
 
-_SPACES = "[ '’_\u00a0\u202f\u2009]"
-
-
-def _grammar(point: str, group: str) -> re.Pattern[str]:
-    groups = rf"[1-9]\d{{0,2}}(?:(?:{group}\d{{3}})+|(?:{_SPACES}\d{{3}})+)|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
-    return re.compile(rf"[-+]?(?:(?:{groups}|\d+)(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d{{1,3}})?", re.ASCII)
+# Thousands separators that go with either decimal sign: spaces of several widths, apostrophes and the underscore.
+_OTHER_SEPARATORS = "[ '’_\u00a0\u202f\u2009]"
 
 
-_GRAMMARS: dict[Decimal, re.Pattern[str]] = {"point": _grammar(r"\.", ","), "comma": _grammar(",", r"\.")}
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    in_threes = rf"[1-9]\d{{0,2}}(?:(?:{thousands}\d{{3}})+|(?:{_OTHER_SEPARATORS}\d{{3}})+)"
+    indian_style = rf"[1-9]\d?(?:{thousands}\d\d)+{thousands}\d{{3}}"  # 12,34,567
+    digits = rf"(?:{in_threes}|{indian_style}|\d+)(?:{decimal}\d*)?|{decimal}\d+"
+    return re.compile(rf"[-+]?(?:{digits})(?:[eE][-+]?\d{{1,3}})?", re.ASCII)
+
+
+_PATTERNS: dict[DecimalSign, re.Pattern[str]] = {
+    "point": _number_pattern(r"\.", ","),
+    "comma": _number_pattern(",", r"\."),
+}
 
 
 @dataclass(frozen=True)
 class NumberCell:
+    """The text of a number, and where it stands."""
+
     where: str
-    """Its file and line."""
+    """The file and line, for messages."""
     text: str
 
 
-def parse_number(text: str, decimal: Decimal) -> float | None:
-    """None if it is no number with that decimal sign."""
+def parse_number(text: str, decimal: DecimalSign) -> float | None:
+    """Return the value of the text, or None if it is not a number with that decimal sign."""
     text = text.replace("−", "-")
-    if len(text) > 60 or not _GRAMMARS[decimal].fullmatch(text):
+    if len(text) > _MAX_LENGTH or not _PATTERNS[decimal].fullmatch(text):
         return None
-    point, group = ".," if decimal == "point" else ",."
-    return float(re.sub(_SPACES, "", text).replace(group, "").replace(point, "."))
+    text = re.sub(_OTHER_SEPARATORS, "", text)
+    if decimal == "point":
+        return float(text.replace(",", ""))
+    return float(text.replace(".", "").replace(",", "."))
 
 
-def read_number(written: NumberCell, decimal: Decimal) -> float:
-    value = parse_number(written.text, decimal)
+def read_number(cell: NumberCell, decimal: DecimalSign) -> float:
+    """Return the value of a cell. Raise InputError if it is not a number, or is too large or small."""
+    value = parse_number(cell.text, decimal)
     if value is None:
-        other = any(parse_number(written.text, it) is not None for it in _GRAMMARS)
-        cause = f"is not a number with a decimal {decimal}; check --decimal" if other else "is not a number"
-        raise InputError(f"{written.where}: {written.text[:60]!r} {cause}")
-    if value and not 1 / LARGEST <= abs(value) <= LARGEST:
-        raise InputError(f"{written.where}: {written.text} is outside the limits of {1 / LARGEST:g} to {LARGEST:g}")
+        message = f"{cell.where}: {cell.text[:_MAX_LENGTH]!r} is not a number"
+        if any(parse_number(cell.text, sign) is not None for sign in _PATTERNS):
+            message += f" with a decimal {decimal}; check --decimal"
+        raise InputError(message)
+    if value and not 1 / MAX_MAGNITUDE <= abs(value) <= MAX_MAGNITUDE:
+        raise InputError(
+            f"{cell.where}: {cell.text} is outside the limits of {1 / MAX_MAGNITUDE:g} to {MAX_MAGNITUDE:g}"
+        )
     return value
 
 
-def decimal_sign(values: Iterable[NumberCell], *, point_is_usual: bool) -> Decimal:
-    """`point_is_usual` where the file's format makes a lone `1.234` safe to read as a fraction."""
-    proofs: dict[Decimal, NumberCell] = {}
-    doubtful: dict[bool, NumberCell] = {}
-    for written in values:
-        as_point, as_comma = parse_number(written.text, "point"), parse_number(written.text, "comma")
-        if (as_point is None) != (as_comma is None):
-            proofs.setdefault("point" if as_comma is None else "comma", written)
-        elif as_point != as_comma:
-            doubtful.setdefault("," in written.text, written)
-    if len(proofs) > 1:
-        point, comma = proofs["point"], proofs["comma"]
+def decimal_sign(cells: Iterable[NumberCell], *, point_is_usual: bool) -> DecimalSign:
+    """Return the decimal sign of a file's numbers. Raise InputError if they use both, or don't show which.
+
+    With `point_is_usual`, a value such as `1.234` is read as a fraction unless another value shows a decimal comma.
+    """
+    examples: dict[DecimalSign, NumberCell] = {}
+    ambiguous_comma = ambiguous_point = None
+    for cell in cells:
+        with_point, with_comma = parse_number(cell.text, "point"), parse_number(cell.text, "comma")
+        if with_point == with_comma:
+            continue
+        if with_comma is None:
+            examples.setdefault("point", cell)
+        elif with_point is None:
+            examples.setdefault("comma", cell)
+        elif "," in cell.text:
+            ambiguous_comma = ambiguous_comma or cell
+        elif not point_is_usual:
+            ambiguous_point = ambiguous_point or cell
+    if len(examples) > 1:
+        point, comma = examples["point"], examples["comma"]
         raise InputError(
             f"{comma.where}: {comma.text} has a decimal comma, but {point.text} ({point.where}) has a decimal point; "
             "write all values in one way"
         )
-    doubt = doubtful.get(True) or (None if point_is_usual else doubtful.get(False))
-    if doubt and not proofs:
-        readings = [f"{parse_number(doubt.text, it):g} (--decimal {it})" for it in _GRAMMARS]
-        raise InputError(
-            f"{doubt.where}: {doubt.text} is ambiguous: it may be {' or '.join(readings)}; add one of these"
-        )
-    return next(iter(proofs), "point")
+    if examples:
+        return next(iter(examples))
+    if ambiguous := ambiguous_comma or ambiguous_point:
+        choices = " or ".join(f"{parse_number(ambiguous.text, sign):g} (--decimal {sign})" for sign in _PATTERNS)
+        raise InputError(f"{ambiguous.where}: {ambiguous.text} is ambiguous: it may be {choices}; add one of these")
+    return "point"

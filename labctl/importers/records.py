@@ -1,31 +1,32 @@
-"""What every importer is given, and what it gives back."""
+"""What each import format is given, and what it returns."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from labctl.model.results import Better, Run, Sample, Status
 
-Decimal = Literal["point", "comma"]
+DecimalSign = Literal["point", "comma"]
 
 UNKNOWN_HOST = "imported"
+"""The name of the host, where neither the file nor the user gives one."""
 
 
 @dataclass(frozen=True)
 class ImportOptions:
-    """The user's word on what the files don't say."""
+    """The flags of `labctl import`, which supply what the files don't say."""
 
     profiles: tuple[str, ...] = ()
     host: str | None = None
     case: str | None = None
     name: str | None = None
     baseline: str | None = None
-    decimal: Decimal | None = None
+    decimal: DecimalSign | None = None
     better: Better | None = None
 
 
 @dataclass(frozen=True)
 class SourceExperiment:
-    """The experiment that a run came from, as far as its file says."""
+    """The experiment that a run came from, as far as its file says. The label and the start time identify it."""
 
     label: str = ""
     started: float | None = None
@@ -36,10 +37,10 @@ class SourceExperiment:
 
 @dataclass(frozen=True)
 class ImportedRun:
-    """One run from a file. Its profile is empty where the file names none."""
+    """One run from a file, with what the file says about its host. The profile is empty if the file names none."""
 
     run: Run
-    origin: SourceExperiment = SourceExperiment()
+    experiment: SourceExperiment = SourceExperiment()
     host_status: Status = "done"
     facts: dict[str, Any] = field(default_factory=dict)
     samples: tuple[Sample, ...] = ()
@@ -48,5 +49,7 @@ class ImportedRun:
 
 @dataclass(frozen=True)
 class ParsedFile:
-    entries: list[ImportedRun]
+    """The runs in one file, and warnings about how it was read."""
+
+    runs: list[ImportedRun]
     warnings: list[str] = field(default_factory=list)

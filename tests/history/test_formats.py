@@ -1,4 +1,4 @@
-"""`format-1.db` is a real experiment on the emulated guest. It is never made anew: every release must open it whole."""
+"""`format-1.db` is a real experiment on the emulated guest. Never rewrite it: every release must read all of it."""
 
 import json
 import shutil
@@ -24,15 +24,15 @@ def first_format(isolated):
 
 def test_results_and_every_level_of_export():
     result = report(1)
-    (headline,) = [it for it in result["comparisons"] if it["headline"]]
+    (headline,) = [comparison for comparison in result["comparisons"] if comparison["headline"]]
     assert (result["status"], result["note"], headline["profile"]) == ("done", "An emulated guest", "pti=off")
-    figures = [headline[key] for key in ("relative", "low", "high", "cost")]
-    assert figures == pytest.approx([1.479, 0.980, 2.232, 0.324], abs=0.001)
+    values = [headline[key] for key in ("relative", "low", "high", "cost")]
+    assert values == pytest.approx([1.479, 0.980, 2.232, 0.324], abs=0.001)
     for level, rows in {"runs": 90, "samples": 42, "cores": 238}.items():
         assert len(json.loads(labctl("export", "--level", level, "--format", "json").stdout)) == rows
 
 
-def test_all_that_a_replay_a_resume_and_the_tui_read():
+def test_records_that_replay_resume_and_the_tui_read():
     with History() as history:
         experiment, runs = history.experiment(1), history.runs(1)
         assert all("tps = " in history.output(run.id) for run in runs)

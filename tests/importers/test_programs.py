@@ -1,4 +1,4 @@
-"""The output of pgbench and of Oracle's reports."""
+"""Importing pgbench's output and Oracle's AWR reports."""
 
 import csv
 
@@ -40,11 +40,12 @@ Load Profile                    Per Second   Per Transaction  Per Exec  Per Call
 """
 
 
-def test_old_and_new_pgbench_come_to_one_case(imported):
+def test_old_and_new_pgbench_make_one_case(imported):
     summary = imported(PROGRESS + OLD, NEW.replace("\n", "\r\n").encode("utf-16"), profiles=("before", "after"))
-    it = summary.comparisons[0]
-    assert (it.case, it.metric, it.relative) == ("pgbench clients=2 mode=read scale=1", "tps", pytest.approx(0.75))
-    assert [it.rate for it in imported.history.samples(summary.runs[0].id)] == [14740.9, 0]
+    headline = summary.comparisons[0]
+    assert (headline.case, headline.metric) == ("pgbench clients=2 mode=read scale=1", "tps")
+    assert headline.relative == pytest.approx(0.75)
+    assert [sample.rate for sample in imported.history.samples(summary.runs[0].id)] == [14740.9, 0]
     assert imported.history.output(summary.runs[1].id) == NEW
 
 
@@ -64,7 +65,7 @@ def test_a_log_of_several_runs_with_an_aborted_one(imported, log):
     assert found == [("ok", 16000), ("failed", None), ("ok", 12000)]
 
 
-def test_pgbench_that_gives_no_figure_is_refused(imported):
+def test_pgbench_without_a_result_is_refused(imported):
     with pytest.raises(InputError, match="can't be trusted: client 1 aborted"):
         imported(ABORTED + OLD, profiles=("a",))
     with pytest.raises(InputError, match="line 1: this pgbench run has no summary"):
@@ -92,7 +93,8 @@ def test_every_capture_of_pgbench(imported, corpus):
 def as_html(text):
     lines = [line.split(":") for line in text.splitlines()[2:]]
     rows = "".join(
-        f"<tr><td scope='row'>{label}:</td>\n" + "".join(f"<td align='right'>&#160;{it}</td>" for it in rest.split())
+        f"<tr><td scope='row'>{label}:</td>\n"
+        + "".join(f"<td align='right'>&#160;{cell}</td>" for cell in rest.split())
         for label, rest in lines
     )
     return f"<html><p />Load Profile<p /><table summary='load profile'><tr><th>Per Second</th></tr>{rows}</table>"
@@ -112,17 +114,17 @@ def as_html(text):
 def test_load_profiles(imported, text):
     (run,) = imported(text, profiles=("a",)).runs
     assert (run.case, run.headline) == ("awr sessions=2", "logical_reads_per_s")
-    assert [it.value for it in run.metrics.values()] == [1_500_000.5, 0.6, 5800.2]
+    assert [metric.value for metric in run.metrics.values()] == [1_500_000.5, 0.6, 5800.2]
 
 
 def test_each_load_profile_of_a_file_is_a_run(imported):
     before = AWR + AWR.replace("  2.0", "  3.9")
     summary = imported(before, before.replace("1,500,000.5", "1,350,000.5"), profiles=("unpatched", "patched"))
-    found = [(it.case, round(it.relative, 3)) for it in summary.comparisons if it.headline]
+    found = [(result.case, round(result.relative, 3)) for result in summary.comparisons if result.headline]
     assert found == [("awr sessions=2", 0.9), ("awr sessions=4", 0.9)]
 
 
-def test_a_load_profile_without_its_figure_is_refused(imported):
+def test_a_load_profile_without_logical_reads_is_refused(imported):
     with pytest.raises(InputError, match="line 4: '###########' is not a number"):
         imported(AWR.replace("1,500,000.5", "#" * 11), profiles=("a",))
     with pytest.raises(InputError, match="lacks its row of logical reads"):

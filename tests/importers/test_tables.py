@@ -1,3 +1,5 @@
+"""Importing CSV and JSON tables."""
+
 import csv
 import io
 import json
@@ -6,8 +8,8 @@ import pytest
 
 from labctl.analysis.warnings import warnings
 from labctl.errors import InputError
-from labctl.importers import store
-from labctl.importers.formats.table import rows
+from labctl.importers import reading
+from labctl.importers.formats.table import sheet
 from labctl.importers.metrics import direction
 
 HEADER = ["case", "profile", "round", "metric", "value", "better"]
@@ -28,7 +30,7 @@ def german(value):
 
 
 def simple(*values, delimiter=",", metric="tps"):
-    lines = [f"p{index}{delimiter}{metric}{delimiter}{it}" for index, it in enumerate(values)]
+    lines = [f"p{index}{delimiter}{metric}{delimiter}{value}" for index, value in enumerate(values)]
     return "\n".join([delimiter.join(["profile", "metric", "value"]), *lines])
 
 
@@ -44,7 +46,8 @@ SAVED = {
     "UTF-16 with tabs": table("\t").encode("utf-16"),
     "UTF-16 without a mark": table().encode("utf-16-be"),
     "Windows-1252": table().encode("cp1252"),
-    "letter case": table(header=[it.upper() for it in HEADER], better="Higher"),
+    "Excel on Windows, in Windows-1252": table(";", german).replace("\n", "\r\n").encode("cp1252"),
+    "letter case": table(header=[name.upper() for name in HEADER], better="Higher"),
     "a name typed otherwise": table().replace("all-off", "All-Off", 1).replace("café", "cafe\u0301", 1),
     "spaces": table(quoting=csv.QUOTE_ALL).replace('","', '" , "'),
     "empty rows": table().replace("\n", "\n\n,,,,,\n"),
@@ -53,12 +56,12 @@ SAVED = {
     "empty columns": "".join(f",{line},,\n" for line in table().splitlines()),
     "the header again": table().replace("higher\n", "higher\n" + ",".join(HEADER) + "\n", 1),
     "semicolons": table(";"),
-    "decimal commas": table(";", lambda it: str(it).replace(".", ",")),
-    "quoted decimal commas": table(",", lambda it: str(it).replace(".", ",")),
+    "decimal commas": table(";", lambda value: str(value).replace(".", ",")),
+    "quoted decimal commas": table(",", lambda value: str(value).replace(".", ",")),
     "thousands": table(number="{:,}".format),
     "German thousands": table(";", german),
-    "French thousands": table("\t", lambda it: german(it).replace(".", "\u202f")),
-    "Swiss thousands": table(";", lambda it: f"{it:,}".replace(",", "'")),
+    "French thousands": table("\t", lambda value: german(value).replace(".", "\u202f")),
+    "Swiss thousands": table(";", lambda value: f"{value:,}".replace(",", "'")),
     "exponents": table(number="{:.6E}".format),
     "JSON": json.dumps(list(csv.DictReader(io.StringIO(table()))), indent=2).encode("utf-16"),
 }
@@ -68,12 +71,21 @@ SAVED = {
 def test_files_as_people_save_them(imported, way):
     summary = imported(SAVED[way])
     assert values_of(summary) == VALUES
-    (it,) = summary.comparisons
-    assert (it.case, it.baseline, it.profile, it.rounds, it.paired) == ("café", "as-is", "all-off", 3, True)
+    (result,) = summary.comparisons
+    assert (result.case, result.baseline, result.profile) == ("café", "as-is", "all-off")
+    assert (result.rounds, result.paired) == (3, True)
+    assert any("read as Windows-1252" in warning for warning in warnings(summary)) == ("Windows-1252" in way)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("name", ["größe", "€5", "naïve – “x”", "±2°"])
+def test_names_keep_their_letters(imported, name, encoding):
+    summary = imported(f"profile,metric,value\r\n{name},tps,1\r\n".encode(encoding))
+    assert summary.runs[0].profile == name
 
 
 @pytest.mark.parametrize(
-    ("content", "choices", "expected"),
+    ("content", "options", "expected"),
     [
         (simple('"1,234"', "987"), {"decimal": "point"}, [1234, 987]),
         (simple('"1,234"', "987"), {"decimal": "comma"}, [1.234, 987]),
@@ -89,8 +101,8 @@ def test_files_as_people_save_them(imported, way):
         (simple("12.5%", "10 %", metric="cpu_busy_percent"), {}, [12.5, 10]),
     ],
 )
-def test_values_are_read_rightly(imported, content, choices, expected):
-    summary = imported(content, **choices)
+def test_values_are_read_with_their_units_and_separators(imported, content, options, expected):
+    summary = imported(content, **options)
     assert values_of(summary) == expected
     assert len(summary.comparisons) == 1
 
@@ -122,7 +134,7 @@ def test_values_are_read_rightly(imported, content, choices, expected):
         ("profile,metric,value,rounds\na,tps,1,1", "the column 'rounds' is unknown; rename it 'round'"),
         ("profile,metric,value,Value\na,tps,1,2", "line 1: the column 'value' is there twice"),
         ("profile,metric,vaule\na,tps,1", "line 1: there is no column 'value'; is it 'vaule'"),
-        ("profile,metric,value,baseline\na,tps,1,990", "the baseline '990' is no profile"),
+        ("profile,metric,value,baseline\na,tps,1,990", "the baseline '990' is not one of the profiles"),
         ("metric,value\ntps,1", "doesn't say which profile was measured; name it with --profile"),
         ("profile,metric,value\n", "no rows"),
         ("", "empty"),
@@ -134,43 +146,54 @@ def test_values_are_read_rightly(imported, content, choices, expected):
         ("[" * 100_000, "nested too deep"),
         (simple(*range(201)), "201 profiles in one experiment, and the limit is 200"),
     ],
-    ids=lambda it: repr(it)[:40],
+    ids=lambda value: repr(value)[:40],
 )
-def test_doubt_is_an_error_and_nothing_is_stored(imported, content, message):
+def test_ambiguous_or_bad_input_is_an_error_and_nothing_is_stored(imported, content, message):
     with pytest.raises(InputError, match=message):
         imported("experiment,profile,metric,value\nfine,a,tps,1", content)
     assert imported.history.experiments() == []
 
 
+def test_adding_to_an_experiment_keeps_what_it_had(imported):
+    first = imported("host,profile,metric,value,cpus\ndb1,a,tps,10,4").experiment
+    imported.history.set_note(first.id, "first try")
+    later = imported("host,profile,metric,value\ndb1,b,tps,8\ndb2,b,tps,9", into=first.id, baseline="b", name="new")
+    experiment = later.experiment
+    assert (experiment.name, experiment.baseline, experiment.note) == ("new", "b", "first try")
+    assert (experiment.started, experiment.version) == (first.started, first.version)
+    hosts = [(host.host, [profile.name for profile in host.profiles], host.facts) for host in experiment.hosts]
+    assert hosts == [("db1", ["a", "b"], {"cpus": 4}), ("db2", ["b"], {})]
+
+
 def test_limits_on_size(imported, monkeypatch):
-    monkeypatch.setattr(rows, "MOST_ROWS", 5)
+    monkeypatch.setattr(sheet, "MAX_ROWS", 5)
     with pytest.raises(InputError, match="more than the limit of 5 rows"):
         imported(table())
-    monkeypatch.setattr(store, "LARGEST_FILE", 100)
+    monkeypatch.setattr(reading, "MAX_FILE_BYTES", 100)
     with pytest.raises(InputError, match="larger than the limit of 100 B"):
         imported(table())
 
 
-def test_a_guess_and_an_unread_column_are_told(imported):
-    told = " ".join(warnings(imported("profile\tmetric\tvalue\tclients\na\ttps\t1.234\t4\nb\ttps\t1.300\t8")))
-    assert "1.234 was read as a fraction" in told
-    assert "not read: clients" in told
+def test_a_guess_and_an_unread_column_get_warnings(imported):
+    text = " ".join(warnings(imported("profile\tmetric\tvalue\tclients\na\ttps\t1.234\t4\nb\ttps\t1.300\t8")))
+    assert "1.234 was read as a fraction" in text
+    assert "not read: clients" in text
 
 
 def test_runs_without_rounds_get_welchs_interval_and_a_warning(imported):
     sides = {"old": [1000, 1020, 990, 1010], "new": [905, 930, 880]}
-    lines = [f"{name},tps,{it}\n{name},latency_ms,{1000 / it}" for name in sides for it in sides[name]]
+    lines = [f"{name},tps,{tps}\n{name},latency_ms,{1000 / tps}" for name in sides for tps in sides[name]]
     summary = imported("\n".join(["profile,metric,value", *lines]))
     assert [len(run.metrics) for run in summary.runs] == [2] * 7
-    it = summary.comparisons[0]
-    assert (it.metric, it.headline, it.paired, it.verdict) == ("tps", True, False, "slower")
+    result = summary.comparisons[0]
+    assert (result.metric, result.headline, result.paired, result.verdict) == ("tps", True, False, "slower")
     assert "drift can't be told from effect" in warnings(summary)[-1]
 
 
 def test_several_files_and_later_ones_go_into_one_experiment(imported):
     first = imported("metric,value\nscore,10", "metric,value\nscore,8", profiles=("a", "b"), better="lower")
     later = imported("profile,metric,value\nc,score,20", into=first.experiment.id, better="lower")
-    assert [(it.profile, it.relative) for it in later.comparisons] == [
+    assert [(result.profile, result.relative) for result in later.comparisons] == [
         ("b", pytest.approx(1.25)),
         ("c", pytest.approx(0.5)),
     ]
@@ -195,12 +218,13 @@ def test_which_way_is_better(better, names):
     assert {name: direction(name) for name in names} == dict.fromkeys(names, better)
 
 
-def test_pachots_figures(imported, corpus):
+def test_pachots_published_results(imported, corpus):
     summary = imported((corpus / "pachot-slob.csv").read_bytes())
-    found = [(f"{it.relative:.1%}", it.low, it.verdict) for it in summary.comparisons if it.profile == "all-on"]
-    assert found == [(it, None, "inconclusive") for it in ("92.5%", "87.2%", "94.7%")]
+    results = [result for result in summary.comparisons if result.profile == "all-on"]
+    found = [(f"{result.relative:.1%}", result.low, result.verdict) for result in results]
+    assert found == [(percent, None, "inconclusive") for percent in ("92.5%", "87.2%", "94.7%")]
 
 
 def test_unit_after_a_name_of_several_words_is_converted(imported):
-    (it,) = imported("profile,metric,value\na,latency_p99_us,1000\nb,latency_p99_ms,2").comparisons
-    assert (it.metric, it.relative) == ("latency_p99_us", pytest.approx(0.5))
+    (result,) = imported("profile,metric,value\na,latency_p99_us,1000\nb,latency_p99_ms,2").comparisons
+    assert (result.metric, result.relative) == ("latency_p99_us", pytest.approx(0.5))

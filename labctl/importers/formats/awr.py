@@ -1,72 +1,90 @@
-"""The Load Profile of Oracle's AWR and Statspack reports, as text or HTML. Each one in a file is a run."""
+"""The Load Profile of Oracle's AWR and Statspack reports, as text or HTML. Each Load Profile in a file is a run."""
 
 import html
 import re
+from collections.abc import Mapping
 
 from labctl.errors import InputError
 from labctl.importers.numbers import NumberCell, decimal_sign, read_number
+from labctl.importers.pasted import plain_text
 from labctl.importers.records import UNKNOWN_HOST, ImportedRun, ImportOptions, ParsedFile
 from labctl.model.results import Better, Metric, Run
 
 _HEADLINE = "logical_reads_per_s"
-_DB_TIME = "db_time_s_per_s"
-_LABELS: dict[str, tuple[str, Better]] = {
-    r"logical reads?(?: \(blocks\))?": (_HEADLINE, "higher"),
-    r"physical reads?(?: \(blocks\))?": ("physical_reads_per_s", "lower"),
-    r"executes(?: \(sql\))?": ("executes_per_s", "higher"),
-    r"db time ?\(s\)": (_DB_TIME, "lower"),
-}
+_METRICS: dict[str, Better] = {_HEADLINE: "higher", "physical_reads_per_s": "lower", "executes_per_s": "higher"}
+
 _TITLE = re.compile(r"(?i)\s*load profile\b")
-_ROW = re.compile(rf"(?i)\s*(?:{'|'.join(f'({it})' for it in _LABELS)})\s*:\s*(\S+)")
-_MOST_LINES = 60
-"""Of one Load Profile. Later parts of a report repeat some of its labels."""
+# The label of a row, in a group with the name of its value, and then the column "Per Second".
+_ROW = re.compile(
+    r"(?i)\s*(?:"
+    r"(?P<logical_reads_per_s>logical reads?(?: \(blocks\))?)|"
+    r"(?P<physical_reads_per_s>physical reads?(?: \(blocks\))?)|"
+    r"(?P<executes_per_s>executes(?: \(sql\))?)|"
+    r"(?P<db_time>db time ?\(s\))"
+    r")\s*:\s*(\S+)"
+)
+_MAX_PROFILE_LINES = 60
+"""How far below its title a Load Profile can reach. Later parts of a report repeat some of its labels."""
 
 
-def is_awr(text: str) -> bool:
+def detect(text: str) -> bool:
+    """Return True if the text has a Load Profile with logical reads."""
+    text = plain_text(text)
     return bool(re.search(r"(?i)load profile", text) and re.search(r"(?i)logical reads?[^:\n]{0,12}:", text))
 
 
-def read_awr(text: str, source: str, choices: ImportOptions) -> ParsedFile:
-    blocks = _blocks(text, source)
-    # Oracle always prints a decimal, so its sign can be told.
-    decimal = choices.decimal or decimal_sign((it for block in blocks for it in block.values()), point_is_usual=False)
-    directions = dict(_LABELS.values())
-    entries = []
-    for block in blocks:
-        values = {name: read_number(it, decimal) for name, it in block.items()}
-        # Sessions that never wait add a second of DB time each, every second.
-        sessions = max(1, round(values.pop(_DB_TIME))) if _DB_TIME in values else None
-        run = Run(
-            choices.host or UNKNOWN_HOST,
-            choices.case or (f"awr sessions={sessions}" if sessions else "awr"),
-            profile="",
-            round=None,
-            metrics={name: Metric(values[name], better) for name, better in directions.items() if name in values},
-            headline=_HEADLINE,
-            params={"sessions": sessions} if sessions else {},
-        )
-        entries.append(ImportedRun(run))
-    return ParsedFile(entries)
+def read(text: str, source: str, options: ImportOptions) -> ParsedFile:
+    """Return a run for each Load Profile."""
+    load_profiles = _load_profiles(plain_text(text), source)
+    # Oracle prints every value with a decimal place, which shows the decimal sign.
+    all_cells = (cell for cells in load_profiles for cell in cells.values())
+    decimal = options.decimal or decimal_sign(all_cells, point_is_usual=False)
+    runs = []
+    for cells in load_profiles:
+        values = {name: read_number(cell, decimal) for name, cell in cells.items()}
+        runs.append(ImportedRun(_run(values, options)))
+    return ParsedFile(runs)
 
 
-def _blocks(text: str, source: str) -> list[dict[str, NumberCell]]:
-    """The first figure of each known row, which is the one for a second."""
+def _run(values: Mapping[str, float], options: ImportOptions) -> Run:
+    case, params = "awr", {}
+    if "db_time" in values:
+        # Each session that never waits adds one second of DB time every second.
+        sessions = max(1, round(values["db_time"]))
+        case, params = f"awr sessions={sessions}", {"sessions": sessions}
+    return Run(
+        host=options.host or UNKNOWN_HOST,
+        case=options.case or case,
+        profile="",
+        round=None,
+        metrics={name: Metric(values[name], better) for name, better in _METRICS.items() if name in values},
+        headline=_HEADLINE,
+        params=params,
+    )
+
+
+def _load_profiles(text: str, source: str) -> list[dict[str, NumberCell]]:
+    """Return the values for each second in each Load Profile, by the names of the groups in `_ROW`."""
     is_html = bool(re.search(r"(?i)<(html|table)\b", text))
     if is_html:
-        text = re.sub(r"(?i)<(?:tr|p|h\d)\b[^<>]*>", "\n", text.replace("\n", " "))
-        text = html.unescape(re.sub(r"<[^<>]*>", " ", text))
-    names = [name for name, _ in _LABELS.values()]
-    blocks: list[dict[str, NumberCell]] = []
-    title = -_MOST_LINES
+        text = _html_to_text(text)
+    load_profiles: list[dict[str, NumberCell]] = []
+    end = 0
     for number, line in enumerate(text.split("\n"), 1):
         if _TITLE.match(line):
-            title = number
-            blocks.append({})
-        elif number - title < _MOST_LINES and (match := _ROW.match(line[:500])):
-            *labels, figure = match.groups()
-            name = next(name for name, label in zip(names, labels, strict=True) if label)
-            blocks[-1].setdefault(name, NumberCell(source if is_html else f"{source}, line {number}", figure))
-    blocks = [it for it in blocks if it]
-    if not blocks or any(_HEADLINE not in it for it in blocks):
+            load_profiles.append({})
+            end = number + _MAX_PROFILE_LINES
+        elif number < end and (row := _ROW.match(line[:500])):
+            name = next(name for name, label in row.groupdict().items() if label)
+            where = source if is_html else f"{source}, line {number}"
+            load_profiles[-1].setdefault(name, NumberCell(where, row.groups()[-1]))
+    load_profiles = [cells for cells in load_profiles if cells]
+    if not load_profiles or any(_HEADLINE not in cells for cells in load_profiles):
         raise InputError(f"{source}: a Load Profile lacks its row of logical reads; copy the whole block")
-    return blocks
+    return load_profiles
+
+
+def _html_to_text(markup: str) -> str:
+    """Remove the tags, and put each table row, paragraph and heading on a line of its own."""
+    markup = re.sub(r"(?i)<(?:tr|p|h\d)\b[^<>]*>", "\n", markup.replace("\n", " "))
+    return html.unescape(re.sub(r"<[^<>]*>", " ", markup))

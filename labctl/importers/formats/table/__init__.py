@@ -1,1 +1,1 @@
-"""CSV and JSON tables, including labctl's own exports."""
+"""What the CSV and JSON formats share: rows of named cells, and turning them into runs."""

@@ -1,4 +1,4 @@
-"""The optional columns of a table: those that describe a run, its host's state and its experiment."""
+"""The optional columns of a table, which describe a run, its host and its experiment."""
 
 import difflib
 import json
@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from labctl.csv_cells import split_pairs
-from labctl.importers.formats.table.rows import Row
+from labctl.importers.formats.table.sheet import REQUIRED_COLUMNS, Row
 from labctl.importers.numbers import parse_number
 from labctl.importers.records import ImportedRun, SourceExperiment
 from labctl.model.results import HostState, Run, RunStatus, Status
@@ -17,9 +17,9 @@ from labctl.model.results import HostState, Run, RunStatus, Status
 T = TypeVar("T")
 
 RUN_STATUSES: dict[str, RunStatus] = {"ok": "ok", "failed": "failed", "superseded": "superseded"}
-TRUTHS = {word: word in ("true", "yes", "1", "1.0") for word in ("true", "false", "yes", "no", "1", "0", "1.0", "0.0")}
+BOOLEANS = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False, "1.0": True, "0.0": False}
 
-# An experiment that was running when it was exported goes no further here.
+# An experiment that was unfinished when it was exported can't be resumed from the import, so it counts as stopped.
 _HOST_STATUSES: dict[str, Status] = {
     "done": "done",
     "failed": "failed",
@@ -27,77 +27,98 @@ _HOST_STATUSES: dict[str, Status] = {
     "interrupted": "stopped",
     "running": "stopped",
 }
+
+_DECISIVE = ("experiment", "host", "case", "profile", "round", "attempt", "status", "better", "headline", "unit")
+"""Columns that change the comparisons, so that a misspelt one must not be skipped."""
 _FACTS = ("model", "cpus", "microcode", "virtualisation")
-_GROUPING = ("experiment", "host", "case", "profile", "round", "attempt", "status", "better", "headline", "unit")
-_KNOWN = {
-    *(*_GROUPING, *_FACTS, "metric", "value", "baseline", "run", "started", "ended", "warnings", "error", "verified"),
-    *("recipe", "experiment_started", "host_status", "margin", "kind", "toggles", "unverified", "exposed"),
-    *("protections", "settings", "kernel", "cmdline"),
-}
-_LATEST = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
+_OF_RUN = ("run", "started", "ended", "warnings", "error", "verified", "kind")
+_OF_EXPERIMENT = ("recipe", "experiment_started", "baseline", "margin", "host_status")
+_OF_STATE = ("toggles", "unverified", "exposed", "protections", "settings", "kernel", "cmdline")
+_KNOWN = {*REQUIRED_COLUMNS, *_DECISIVE, *_FACTS, *_OF_RUN, *_OF_EXPERIMENT, *_OF_STATE}
+_PARAMETER_PREFIX = "param_"
+
+_LATEST_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 
 
-def unread(names: Sequence[str]) -> list[str]:
-    return [name for name in names if name and name not in _KNOWN and not name.startswith("param_")]
+def unknown_columns(columns: Sequence[str]) -> list[str]:
+    """Return the columns that an import does not read."""
+    return [name for name in columns if name and name not in _KNOWN and not name.startswith(_PARAMETER_PREFIX)]
 
 
-def closest_column(name: str, present: Sequence[str]) -> str | None:
-    """The absent column that an unknown one looks like a misspelling of."""
-    return next(iter(difflib.get_close_matches(name, [it for it in _GROUPING if it not in present], 1, 0.8)), None)
+def closest_column(unknown: str, columns: Sequence[str]) -> str | None:
+    """Return the decisive column that the table lacks, and that an unknown one looks like a misspelling of."""
+    absent = [name for name in _DECISIVE if name not in columns]
+    similar = difflib.get_close_matches(unknown, absent, n=1, cutoff=0.8)
+    return similar[0] if similar else None
 
 
-def keyword(row: Row, column: str, choices: Mapping[str, T]) -> T | None:
-    word = row.get(column).lower()
-    if word and word not in choices:
-        raise row.error(f"{column} must be {' or '.join(list(choices)[:5])}, not {row.get(column)[:40]!r}")
-    return choices.get(word)
+def keyword(row: Row, column: str, meanings: Mapping[str, T]) -> T | None:
+    """Return the meaning of a cell that must hold one of some keywords, or None if it is empty."""
+    text = row.get(column).lower()
+    if text and text not in meanings:
+        raise row.error(f"{column} must be {' or '.join(list(meanings)[:5])}, not {row.get(column)[:40]!r}")
+    return meanings.get(text)
 
 
 def whole_number(row: Row, column: str) -> int | None:
-    """pandas writes `3.0` in a column that has gaps."""
-    if not (text := row.get(column)):
+    """Return a cell's integer, or None if it is empty. `3.0` counts, as pandas writes that in a column with gaps."""
+    text = row.get(column)
+    if not text:
         return None
-    if not (match := re.fullmatch(r"\+?([0-9]{1,9})(?:[.,]0{1,2})?", text)):
+    match = re.fullmatch(r"\+?([0-9]{1,9})(?:[.,]0{1,2})?", text)
+    if not match:
         raise row.error(f"{column} must be a whole number, not {text[:40]!r}")
     return int(match[1])
 
 
-def origin(row: Row) -> SourceExperiment:
+def describe_run(row: Row, run: Run) -> ImportedRun:
+    """Return the run with all that the optional columns of its first row say about it."""
+    params = {
+        name.removeprefix(_PARAMETER_PREFIX): _typed_value(text)
+        for name, text in row.cells.items()
+        if name.startswith(_PARAMETER_PREFIX)
+    }
+    run = replace(
+        run,
+        warnings=tuple(line for line in row.get("warnings").split("\n") if line),
+        error=row.get("error") or None,
+        kind=row.get("kind"),
+        params=params,
+        state=_host_state(row),
+        started=_time(row, "started"),
+        ended=_time(row, "ended"),
+    )
+    facts: dict[str, Any] = {name: row.get(name) for name in _FACTS if row.get(name)}
+    if "cpus" in facts:
+        facts["cpus"] = _typed_value(facts["cpus"])
+    return ImportedRun(run, _source_experiment(row), keyword(row, "host_status", _HOST_STATUSES) or "done", facts)
+
+
+def _source_experiment(row: Row) -> SourceExperiment:
     margin = None
     if text := row.get("margin"):
         margin = parse_number(text, "comma" if "," in text else "point")
         if margin is None or not 0 <= margin < 1:
             raise row.error(f"margin must be a fraction such as 0.02, not {text[:40]!r}")
+    # In an export, `baseline` holds a name. In the SQL view `results`, it is true in the baseline's own rows.
     baseline = row.get("baseline")
-    if baseline.lower() in TRUTHS and not row.get("experiment_started"):
-        # As in the view `results`, it marks the baseline's own rows.
-        baseline = row.get("profile") if TRUTHS[baseline.lower()] else ""
+    if baseline.lower() in BOOLEANS and not row.get("experiment_started"):
+        baseline = row.get("profile") if BOOLEANS[baseline.lower()] else ""
     return SourceExperiment(
-        row.get("experiment"), _time(row, "experiment_started"), row.get("recipe"), baseline, margin
+        label=row.get("experiment"),
+        started=_time(row, "experiment_started"),
+        name=row.get("recipe"),
+        baseline=baseline,
+        margin=margin,
     )
 
 
-def entry(row: Row, run: Run) -> ImportedRun:
-    """The run, with all that its first row says about it."""
-    described = replace(
-        run,
-        warnings=tuple(filter(None, row.get("warnings").split("\n"))),
-        error=row.get("error") or None,
-        kind=row.get("kind"),
-        params={name[6:]: _parameter(text) for name, text in row.cells.items() if name.startswith("param_")},
-        state=_state(row),
-        started=_time(row, "started"),
-        ended=_time(row, "ended"),
-    )
-    facts = {name: _parameter(row.get(name)) if name == "cpus" else row.get(name) for name in _FACTS if row.get(name)}
-    return ImportedRun(described, origin(row), keyword(row, "host_status", _HOST_STATUSES) or "done", facts)
-
-
-def _state(row: Row) -> HostState | None:
+def _host_state(row: Row) -> HostState | None:
+    """Return the state in an export's columns, or None if `protections` is empty, which means unknown."""
     if not row.get("protections"):
         return None
     levels = {} if row.get("protections").lower() == "none" else _pairs(row, "protections")
-    if not all(re.fullmatch("[0-9]", it) for it in levels.values()):
+    if not all(re.fullmatch("[0-9]", level) for level in levels.values()):
         raise row.error("each of the protections must be 0, 1 or 2")
     return HostState(
         toggles=_pairs(row, "toggles"),
@@ -118,23 +139,22 @@ def _pairs(row: Row, column: str) -> dict[str, str]:
 
 
 def _time(row: Row, column: str) -> float | None:
-    """UTC, unless it names a zone."""
-    if not (text := row.get(column)):
+    """Return a cell's ISO 8601 time, which is in UTC unless it names a zone, or None if the cell is empty."""
+    text = row.get(column)
+    if not text:
         return None
     try:
         moment = datetime.fromisoformat(text.upper().removesuffix(" UTC"))
-        epoch = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        if 0 <= seconds < _LATEST_TIME:
+            return seconds
     except (ValueError, OverflowError):
-        epoch = -1
-    if not 0 <= epoch < _LATEST:
-        raise row.error(
-            f"{column} must be a time such as 2026-03-01T12:00:00Z, not {text[:40]!r}; or remove that column"
-        )
-    return epoch
+        pass
+    raise row.error(f"{column} must be a time such as 2026-03-01T12:00:00Z, not {text[:40]!r}; or remove that column")
 
 
-def _parameter(text: str) -> Any:
-    """Numbers and truths get their types back; all else stays text."""
+def _typed_value(text: str) -> Any:
+    """Return a number or a boolean for text that spells one, and any other text as it is."""
     if re.fullmatch(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,20})?", text.lower()):
         return json.loads(text.lower())
     return text

@@ -1,134 +1,118 @@
-"""Rows of metrics to runs."""
+"""Grouping the rows of a table, which has one for each metric, into runs."""
 
-import re
 import unicodedata
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from labctl.errors import InputError
-from labctl.importers import metrics
 from labctl.importers.formats.table import columns
-from labctl.importers.formats.table.rows import Row, Sheet
-from labctl.importers.numbers import NumberCell, decimal_sign, read_number
-from labctl.importers.records import UNKNOWN_HOST, Decimal, ImportedRun, ImportOptions, ParsedFile
-from labctl.model.results import Better, Metric, Run
+from labctl.importers.formats.table.sheet import Row, Sheet
+from labctl.importers.formats.table.values import find_decimal_sign, read_metric
+from labctl.importers.records import UNKNOWN_HOST, DecimalSign, ImportedRun, ImportOptions, ParsedFile
+from labctl.model.results import Metric, Run
 
 _UNNAMED_CASE = "workload"
-_WITH_UNIT = re.compile(r"(.*\d\.?)\s*([^\W\d_]+|%)")
-_DIRECTIONS: dict[str, Better] = {"higher": "higher", "lower": "lower"}
-_TELL_APART = ("profile", "case", "host", "experiment", "experiment_started", "run")
-_NAMES = ("host", "case", "profile", "metric")
+_KEY_COLUMNS = ("profile", "case", "host", "experiment", "experiment_started", "run")
+"""With the round, attempt and status, these tell runs apart."""
+_NAME_COLUMNS = ("host", "case", "profile", "metric")
 
 
-def read_sheet(sheet: Sheet, choices: ImportOptions) -> ParsedFile:
-    _require_filled(sheet)
-    decimal, warnings = (choices.decimal, []) if choices.decimal else _decimal(sheet)
-    # An export's names are exact. Anyone else's may have been typed twice.
-    rows, respelt = (sheet.rows, []) if "experiment_started" in sheet.columns else _respelt(sheet.rows)
-    runs: dict[tuple[object, ...], tuple[ImportedRun, dict[str, Metric]]] = {}
-    repeats: Counter[tuple[object, ...]] = Counter()
+@dataclass(slots=True)
+class _PartialRun:
+    """A run whose rows are still being read."""
+
+    imported: ImportedRun
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    headline: str = ""
+
+    def finish(self) -> ImportedRun:
+        return replace(self.imported, run=replace(self.imported.run, metrics=self.metrics, headline=self.headline))
+
+
+def read_runs(sheet: Sheet, options: ImportOptions) -> ParsedFile:
+    """Return the runs in a table, with warnings about whatever was guessed or skipped."""
+    _check_no_gaps(sheet)
+    decimal, warnings = (options.decimal, []) if options.decimal else find_decimal_sign(sheet)
+    rows = sheet.rows
+    # The names in labctl's own export are exact. In other tables, one name may have been typed in several ways.
+    if "experiment_started" not in sheet.columns:
+        rows, spelling_warnings = _merge_spellings(rows)
+        warnings += spelling_warnings
+    runs = _group_rows(rows, decimal, options)
+    return ParsedFile(runs, warnings + _check_unknown_columns(sheet))
+
+
+def _group_rows(rows: Sequence[Row], decimal: DecimalSign, options: ImportOptions) -> list[ImportedRun]:
+    """Make one run of the rows that have the same key. A metric that comes again under a key starts a further run."""
+    runs: dict[tuple[object, ...], _PartialRun] = {}
+    occurrences: Counter[tuple[object, ...]] = Counter()
     for row in rows:
-        run = _run(row, choices)
-        name, metric = _metric(row, decimal, choices.better) if row.get("value") or run.status == "ok" else ("", None)
-        which = (*map(row.get, _TELL_APART), run.round, run.attempt, run.status)
-        # A metric that comes again belongs to a further run.
-        repeats[which, name] += 1
-        key = (which, repeats[which, name])
-        entry, own = runs[key] = runs.get(key) or (columns.entry(row, run), {})
+        run = _empty_run(row, options)
+        name, metric = "", None
+        if row.get("value") or run.status == "ok":
+            name, metric = read_metric(row, decimal, options.better)
+        key = (*map(row.get, _KEY_COLUMNS), run.round, run.attempt, run.status)
+        occurrences[key, name] += 1
+        run_key = (key, occurrences[key, name])
+        if run_key not in runs:
+            runs[run_key] = _PartialRun(columns.describe_run(row, run))
         if metric:
-            own[name] = metric
-            if columns.keyword(row, "headline", columns.TRUTHS):
-                runs[key] = replace(entry, run=replace(entry.run, headline=name)), own
-    entries = [replace(entry, run=replace(entry.run, metrics=own)) for entry, own in runs.values()]
-    return ParsedFile(entries, [*warnings, *respelt, *_unread_columns(sheet)])
+            runs[run_key].metrics[name] = metric
+            if columns.keyword(row, "headline", columns.BOOLEANS):
+                runs[run_key].headline = name
+    return [partial.finish() for partial in runs.values()]
 
 
-def _run(row: Row, choices: ImportOptions) -> Run:
+def _empty_run(row: Row, options: ImportOptions) -> Run:
     attempt = columns.whole_number(row, "attempt")
     return Run(
-        row.get("host") or choices.host or UNKNOWN_HOST,
-        row.get("case") or choices.case or _UNNAMED_CASE,
-        row.get("profile"),
-        columns.whole_number(row, "round"),
-        1 if attempt is None else attempt,
-        columns.keyword(row, "status", columns.RUN_STATUSES) or "ok",
+        host=row.get("host") or options.host or UNKNOWN_HOST,
+        case=row.get("case") or options.case or _UNNAMED_CASE,
+        profile=row.get("profile"),
+        round=columns.whole_number(row, "round"),
+        attempt=1 if attempt is None else attempt,
+        status=columns.keyword(row, "status", columns.RUN_STATUSES) or "ok",
     )
 
 
-def _require_filled(sheet: Sheet) -> None:
-    """A gap, as merged cells or a file that was cut leave, would put a row where it doesn't belong."""
-    used = [name for name in _TELL_APART if any(name in row.cells for row in sheet.rows)]
+def _check_no_gaps(sheet: Sheet) -> None:
+    """Refuse a key column that is filled in only some rows, as merged cells leave it. Those rows would be misfiled."""
+    used = [name for name in _KEY_COLUMNS if any(name in row.cells for row in sheet.rows)]
     for row in sheet.rows:
         for name in used:
             if name not in row.cells:
                 raise row.error(f"the {name} is empty, unlike in other rows; fill it in, or remove the row")
 
 
-def _unread_columns(sheet: Sheet) -> list[str]:
-    """One may be what tells the runs apart, so none is passed over in silence."""
-    names = columns.unread(sheet.columns)
-    for name in names:
-        if meant := columns.closest_column(name, sheet.columns):
-            raise InputError(f"{sheet.source}: the column {name!r} is unknown; rename it {meant!r}, or remove it")
-    if not names:
+def _check_unknown_columns(sheet: Sheet) -> list[str]:
+    """Refuse a misspelt column, and return a warning about other unknown ones: they may be what tells runs apart."""
+    unknown = columns.unknown_columns(sheet.columns)
+    for name in unknown:
+        if closest := columns.closest_column(name, sheet.columns):
+            raise InputError(f"{sheet.source}: the column {name!r} is unknown; rename it {closest!r}, or remove it")
+    if not unknown:
         return []
-    return [f"{sheet.source}: not read: {', '.join(names)}. If that tells cases apart, put it in a column `case`."]
+    return [f"{sheet.source}: not read: {', '.join(unknown)}. If that tells cases apart, put it in a column `case`."]
 
 
-def _decimal(sheet: Sheet) -> tuple[Decimal, list[str]]:
-    """Semicolons go with decimal commas. Tabs go with either, so there a guess is made only if no ratio rests on it."""
-    values = [NumberCell(row.where, _split_value(row)[0]) for row in sheet.rows]
-    alike = sheet.delimiter != ";" and all(re.fullmatch(r"[1-9]\d{0,2}\.\d{3}|", it.text) for it in values)
-    decimal = decimal_sign(values, point_is_usual=sheet.delimiter == "," or alike)
-    if values and alike and sheet.delimiter != ",":
-        first = values[0]
-        return decimal, [
-            f"{first.where}: {first.text} was read as a fraction; `--decimal comma` reads it as thousands."
-        ]
-    return decimal, []
+def _merge_spellings(rows: list[Row]) -> tuple[list[Row], list[str]]:
+    """Give names that differ only in letter case, spaces or a final full stop their most common spelling.
 
-
-def _split_value(row: Row) -> tuple[str, str]:
-    """The number and its unit."""
-    match = _WITH_UNIT.fullmatch(text := row.get("value")[:100])
-    return (match[1], match[2]) if match else (text, row.get("unit"))
-
-
-def _metric(row: Row, decimal: Decimal, usual: Better | None) -> tuple[str, Metric]:
-    name = row.get("metric")
-    if not name or not row.get("value"):
-        problem = f"the {'value' if name else 'metric'} is empty"
-        raise row.error(f"{problem}; fill it in, remove the row, or give it the status `failed`")
-    number, unit = _split_value(row)
-    value = read_number(NumberCell(row.where, number), decimal)
-    own = metrics.split_unit(name)[1]
-    if (given := metrics.time_unit(unit)) and metrics.direction(name) != "higher":
-        name, own = (name, own) if own else (f"{name}_us", "us")
-        value = float(f"{value * metrics.SECONDS[given] / metrics.SECONDS[own]:.15g}")
-    elif number != row.get("value") and unit.lower() not in re.findall(
-        r"[^\W_]+|%", name.lower().replace("percent", "%")
-    ):
-        raise row.error(f"{row.get('value')!r} has the unit {unit!r}; give a plain number, or a time such as 944 us")
-    elif unit and not given and number == row.get("value") and unit.lower() not in name.lower():
-        # Figures in other units can't be converted, so each unit makes a metric of its own.
-        name = f"{name} ({unit})"
-    better = columns.keyword(row, "better", _DIRECTIONS) or metrics.direction(name) or usual
-    if not better:
-        raise row.error(
-            f"the name {name[:60]!r} doesn't tell whether higher or lower is better; add a column `better`, or --better"
-        )
-    return name, Metric(value, better)
-
-
-def _respelt(rows: list[Row]) -> tuple[list[Row], list[str]]:
-    """Names that differ only in letter case, spaces or a full stop are one name, spelt as it mostly is."""
-    spellings = Counter((column, row.get(column)) for row in rows for column in _NAMES if column in row.cells)
-    usual: dict[tuple[str, str], str] = {}
-    changes = {}
-    for (column, typed), _ in spellings.most_common():
-        plain = " ".join(unicodedata.normalize("NFKC", typed).casefold().rstrip(".").split())
-        if (name := usual.setdefault((column, plain), typed)) != typed:
-            changes[column, typed] = name
-    if changes:
-        rows = [Row(row.where, {key: changes.get((key, it), it) for key, it in row.cells.items()}) for row in rows]
-    return rows, [f"The {column} {typed!r} was taken for {name!r}." for (column, typed), name in changes.items()]
+    Return the rows, and a warning for each spelling that was replaced.
+    """
+    counts = Counter((column, row.get(column)) for row in rows for column in _NAME_COLUMNS if column in row.cells)
+    most_common: dict[tuple[str, str], str] = {}
+    replacements = {}
+    for (column, spelling), _ in counts.most_common():
+        folded = " ".join(unicodedata.normalize("NFKC", spelling).casefold().rstrip(".").split())
+        usual = most_common.setdefault((column, folded), spelling)
+        if usual != spelling:
+            replacements[column, spelling] = usual
+    if not replacements:
+        return rows, []
+    merged = [
+        Row(row.where, {column: replacements.get((column, cell), cell) for column, cell in row.cells.items()})
+        for row in rows
+    ]
+    return merged, [f"The {column} {old!r} was read as {new!r}." for (column, old), new in replacements.items()]
