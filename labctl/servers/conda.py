@@ -1,4 +1,7 @@
-"""Installing from conda-forge: the controller downloads and links, so the host needs no internet, Python or root."""
+"""Installing programs from conda-forge on a host.
+
+The controller downloads the packages and uploads an archive, so the host needs no internet, Python or root.
+"""
 
 import asyncio
 import hashlib
@@ -12,9 +15,9 @@ from typing import TYPE_CHECKING, Literal
 
 from labctl import paths
 from labctl.errors import HostError
-from labctl.hosts.facts.read import Facts
 from labctl.hosts.host import Host
-from labctl.hosts.shell import quote
+from labctl.hosts.script_files import shell_script
+from labctl.model.facts import Facts
 from labctl.servers.storage import storage_at
 from labctl.text import last_lines
 from labctl.units import format_size
@@ -23,37 +26,37 @@ if TYPE_CHECKING:
     from rattler import RepoDataRecord
 
 PINS_FILE = "labctl-packages"
+"""The file in each installation that lists its packages as `name=version=build`."""
 
 _Platform = Literal["linux-64", "linux-aarch64", "linux-ppc64le"]
 _PLATFORMS: dict[str, _Platform] = {"x86_64": "linux-64", "aarch64": "linux-aarch64", "ppc64le": "linux-ppc64le"}
-_UNUSED = re.compile(r"(include|conda-meta|man|share/(doc|man|info|terminfo)|lib/terminfo)(/|$)|.*\.a$")
-_SLOWEST_UPLOAD = 20_000  # bytes a second
-
-# A prefix gets its name only once it is whole and on disk.
-_UNPACK = """
-umask 022; part={part}; prefix={prefix}
-trap 'rm -rf "$part"' EXIT; trap 'exit 1' HUP PIPE TERM
-rm -rf "$part" && mkdir -p "$part" && tar -x{z}of - -C "$part" && [ -s "$part/{pins}" ] &&
-  {{ sync -f "$part" 2>/dev/null || sync; }} && rm -rf "$prefix" && mv "$part" "$prefix"
-"""
+_UNUSED_FILES = re.compile(r"(include|conda-meta|man|share/(doc|man|info|terminfo)|lib/terminfo)(/|$)|.*\.a$")
+_SLOWEST_UPLOAD_BYTES_PER_S = 20_000
+_ENTRY_OVERHEAD_BYTES = 2048  # on average, a file wastes half of its last block
 
 
 async def install(
-    host: Host, facts: Facts, name: str, label: str, specs: Sequence[str], say: Callable[[str], None]
+    host: Host,
+    facts: Facts,
+    name: str,
+    version_label: str,
+    specs: Sequence[str],
+    report_progress: Callable[[str], None],
 ) -> str:
-    """Install the packages under the host's directory, and give their prefix."""
+    """Install the packages that match `specs` in labctl's directory on the host, and return their folder."""
     remedy = f"install {name} on {host.name} yourself"
     platform = _PLATFORMS.get(facts.arch or "")
+    # With glibc, this prints two words, such as "glibc 2.28".
     libc = (await host.run("getconf GNU_LIBC_VERSION", check=False)).stdout.split()
     if not platform or len(libc) != 2:
-        raise HostError(
-            f"{host.name}: conda-forge has no {name} for {'its C library' if platform else facts.arch}; {remedy}"
-        )
+        unsupported = "its C library" if platform else facts.arch
+        raise HostError(f"{host.name}: conda-forge has no {name} for {unsupported}; {remedy}")
     kernel = re.match(r"\d+\.\d+", facts.kernel or "")
     system = {"__glibc": libc[1], "__linux": kernel[0] if kernel else "3.10", "__unix": "0"}
     directory = f"{await host.directory()}/programs"
+    compress = not host.is_local
     cache = paths.cache() / "conda"
-    say(f"getting {name} from conda-forge")
+    report_progress(f"getting {name} from conda-forge")
     try:
         cache.mkdir(parents=True, exist_ok=True)
         staging = tempfile.TemporaryDirectory(prefix="staging-", dir=cache, ignore_cleanup_errors=True)
@@ -63,26 +66,28 @@ async def install(
         tree, archive = Path(folder, "tree"), Path(folder, "archive")
         try:
             records = await _solve(specs, platform, system, cache)
-            pins = " ".join(sorted(f"{it.name.normalized}={it.version}={it.build}" for it in records))
-            prefix = f"{directory}/{name}-{label}-{hashlib.sha256(pins.encode()).hexdigest()[:10]}"
+            pins = " ".join(sorted(f"{record.name.normalized}={record.version}={record.build}" for record in records))
+            prefix = f"{directory}/{name}-{version_label}-{hashlib.sha256(pins.encode()).hexdigest()[:10]}"
             await _link(records, platform, tree, prefix, cache)
-            size = await _pack(tree, pins, archive, compress=not host.is_local)
+            unpacked_bytes = await _pack(tree, pins, archive, compress=compress)
         except Exception as error:  # rattler's errors have no common base
-            raise HostError(_explain(error, specs[0] if len(specs) == 1 else name, remedy)) from error
-        (await storage_at(host, directory)).require(host.name, size, name)
-        upload = archive.stat().st_size
-        say(f"installing {name} on {host.name} ({format_size(upload)})")
-        part = quote(f"{directory}/.{name}.part")
+            raise HostError(_error_message(error, specs[0] if len(specs) == 1 else name, remedy)) from error
+        (await storage_at(host, directory)).require(host.name, unpacked_bytes, name)
+        upload_bytes = archive.stat().st_size
+        report_progress(f"installing {name} on {host.name} ({format_size(upload_bytes)})")
+        tar_options = ["-z"] if compress else []
+        arguments = [f"{directory}/.{name}.part", prefix, PINS_FILE, *tar_options]
         await host.run(
-            _UNPACK.format(part=part, prefix=quote(prefix), z="" if host.is_local else "z", pins=PINS_FILE),
+            shell_script("labctl.servers", "unpack_programs.sh", *arguments),
             stdin=archive,
-            timeout=600 + upload / _SLOWEST_UPLOAD,
+            timeout=600 + upload_bytes / _SLOWEST_UPLOAD_BYTES_PER_S,
             label=f"unpack {name} into {prefix}",
         )
     return prefix
 
 
-def _explain(error: Exception, wanted: str, remedy: str) -> str:
+def _error_message(error: Exception, wanted: str, remedy: str) -> str:
+    """Return a one-line message for an error from rattler, which draws its causes as a tree."""
     cause = last_lines(re.sub(r"[─│├└]|Caused by:", "", str(error)))
     if type(error).__name__ == "SolverError":
         return f"conda-forge has no {wanted} for this host ({cause}); choose another version, or {remedy}"
@@ -92,6 +97,7 @@ def _explain(error: Exception, wanted: str, remedy: str) -> str:
 async def _solve(
     specs: Sequence[str], platform: _Platform, system: dict[str, str], cache: Path
 ) -> list["RepoDataRecord"]:
+    """Return the packages to install. `system` gives the host's glibc and kernel as conda's virtual packages."""
     import rattler
 
     virtual = [
@@ -105,7 +111,7 @@ async def _solve(
 
 
 async def _link(records: list["RepoDataRecord"], platform: _Platform, tree: Path, prefix: str, cache: Path) -> None:
-    """Programs have their prefix written into them, so a tree is made for the one place where it will stand."""
+    """Download the packages and install them in `tree`. They will work only at `prefix`, which is written into them."""
     import rattler
 
     await rattler.install(
@@ -120,15 +126,19 @@ async def _link(records: list["RepoDataRecord"], platform: _Platform, tree: Path
 
 
 async def _pack(tree: Path, pins: str, archive: Path, *, compress: bool) -> int:
-    """Gives the unpacked size. The pins go in last, so that they prove an upload whole."""
-    size = 0
-    abandoned = threading.Event()
+    """Write `tree` to a tar archive, and return about how many bytes it needs when unpacked.
 
-    def choose(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    The pins file comes last, so its presence on the host proves that the upload was complete.
+    """
+    size = 0
+    # A thread can't be cancelled, so this makes it skip the remaining files.
+    cancelled = threading.Event()
+
+    def filter_entry(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
         nonlocal size
-        if abandoned.is_set() or _UNUSED.match(entry.name):
+        if cancelled.is_set() or _UNUSED_FILES.match(entry.name):
             return None
-        size += entry.size + 2048
+        size += entry.size + _ENTRY_OVERHEAD_BYTES
         entry.mode = 0o755 if entry.isdir() or entry.mode & 0o100 else 0o644
         return entry
 
@@ -137,10 +147,10 @@ async def _pack(tree: Path, pins: str, archive: Path, *, compress: bool) -> int:
         (tree / PINS_FILE).write_text(pins)
         with tarfile.open(archive, "w:gz", compresslevel=1) if compress else tarfile.open(archive, "w") as tar:
             for member in [*members, tree / PINS_FILE]:
-                tar.add(member, member.name, filter=choose)
+                tar.add(member, member.name, filter=filter_entry)
 
     try:
         await asyncio.to_thread(pack)
     finally:
-        abandoned.set()
+        cancelled.set()
     return size

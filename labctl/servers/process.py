@@ -1,11 +1,11 @@
-"""What every server needs on a host: a user other than root, private folders, an address, a restart."""
+"""Starting a server's process on a host: its command, its TCP address, and waiting for it."""
 
 import asyncio
 from collections.abc import Sequence
 
 from labctl.errors import CommandFailed, HostError, RunFailed
 from labctl.hosts.job import Job
-from labctl.hosts.shell import quote
+from labctl.hosts.script_files import perl_command, shell_script
 from labctl.servers.context import HasWrap, ServerContext, Wrap
 from labctl.servers.storage import Storage as Storage
 from labctl.servers.storage import TempDir as TempDir
@@ -15,70 +15,76 @@ from labctl.servers.user import unprivileged as unprivileged
 from labctl.text import last_lines
 from labctl.units import format_duration
 
-_FREE_PORT = 'use Socket; socket S, PF_INET, SOCK_STREAM, 0; bind S, sockaddr_in(0, INADDR_ANY) or die "bind: $!\\n"; '
-_FREE_PORT += "print((sockaddr_in(getsockname S))[0])"
-_RESTART_S = 900
-_SOCKET_FOLDER_BYTES = 80  # of the 107 that a socket's path may have
+_RESTART_TIMEOUT_S = 900
 
 
 def pinned(cpus: str | None, argv: Sequence[str]) -> list[str]:
+    """Return a command that runs `argv` on these CPUs, or on any CPU if none are given."""
     return ["taskset", "-c", cpus, *argv] if cpus else list(argv)
 
 
 def server_command(context: ServerContext, argv: Sequence[str], wrap: Wrap | HasWrap | None) -> list[str]:
-    """A server's command: pinned, under the profile's process toggles if there is a wrap, and never as root."""
+    """Return the command that starts a server: pinned to `server.cpus`, never as root, and passed through `wrap`."""
     command = pinned(context.server.cpus, unprivileged(context.facts, argv))
     if wrap is None:
         return command
     return wrap(command) if callable(wrap) else wrap.wrap(command)
 
 
-async def wait_for_line(job: Job, text: str, seconds: float, what: str) -> None:
-    """Until the job prints a line with `text` in it. Raises RunFailed if it ends first, or takes too long."""
+async def wait_for_line(job: Job, text: str, timeout_s: float, program: str) -> None:
+    """Wait until a job prints a line that contains `text`. Raise RunFailed if it ends first, or takes too long."""
     try:
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout(timeout_s):
             async for line in job.lines():
                 if text in line:
                     return
     except TimeoutError:
-        raise RunFailed(f"{what} was not ready after {format_duration(seconds)}: {last_lines(job.output)}") from None
+        waited = format_duration(timeout_s)
+        raise RunFailed(f"{program} was not ready after {waited}: {last_lines(job.output)}") from None
     await job.wait()
-    raise RunFailed(f"{what} did not start: {last_lines(job.output, 3)}")
+    raise RunFailed(f"{program} did not start: {last_lines(job.output, 3)}")
 
 
-async def wait_for_end(job: Job, seconds: float, what: str) -> int:
-    """The job's exit status. Raises RunFailed if it takes too long."""
+async def wait_for_end(job: Job, timeout_s: float, program: str) -> int:
+    """Wait for a job to end, and return its exit status. Raise RunFailed if it takes too long."""
     try:
-        return await asyncio.wait_for(job.wait(), seconds)
+        return await asyncio.wait_for(job.wait(), timeout_s)
     except TimeoutError:
-        raise RunFailed(f"{what} hangs: it had not ended after {format_duration(seconds)}") from None
+        raise RunFailed(f"{program} hangs: it had not ended after {format_duration(timeout_s)}") from None
 
 
 async def tcp_address(context: ServerContext) -> tuple[str, int]:
-    """Where labctl's own server should listen: on loopback, unless a load host has to reach it."""
-    host, name = context.host, context.server.listen
-    if not name and (context.load_host is host or (host.is_local and context.load_host.is_local)):
-        name = "127.0.0.1"
-    elif not name:
-        # The words are the client's address and port, then the server's.
-        asked, word = (context.load_host, 0) if host.is_local else (host, 2)
-        words = (await asked.output('echo "$SSH_CONNECTION"')).split()
-        if len(words) != 4:
-            raise HostError(f"{host.name}: can't tell its address; set server.listen to one that the load host reaches")
-        name = words[word]
-    return name, context.server.port or int(await host.output(["perl", "-e", _FREE_PORT], label="find a free port"))
+    """Return the address and port for a managed server: on loopback, unless a load host has to reach it."""
+    address = context.server.listen or await _address_for_load_host(context)
+    port = context.server.port
+    if port is None:
+        port = int(await context.host.output(perl_command("labctl.servers", "free_port.pl"), label="find a free port"))
+    return address, port
+
+
+async def _address_for_load_host(context: ServerContext) -> str:
+    """Return an IP address at which the load host should be able to reach the host."""
+    host, load_host = context.host, context.load_host
+    if load_host is host or (host.is_local and load_host.is_local):
+        return "127.0.0.1"
+    # Use the host's end of an SSH connection: it is the client if labctl runs on it, and otherwise the server.
+    remote = load_host if host.is_local else host
+    fields = (await remote.output('echo "$SSH_CONNECTION"')).split()
+    if len(fields) != 4:
+        raise HostError(f"{host.name}: can't tell its address; set server.listen to one that the load host reaches")
+    client_address, _client_port, server_address, _server_port = fields
+    return client_address if host.is_local else server_address
 
 
 async def restart_existing(context: ServerContext) -> None:
-    """Run the recipe's command for the user's own server, if it has one."""
-    if not (command := context.server.restart):
+    """Restart the existing server with the recipe's `server.restart` command, if there is one."""
+    command = context.server.restart
+    if not command:
         return
-    # Not a job, whose end would take with it a server that the command leaves in the background. For the same
-    # reason its output goes through a file: that server would hold a pipe open.
-    script = f"""log=$(mktemp) && exec 4>>"$log" 5<"$log" && rm "$log" || exit
-timeout --foreground {_RESTART_S} {quote("sh", "-c", command)} </dev/null >&4 2>&4 4>&- 5<&-
-status=$?; tail -n 5 <&5; exit $status"""
+    # This is not a job, because the end of a job would kill a server that the command leaves in the background.
+    script = shell_script("labctl.servers", "restart_existing.sh", command, _RESTART_TIMEOUT_S)
     try:
-        await context.host.run(script, timeout=_RESTART_S + 30, label=command)
+        await context.host.run(script, timeout=_RESTART_TIMEOUT_S + 30, label=command)
     except CommandFailed as error:
-        raise RunFailed(f"server.restart, which gets {format_duration(_RESTART_S)}: {error}") from error
+        limit = format_duration(_RESTART_TIMEOUT_S)
+        raise RunFailed(f"server.restart failed, or took longer than {limit}: {error}") from error

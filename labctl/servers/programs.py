@@ -1,42 +1,39 @@
-"""Finding a package's programs on a host: those that the recipe names, else the host's, else conda-forge's."""
+"""Finding a package's programs on a host: in the recipe's folder, or else on the host, or else on conda-forge."""
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Self
 
 from labctl.errors import HostError
-from labctl.hosts.facts.read import Facts
 from labctl.hosts.host import Host
+from labctl.hosts.script_files import script_text
 from labctl.hosts.shell import quote
-from labctl.servers.conda import PINS_FILE, install
+from labctl.model.facts import Facts
+from labctl.servers import conda
 from labctl.servers.context import ServerContext
-from labctl.servers.process import unprivileged
+from labctl.servers.user import unprivileged
 from labctl.text import last_lines
-
-# For each folder that has all the programs: its path, its conda packages and what the first program says it is.
-_PROBE = f"""
-cd /; programs=$1; shift
-for folder; do
-  for program in $programs; do [ -x "$folder/$program" ] || continue 2; done
-  said=$("$folder/${{programs%% *}}" --version 2>&1 </dev/null) || {{ printf '%s\\n' "$said" >&2; continue; }}
-  printf '%s\\t%s\\t%s\\n' "$folder" "$(cat "$folder/../{PINS_FILE}" 2>/dev/null)" "$(echo "$said" | head -n 1)"
-done
-"""
 
 
 @dataclass(frozen=True)
 class Package:
+    """A set of programs that a workload needs."""
+
     name: str
-    """On conda-forge."""
+    """The package's name on conda-forge."""
     programs: tuple[str, ...]
-    """All must be in one folder. The first tells the version when given `--version`."""
+    """They must all be in one folder. The first must print its version when given `--version`."""
     folders: tuple[str, ...] = ()
-    """Shell patterns for where distributions keep them outside PATH."""
+    """Shell patterns for the folders outside PATH in which distributions keep them."""
     oldest: str = "0"
-    """The first version that will do."""
+    """The oldest version that works."""
 
 
 @dataclass(frozen=True)
 class Programs:
+    """One installation of a package on a host."""
+
     folder: str
     build: str
     """What `--version` prints."""
@@ -45,14 +42,25 @@ class Programs:
 
     @property
     def version(self) -> tuple[int, ...]:
+        """The version number, such as (16, 4)."""
         return parse_version(self.build)
 
     def path(self, program: str) -> str:
+        """Return the full path of one of the programs."""
         return f"{self.folder}/{program}"
+
+    def to_json(self) -> dict[str, str]:
+        """Return the record as an experiment's saved state holds it."""
+        return {"folder": self.folder, "build": self.build, "pins": self.pins}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, str]) -> Self:
+        """Return the record that `to_json` wrote."""
+        return cls(data["folder"], data["build"], data["pins"])
 
 
 def parse_version(text: str) -> tuple[int, ...]:
-    """The first version number in a text; empty if there is none."""
+    """Return the first version number in a text, or an empty tuple if there is none."""
     match = re.search(r"\d+(?:\.\d+)*", text)
     return tuple(map(int, match[0].split("."))) if match else ()
 
@@ -65,75 +73,102 @@ async def find_programs(
     version: str | None = None,
     load_host: bool = False,
 ) -> Programs:
-    """Programs that the servers' user can run, on the host or the load host; the same ones for a whole experiment."""
-    apart = load_host and context.load_host is not context.host
-    host, facts = (context.load_host, context.load_facts) if apart else (context.host, context.facts)
-    words = ["programs", "load-host" if apart else "", package.name, package.programs[0], package.oldest, version]
-    key = " ".join(filter(None, [*words, folder]))
+    """Find or install a package that the servers' user can run, on the host or with `load_host` on the load host.
+
+    The choice is saved, so the whole experiment uses one build, even after it is resumed.
+    """
+    on_load_host = load_host and context.load_host is not context.host
+    host, facts = (context.load_host, context.load_facts) if on_load_host else (context.host, context.facts)
+    finder = _Finder(host, facts, package, version, context.report_progress)
+
+    # Stored experiments hold this key, so it must not change.
+    location = "load-host" if on_load_host else None
+    key_parts = ["programs", location, package.name, package.programs[0], package.oldest, version, folder]
+    key = " ".join(part for part in key_parts if part)
     if key in context.saved_state:
-        return await _same_again(context, host, facts, package, version, Programs(**context.saved_state[key]))
+        return await finder.find_same_build(Programs.from_json(context.saved_state[key]))
+    programs = await (finder.find_in_folder(folder) if folder else finder.find_or_install())
+    context.saved_state[key] = programs.to_json()
+    return programs
 
-    def suits(it: Programs) -> bool:
-        wanted = parse_version(version or "")
-        return it.version >= parse_version(package.oldest) and it.version[: len(wanted)] == wanted
 
-    if folder:
-        found, complaint = await _probe(host, facts, package, quote(folder, f"{folder}/bin"))
+@dataclass(frozen=True)
+class _Finder:
+    """Looks for one package on one host."""
+
+    host: Host
+    facts: Facts
+    package: Package
+    version: str | None
+    report_progress: Callable[[str], None]
+
+    async def find_in_folder(self, folder: str) -> Programs:
+        """Return the programs in the folder that the recipe names, or in its `bin`."""
+        found, errors = await self._search(quote(folder, f"{folder}/bin"))
         if not found:
             raise HostError(
-                f"{host.name}: can't run {', '.join(package.programs)} from {folder}: {complaint}; "
+                f"{self.host.name}: can't run {', '.join(self.package.programs)} from {folder}: {errors}; "
                 "correct server.programs, and open it to all users if the login is root"
             )
-        if not suits(found[0]):
-            wanted = version or f"{package.oldest} or later"
-            raise HostError(f"{host.name}: {folder} holds {found[0].build}, not {wanted}; correct server.programs")
-        chosen = found[0]
-    else:
-        # An old version that another recipe asked for must not become the default.
-        installed = f"{quote(await host.directory())}/programs/{package.name}-{'*' if version else 'newest-*'}/bin"
-        found, _ = await _probe(host, facts, package, " ".join([*package.folders, "$PATH", installed]))
-        if suitable := [it for it in found if suits(it)]:
-            chosen = max(suitable, key=lambda it: (not it.pins, it.version))
-        else:
-            spec = f"{package.name} {version}.*" if version else f"{package.name} >={package.oldest}"
-            chosen = await _install(context, host, facts, package, version, [spec])
-    context.saved_state[key] = {"folder": chosen.folder, "build": chosen.build, "pins": chosen.pins}
-    return chosen
+        if not self._has_wanted_version(found[0]):
+            wanted = self.version or f"{self.package.oldest} or later"
+            raise HostError(f"{self.host.name}: {folder} holds {found[0].build}, not {wanted}; correct server.programs")
+        return found[0]
 
+    async def find_or_install(self) -> Programs:
+        """Return the newest suitable programs, preferring the host's own to labctl's. Install them if none suit."""
+        name = self.package.name
+        # An old version that was installed for another recipe must not become the default.
+        pattern = f"{name}-*" if self.version else f"{name}-newest-*"
+        installed = f"{quote(await self.host.directory())}/programs/{pattern}/bin"
+        found, _ = await self._search(" ".join([*self.package.folders, "$PATH", installed]))
+        if suitable := [programs for programs in found if self._has_wanted_version(programs)]:
+            return max(suitable, key=lambda programs: (not programs.pins, programs.version))
+        spec = f"{name} {self.version}.*" if self.version else f"{name} >={self.package.oldest}"
+        return await self._install([spec])
 
-async def _same_again(
-    context: ServerContext, host: Host, facts: Facts, package: Package, version: str | None, kept: Programs
-) -> Programs:
-    found, _ = await _probe(host, facts, package, quote(kept.folder))
-    if kept in found:
-        return kept
-    if kept.pins:
-        specs = ["{} =={} {}".format(*pin.split("=")) for pin in kept.pins.split()]
-        return await _install(context, host, facts, package, version, specs)
-    now = f"now holds {found[0].build}" if found else "no longer has it"
-    raise HostError(
-        f"{host.name}: the experiment began with {kept.build}, but {kept.folder} {now}; "
-        "put that build back, or start a new experiment"
-    )
-
-
-async def _install(
-    context: ServerContext, host: Host, facts: Facts, package: Package, version: str | None, specs: list[str]
-) -> Programs:
-    prefix = await install(host, facts, package.name, version or "newest", specs, context.report_progress)
-    found, complaint = await _probe(host, facts, package, quote(f"{prefix}/bin"))
-    if not found:
+    async def find_same_build(self, saved: Programs) -> Programs:
+        """Return the build that the experiment began with. Install it again if it was labctl's and is gone."""
+        found, _ = await self._search(quote(saved.folder))
+        if saved in found:
+            return saved
+        if saved.pins:
+            pins = [pin.split("=") for pin in saved.pins.split()]
+            return await self._install([f"{name} =={version} {build}" for name, version, build in pins])
+        problem = f"now holds {found[0].build}" if found else "no longer has it"
         raise HostError(
-            f"{host.name}: can't run the {package.name} that was installed in {prefix}: {complaint}; "
-            "set LABCTL_HOST_DIR there to a folder that all users can enter and run programs from"
+            f"{self.host.name}: the experiment began with {saved.build}, but {saved.folder} {problem}; "
+            "put that build back, or start a new experiment"
         )
-    return found[0]
 
+    def _has_wanted_version(self, programs: Programs) -> bool:
+        wanted = parse_version(self.version or "")
+        return programs.version >= parse_version(self.package.oldest) and programs.version[: len(wanted)] == wanted
 
-async def _probe(host: Host, facts: Facts, package: Package, folders: str) -> tuple[list[Programs], str]:
-    """`folders` is shell text, in which a variable is split at its colons."""
-    command = quote(*unprivileged(facts, ["sh", "-c", _PROBE, "sh", " ".join(package.programs)]))
-    result = await host.run(f"IFS=:; exec {command} {folders}", check=False, label=f"look for {package.name}")
-    rows = [line.split("\t", 2) for line in result.stdout.splitlines() if line.startswith("/")]
-    found = [Programs(row[0], row[2], row[1]) for row in rows if len(row) == 3]
-    return found, last_lines(result.stderr) if result.stderr.strip() else "not found"
+    async def _install(self, specs: list[str]) -> Programs:
+        name = self.package.name
+        prefix = await conda.install(self.host, self.facts, name, self.version or "newest", specs, self.report_progress)
+        found, errors = await self._search(quote(f"{prefix}/bin"))
+        if not found:
+            raise HostError(
+                f"{self.host.name}: can't run the {name} that was installed in {prefix}: {errors}; "
+                "set LABCTL_HOST_DIR there to a folder that all users can enter and run programs from"
+            )
+        return found[0]
+
+    async def _search(self, folders: str) -> tuple[list[Programs], str]:
+        """Return the installations in these folders, and the error text to show if there are none.
+
+        `folders` is shell text: the host expands its patterns, and splits its variables at colons.
+        """
+        script = script_text("labctl.servers", "find_programs.sh")
+        argv = unprivileged(self.facts, ["sh", "-c", script, "sh", " ".join(self.package.programs), conda.PINS_FILE])
+        command = f"IFS=:; exec {quote(*argv)} {folders}"
+        result = await self.host.run(command, check=False, label=f"look for {self.package.name}")
+        found = []
+        for line in result.stdout.splitlines():
+            fields = line.split("\t", 2)
+            if line.startswith("/") and len(fields) == 3:
+                folder, pins, build = fields
+                found.append(Programs(folder, build, pins))
+        return found, last_lines(result.stderr) if result.stderr.strip() else "not found"

@@ -1,14 +1,16 @@
-"""The `[server]` table of a recipe, as it applies to one case."""
+"""The `[server]` table of a recipe, and the checks on it that all kinds of server share."""
 
 import re
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from labctl.hosts.facts.read import CPU, Facts, parse_cpu_list
+from labctl.hosts.facts.read import CPU, parse_cpu_list
+from labctl.hosts.transport import SocketAddress
+from labctl.model.facts import Facts
 
 
-def _cpu_list(value: object) -> str:
+def _validate_cpu_list(value: object) -> str:
     text = str(value).replace(" ", "")
     span = r"\d{1,5}(?:-\d{1,5})?"
     if not re.fullmatch(rf"{span}(?:,{span})*", text) or not all(map(parse_cpu_list, text.split(","))):
@@ -16,41 +18,41 @@ def _cpu_list(value: object) -> str:
     return text
 
 
-def _version(value: object) -> str:
+def _validate_version(value: object) -> str:
     if not re.fullmatch(r"\d{1,4}(\.\d{1,4}){0,2}", str(value)):
         raise ValueError(f'{value!r} is not a version; write it like "16" or "9.5"')
     return str(value)
 
 
-def _absolute(path: str) -> str:
+def _validate_absolute_path(path: str) -> str:
     if not path.startswith("/") or not path.isprintable():
         raise ValueError(f"{path!r} is not an absolute path on the host; start it with /")
     return path.rstrip("/") or "/"
 
 
-def parse_server_address(text: str) -> str | tuple[str, int]:
-    """A socket's path, or a name and a port."""
+def parse_server_address(text: str) -> SocketAddress:
+    """Parse `server.address`: a socket's path, or `name:port`. Raise ValueError if it is neither."""
     if text.startswith("/"):
-        return _absolute(text)
+        return _validate_absolute_path(text)
     match = re.fullmatch(r"(?:\[([\w:.%]+)\]|(\w[\w.-]*)):(\d{1,5})", text)
     if not match or not 0 < int(match[3]) < 65536:
         raise ValueError(f'{text!r} is not an address; write a socket\'s path, or a name and port like "db1:5432"')
     return match[1] or match[2], int(match[3])
 
 
-def _address(text: str) -> str:
+def _validate_address(text: str) -> str:
     parse_server_address(text)
     return text
 
 
-CpuList = Annotated[str, BeforeValidator(_cpu_list)]
-"""Such as `0-3,8`."""
+CpuList = Annotated[str, BeforeValidator(_validate_cpu_list)]
+"""A list of CPUs, such as `0-3,8`."""
 
-_Path = Annotated[str, AfterValidator(_absolute)]
+_AbsolutePath = Annotated[str, AfterValidator(_validate_absolute_path)]
 
 
 def pinning_refusals(key: str, cpus: str | None, facts: Facts) -> tuple[str, ...]:
-    """`taskset` passes silently over CPUs that the host lacks."""
+    """Refuse a recipe key that names CPUs which are not online. `taskset` would silently ignore them."""
     online = facts.files.get(f"{CPU}/online")
     if cpus and online and not set(parse_cpu_list(cpus)) <= set(parse_cpu_list(online)):
         return (f"{key} = {cpus!r} names CPUs that are not online; choose from {online}",)
@@ -58,28 +60,31 @@ def pinning_refusals(key: str, cpus: str | None, facts: Facts) -> tuple[str, ...
 
 
 class ServerSpec(BaseModel):
+    """The `[server]` table for one case. The field names are recipe keys."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    programs: _Path | None = None
+    programs: _AbsolutePath | None = None
     """A directory on the host that holds the server's programs."""
-    version: Annotated[str, BeforeValidator(_version)] | None = None
-    data_dir: _Path | None = None
+    version: Annotated[str, BeforeValidator(_validate_version)] | None = None
+    data_dir: _AbsolutePath | None = None
     cpus: CpuList | None = None
-    """To pin the server to."""
+    """The CPUs to pin the server to."""
     settings: dict[str, str | int | float | bool] = {}
     listen: str | None = Field(default=None, pattern=r"^[\w:][\w:.%-]*$")
-    """The host's address at which a load host reaches labctl's own server."""
+    """The host's address at which a load host reaches a managed server."""
     port: int | None = Field(default=None, ge=1024, le=65535)
-    """For labctl's own server on TCP; by default a free one."""
+    """The TCP port of a managed server. By default labctl finds a free one."""
 
-    address: Annotated[str, AfterValidator(_address)] | None = None
-    """Names an existing server in place of labctl's own: a socket's path or `name:port`, as the host sees it."""
+    address: Annotated[str, AfterValidator(_validate_address)] | None = None
+    """The address of an existing server: a socket's path or `name:port`, as the host sees it."""
     user: str | None = Field(default=None, min_length=1)
     restart: str | None = None
     """The shell command that restarts the existing server."""
 
     @model_validator(mode="after")
-    def _own_or_existing(self) -> Self:
+    def _check_keys_fit_together(self) -> Self:
+        """Refuse a mix of keys for a managed server and keys for an existing one."""
         if self.address:
             for key in ("data_dir", "cpus", "settings", "listen", "port"):
                 if getattr(self, key):
@@ -106,7 +111,7 @@ def existing_server_refusals(server: ServerSpec, *, process_toggles: bool, load_
     refusals = []
     if process_toggles:
         refusals.append(
-            "process toggles need labctl's own server, because they are set as it starts; "
+            "process toggles need labctl to start the server, so they apply only to labctl's own server; "
             "remove server.address, or the profiles with process toggles"
         )
     address = parse_server_address(server.address)

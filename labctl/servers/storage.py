@@ -1,4 +1,4 @@
-"""What every server needs on a host: a user other than root, private folders, an address, a restart."""
+"""A server's folders on a host, temporary and lasting, and the free space for them."""
 
 import contextlib
 import hashlib
@@ -7,16 +7,17 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from labctl.errors import HostError
-from labctl.hosts.facts.read import Facts
 from labctl.hosts.host import Host
+from labctl.hosts.script_files import shell_script
 from labctl.hosts.shell import quote
+from labctl.model.facts import Facts
 from labctl.servers.context import ServerContext
 from labctl.servers.spec import ServerSpec
-from labctl.servers.user import USER, unprivileged
+from labctl.servers.user import server_user, unprivileged
 from labctl.text import last_lines
 from labctl.units import format_size
 
-_SOCKET_FOLDER_BYTES = 80
+_SOCKET_FOLDER_BYTES = 80  # a socket's whole path may have 107
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,10 @@ class TempDir:
     host: Host
     path: str
     as_owner: Sequence[str]
+    """The command prefix that runs a program as the folder's owner."""
 
     async def write(self, name: str, text: str) -> str:
-        """Make a private file, and give its path. The text reaches no command line and no log."""
+        """Write a private file, and return its path. The text appears in no command line and no log."""
         path = f"{self.path}/{name}"
         command = [*self.as_owner, "sh", "-c", 'umask 077; cat >"$1"', "sh", path]
         await self.host.run(command, stdin=text, label=f"write {path}")
@@ -37,16 +39,17 @@ class TempDir:
 
 @contextlib.asynccontextmanager
 async def temp_dir(host: Host, facts: Facts, *, for_login: bool = False) -> AsyncIterator[TempDir]:
-    """A folder that goes with the block, with labctl or with the link. It is the servers' user's, or the login's."""
-    parent = f"{await host.directory()}/run"
+    """Make a private folder that is removed when the block ends, when labctl dies or when the connection is lost.
+
+    It belongs to the servers' user, or with `for_login` to the login.
+    """
     name = f"labctl-{secrets.token_hex(5)}"
-    if len(f"{parent}/{name}".encode()) > _SOCKET_FOLDER_BYTES or set(parent) & set(',"'):
-        parent = "/tmp"
-    path = f"{parent}/{name}"
-    hand_over = facts.uid == 0 and not for_login
-    steps = ["umask 022", quote("mkdir", "-p", parent), quote("mkdir", "-m", "700", path)]
-    steps += [quote("chown", "-h", USER, path)] if hand_over else []
-    script = " && ".join([*steps, "echo made", "exec sleep 99999999"])
+    path = f"{await host.directory()}/run/{name}"
+    # PostgreSQL reads its socket folder as a list, in which commas and double quotes are special.
+    if len(path.encode()) > _SOCKET_FOLDER_BYTES or "," in path or '"' in path:
+        path = f"/tmp/{name}"
+    owner = None if for_login else server_user(facts)
+    script = shell_script("labctl.servers", "hold_temp_dir.sh", path, owner or "")
     async with host.start(script, cleanup=quote("rm", "-rf", path), label=f"hold the private folder {path}") as job:
         async for line in job.lines():
             if line == "made":
@@ -54,49 +57,47 @@ async def temp_dir(host: Host, facts: Facts, *, for_login: bool = False) -> Asyn
         else:
             await job.wait()
             raise HostError(f"{host.name}: {last_lines(job.output)}; make room there, or set LABCTL_HOST_DIR")
-        yield TempDir(host, path, unprivileged(facts, []) if hand_over else [])
+        yield TempDir(host, path, unprivileged(facts, []) if owner else [])
 
 
 async def data_folder(context: ServerContext, name: str) -> str:
-    """Make a folder that is private to the servers' user and stays until `labctl clean`, and give its path."""
-    host, chosen = context.host, context.server.data_dir
+    """Make a folder that is private to the servers' user and stays until `labctl clean`. Return its path."""
+    host, facts, data_dir = context.host, context.facts, context.server.data_dir
     directory = await host.directory()
-    steps = ["set -e; umask 022; cd /"]
-    if chosen:
-        # Hosts may share the chosen folder, and users of one host may too.
-        base = f"{chosen.rstrip('/')}/labctl-{digest(f'{context.facts.hostname} {directory}')}"
-        link = f"{directory}/elsewhere/{digest(base)}"
-        steps += [
-            f"[ -d {quote(chosen)} ] || {_fail(f'{chosen} is not a folder; make it, or change server.data_dir')}",
-            quote("mkdir", "-p", f"{directory}/elsewhere", base),
-            f"[ ! -L {quote(base)} ] && [ -O {quote(base)} ] || {_fail(f'{base} belongs to someone else')}",
-            quote("ln", "-sfn", base, link),
-        ]
+    if data_dir:
+        # Several hosts, or several users of one host, may share the same data_dir.
+        base = f"{data_dir.rstrip('/')}/labctl-{short_hash(f'{facts.hostname} {directory}')}"
+        link = f"{directory}/elsewhere/{short_hash(base)}"
     else:
-        base = f"{directory}/data"
-        steps.append(quote("mkdir", "-p", base))
+        base, link = f"{directory}/data", ""
     path = f"{base}/{name}"
-    steps.append(f"[ -d {quote(path)} ] || {quote('mkdir', '-m', '700', path)}")
-    if context.facts.uid == 0:
-        closed = f"{USER}, whom servers run as, can't enter {base}; open the folders above it, or set server.data_dir"
-        steps.append(quote("chown", "-h", USER, path))
-        steps.append(f"{quote(*unprivileged(context.facts, ['test', '-w', path]))} || {_fail(closed)}")
-    made = await host.run("\n".join(steps), check=False, label=f"make the data folder {path}")
-    if made.status:
-        raise HostError(f"{host.name}: {last_lines(made.stderr)}")
+    arguments = [base, path, data_dir or "", link, server_user(facts) or "", *unprivileged(facts, [])]
+    script = shell_script("labctl.servers", "make_data_folder.sh", *arguments)
+    result = await host.run(script, check=False, label=f"make the data folder {path}")
+    if result.status:
+        raise HostError(f"{host.name}: {last_lines(result.stderr)}")
     return path
+
+
+def short_hash(text: str) -> str:
+    """Return eight hex digits for use in a file name. Names on hosts depend on it, so it must not change."""
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
 @dataclass(frozen=True)
 class Storage:
+    """A path on a host, and the file system that holds it."""
+
     path: str
     device: str
     free_bytes: int
 
     def to_json(self) -> dict[str, str | int]:
+        """Return the record as `plan --json` and the history hold it."""
         return {"path": self.path, "device": self.device, "free_bytes": self.free_bytes}
 
     def require(self, host: str, size: int, what: str) -> None:
+        """Raise HostError unless `size` bytes are free. `what` names the thing that needs them."""
         if size > self.free_bytes:
             raise HostError(
                 f"{host}: {what} needs {format_size(size)}, but {self.path} has {format_size(self.free_bytes)} free; "
@@ -105,24 +106,20 @@ class Storage:
 
 
 async def storage_at(host: Host, path: str) -> Storage:
-    """The file system that holds `path`, or would. Touches nothing."""
-    script = f'p={quote(path)}; until [ -e "$p" ]; do p=$(dirname "$p"); done; df -Pk "$p"'
-    output = await host.output(script, label=f"df {path}")
-    words = output.splitlines()[-1].split()
-    capacity = next((at for at, word in enumerate(words) if at > 3 and word.endswith("%")), None)
-    if capacity is None or not words[capacity - 1].lstrip("-").isdecimal():
-        raise HostError(f"{host.name}: can't tell the free space of {path} from df's {last_lines(output, 1)!r}")
-    return Storage(path, " ".join(words[: capacity - 3]), max(0, int(words[capacity - 1])) * 1024)
+    """Return the file system that holds `path`, or would hold it. This creates nothing."""
+    output = await host.output(shell_script("labctl.servers", "free_space.sh", path), label=f"df {path}")
+    # The columns are device, size, used, available, capacity and mount point. The first and last may contain
+    # spaces, so find the others from the capacity, which ends in a percent sign.
+    fields = output.splitlines()[-1].split()
+    for index in range(4, len(fields)):
+        if fields[index].endswith("%"):
+            *device, _size, _used, available_kb = fields[:index]
+            if available_kb.removeprefix("-").isdecimal():
+                return Storage(path, " ".join(device), max(0, int(available_kb)) * 1024)
+            break
+    raise HostError(f"{host.name}: can't tell the free space of {path} from df's {last_lines(output, 1)!r}")
 
 
 async def data_storage(host: Host, server: ServerSpec) -> Storage:
-    """Where the data of labctl's own servers goes."""
+    """Return the file system that a managed server's data goes to."""
     return await storage_at(host, server.data_dir or await host.directory())
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:8]
-
-
-def _fail(message: str) -> str:
-    return f"{{ printf '%s\\n' {quote(message)} >&2; exit 1; }}"

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
+from labctl.hosts.script_files import perl_command
 from labctl.model.facts import Facts
 
-USER = "nobody"
-"""Whom servers run as where the login is root."""
+_SERVER_USER = "nobody"
 
-# Unlike su and runuser, this leaves no parent between the guard and the server; old hosts lack setpriv.
-_DROP = (
-    f'($u, $g) = (getpwnam "{USER}")[2, 3]; $u or die "there is no user {USER}\\n"; '
-    '$( = $g; $) = "$g $g"; ($<, $>) = ($u, $u); $< == $u && $> == $u && $( == $g or die "setuid: $!\\n"; '
-    '$ENV{HOME} = "/nonexistent"; exec { $ARGV[0] } @ARGV or die "$ARGV[0]: $!\\n"'
-)
+
+def server_user(facts: Facts) -> str | None:
+    """Return the user that servers run as if the login is root. Return None if they run as the login."""
+    return _SERVER_USER if facts.uid == 0 else None
 
 
 def unprivileged(facts: Facts, argv: Sequence[str]) -> list[str]:
-    """The command, run as `nobody` if the login is root. It keeps its process id."""
-    return ["perl", "-e", _DROP, "--", *argv] if facts.uid == 0 else list(argv)
+    """Return a command that runs `argv` as the servers' user, with no change of process id."""
+    if user := server_user(facts):
+        return perl_command("labctl.servers", "run_as.pl", user, *argv)
+    return list(argv)

@@ -26,41 +26,43 @@ def package(fresh_host_dir):
     return Package("tools", ("tool", "helper"), (f"{fresh_host_dir}/*",))
 
 
-async def test_the_newest_whole_set_unless_a_version_or_a_folder_is_named(host, package, fresh_host_dir):
-    bench = await make_bench(host)
-    make_tool(odd := fresh_host_dir.parent / "it's $a: *", "3.0")
-    assert (await find_programs(bench, package)).version == (12, 1)
-    assert (await find_programs(bench, package, version="9")).version == (9, 6)
-    assert (await find_programs(bench, package, folder=str(odd))).path("helper") == f"{odd}/helper"
+async def test_the_newest_complete_set_is_chosen_unless_a_version_or_a_folder_is_named(host, package, fresh_host_dir):
+    context = await make_bench(host)
+    make_tool(awkward_folder := fresh_host_dir.parent / "it's $a: *", "3.0")
+    assert (await find_programs(context, package)).version == (12, 1)
+    assert (await find_programs(context, package, version="9")).version == (9, 6)
+    assert (await find_programs(context, package, folder=str(awkward_folder))).path(
+        "helper"
+    ) == f"{awkward_folder}/helper"
 
 
-async def test_a_named_folder_that_will_not_do(local, package, fresh_host_dir):
-    bench = await make_bench(local)
+async def test_a_named_folder_with_missing_programs_or_the_wrong_version_is_refused(local, package, fresh_host_dir):
+    context = await make_bench(local)
     with pytest.raises(HostError, match="can't run tool, helper from"):
-        await find_programs(bench, package, folder=f"{fresh_host_dir}/13.0")
+        await find_programs(context, package, folder=f"{fresh_host_dir}/13.0")
     with pytest.raises(HostError, match=r"holds tool \(Tools\) 9\.6, not 12"):
-        await find_programs(bench, package, folder=f"{fresh_host_dir}/9.6", version="12")
+        await find_programs(context, package, folder=f"{fresh_host_dir}/9.6", version="12")
 
 
 async def test_an_experiment_keeps_its_build(local, package, fresh_host_dir):
-    bench = await make_bench(local)
-    first = await find_programs(bench, package)
+    context = await make_bench(local)
+    first = await find_programs(context, package)
     make_tool(fresh_host_dir / "14.0", "14.0")
-    assert await find_programs(bench, package) == first
+    assert await find_programs(context, package) == first
     make_tool(fresh_host_dir / "12.1", "12.2")
     with pytest.raises(HostError, match=r"began with .*12\.1, but .* now holds .*12\.2"):
-        await find_programs(bench, package)
+        await find_programs(context, package)
 
 
-async def test_an_architecture_that_conda_forge_lacks(local, package):
-    bench = await make_bench(local)
-    bench = dataclasses.replace(bench, facts=dataclasses.replace(bench.facts, arch="s390x"))
+async def test_an_architecture_that_conda_forge_lacks_is_a_clear_error(local, package):
+    context = await make_bench(local)
+    context = dataclasses.replace(context, facts=dataclasses.replace(context.facts, arch="s390x"))
     with pytest.raises(HostError, match="no tools for s390x; install tools on local yourself"):
-        await find_programs(bench, package, version="99")
+        await find_programs(context, package, version="99")
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="conda-forge has PostgreSQL 9.5 only for x86-64")
-async def test_postgresql_9_5_is_uploaded_runs_and_comes_back_the_same(remote):
+async def test_postgresql_9_5_is_uploaded_runs_and_is_reinstalled_on_resume(remote):
     options = {"server": {"version": "9.5"}, "kept": {}, "clients": 3, "transport": "tcp"}
     first = (await prepared(remote, **options)).programs
     if not first.pins:

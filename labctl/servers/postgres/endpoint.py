@@ -1,4 +1,4 @@
-"""A running PostgreSQL as its clients see it."""
+"""Connecting to a running PostgreSQL server, and the interface that managed and existing servers share."""
 
 import asyncio
 import contextlib
@@ -10,80 +10,94 @@ from typing import Any, TypeAlias
 
 from labctl.errors import RunFailed
 from labctl.hosts.host import Host
+from labctl.hosts.transport import SocketAddress
 from labctl.servers.context import HasWrap, Wrap
-from labctl.servers.process import Storage
+from labctl.servers.storage import Storage
 from labctl.text import last_lines
 
 Connection: TypeAlias = Any
-"""asyncpg's, which has no types."""
+"""An asyncpg connection. asyncpg has no type annotations."""
 
-Address = str | tuple[str, int]
-"""A socket's path, or a name and a port."""
+Address: TypeAlias = SocketAddress
 
-SOCKET = ".s.PGSQL."
+SOCKET_PREFIX = ".s.PGSQL."
+"""A socket's file name is this, followed by the port."""
+
 MAINTENANCE = "postgres"
-"""The database that is always there."""
+"""The database that every server has."""
 
 PLAIN_START = "cd /; unset $(env | sed -n 's/^\\(PG[A-Z_]*\\)=.*/\\1/p') PGDATA; "
-"""Starts a script: the login's own PGOPTIONS and the like must not reach labctl's server or its clients."""
+"""Shell text that keeps the login's PGOPTIONS and other PG variables away from a managed server and its clients."""
 
-# With the version that each needs. The last makes a backend notice, in mid-query, that labctl is gone.
-_SESSION = {
+# For each setting: the first major version that has it, and labctl's value.
+# The last one makes a backend notice during a query that labctl has disconnected.
+_SESSION_SETTINGS = {
     "statement_timeout": (9, "0"),
     "idle_session_timeout": (14, "0"),
     "transaction_timeout": (17, "0"),
     "client_connection_check_interval": (14, "'10s'"),
 }
+_DISK_FULL_SQLSTATE = "53100"
 
 
 def host_and_port(address: Address) -> tuple[str, int]:
-    """As libpq takes them: a socket's folder stands for the host."""
+    """Return an address as libpq takes it. For a socket, the host is the socket's folder."""
     if isinstance(address, tuple):
         return address
     folder, _, name = address.rpartition("/")
-    return folder or "/", int(name.removeprefix(SOCKET))
+    return folder or "/", int(name.removeprefix(SOCKET_PREFIX))
 
 
 def database_errors() -> tuple[type[Exception], ...]:
-    """What a connection raises; TimeoutError is an OSError."""
+    """Return the exceptions that a connection can raise. OSError includes TimeoutError."""
     import asyncpg
 
     return asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError
 
 
 def describe(error: BaseException) -> str:
+    """Return a message for one of the `database_errors`."""
     if isinstance(error, TimeoutError):
         return "PostgreSQL stopped answering; if it is only slow, raise the workload's timeout"
-    advice = "; free some space there" if getattr(error, "sqlstate", "") == "53100" else ""
-    return f"PostgreSQL: {last_lines(str(error) or type(error).__name__)}{advice}"
+    message = f"PostgreSQL: {last_lines(str(error) or type(error).__name__)}"
+    if getattr(error, "sqlstate", "") == _DISK_FULL_SQLSTATE:
+        message += "; free some space there"
+    return message
+
+
+async def check_link(host: Host) -> None:
+    """Raise Unreachable if the connection to the host is lost, which would explain a database error."""
+    await host.run("true", label="check the link")
 
 
 @contextlib.asynccontextmanager
 async def as_failed_run(host: Host) -> AsyncIterator[None]:
-    """Turns a connection's errors into RunFailed, or into Unreachable if it was the link that broke."""
+    """Turn database errors in the block into RunFailed, or into Unreachable if the connection to the host is lost."""
     try:
         yield
     except database_errors() as error:
-        await host.run("true", label="check the link")
+        await check_link(host)
         raise RunFailed(describe(error)) from error
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    """How to connect to a running server."""
+
     address: Address
-    """For programs on the host."""
+    """The address for programs on the host."""
     load_address: Address
-    """For the generator."""
+    """The address for the load generator."""
     tunnel: Address
-    """For the controller."""
+    """The address for labctl itself."""
     user: str
     timeout_s: float
     password: Callable[[str], str | None] = field(repr=False, default=lambda database: None)
-    """By database."""
+    """Returns the password for a database."""
 
     @contextlib.asynccontextmanager
     async def connect(self, database: str, settings: Mapping[str, str] | None = None) -> AsyncIterator[Connection]:
-        """Each statement has `timeout_s`, unless it is given a `timeout` of its own."""
+        """Open a connection for the block. Each statement may take `timeout_s`, unless it has its own `timeout`."""
         import asyncpg
 
         host, port = host_and_port(self.tunnel)
@@ -101,11 +115,11 @@ class Endpoint:
         )
         try:
             major = connection.get_server_version().major
-            steps = [f"SET {name} = {value}" for name, (since, value) in _SESSION.items() if major >= since]
-            await connection.execute("; ".join(steps))
+            supported = {name: value for name, (since, value) in _SESSION_SETTINGS.items() if major >= since}
+            await connection.execute("; ".join(f"SET {name} = {value}" for name, value in supported.items()))
             yield connection
         finally:
-            # Closing first waits for an interrupted statement to be cancelled in the server.
+            # Unlike `terminate`, `close` waits until the server has cancelled an interrupted statement.
             try:
                 with contextlib.suppress(*database_errors()):
                     await asyncio.wait_for(connection.close(), 3)
@@ -114,22 +128,23 @@ class Endpoint:
 
 
 class Server(ABC):
-    """labctl's own server, or the user's."""
+    """A managed or an existing server. Each `start_` method makes it available for one `async with` block."""
 
     own: bool
+    """True for a managed server."""
 
     @abstractmethod
     def start_for_setup(self) -> AbstractAsyncContextManager[Endpoint]:
-        """Running for the first time in an experiment. The block ends normally only if the data set is whole."""
+        """Start the server to load its data, before any other use. Leave the block normally only once it is loaded."""
 
     @abstractmethod
     def start_for_maintenance(self) -> AbstractAsyncContextManager[Endpoint]:
-        """Running, for work that is not measured."""
+        """Start the server for work that is not measured."""
 
     @abstractmethod
     def start_for_run(self, wrap: Wrap | HasWrap, *, tcp: bool) -> AbstractAsyncContextManager[Endpoint]:
-        """Freshly started for a run, as far as that is in labctl's hands."""
+        """Start the server anew for a measured run. An existing one is restarted only if the recipe says how."""
 
     @abstractmethod
     async def storage(self, connection: Connection) -> Storage | None:
-        """Where the data is, if that can be told."""
+        """Return the file system that holds the data, or None if the server does not tell."""

@@ -1,52 +1,59 @@
-"""What a running server is: its build, its settings, and its processes on the host."""
+"""Reading a running PostgreSQL server's version and settings, and finding its processes on the host."""
 
 import re
 from dataclasses import dataclass
 
 from labctl.hosts.host import Host
 from labctl.servers.postgres.endpoint import Connection
-from labctl.servers.postgres.settings import FIXED, PLACEMENT
+from labctl.servers.postgres.settings import FIXED_SETTINGS, LISTEN_SETTINGS
 
-_SETTINGS = """
+_CHANGED_SETTINGS_QUERY = """
 SELECT name, current_setting(name) FROM pg_settings WHERE source NOT IN ('default', 'override', 'client', 'session')
 UNION ALL VALUES ('data_checksums', current_setting('data_checksums')), ('version', version())
 """
-# These can hold secrets, or say nothing about speed.
-_LEFT_OUT = re.compile(
+# These settings can hold secrets, or have no effect on speed.
+_IGNORED_SETTINGS = re.compile(
     r"conninfo|command|passw|passphrase|secret|token|key|^(lc|log|ssl)_|style|zone|text_search", re.I
 )
 
 
 @dataclass(frozen=True)
 class Backend:
-    """The process behind one connection. Its id is None if the host doesn't show it."""
+    """The server process behind one connection, and the host's memory."""
 
     pid: int | None
+    """None if the process is not visible on the host."""
     postmaster: int | None
     huge_pages: bool | None
+    """Whether the process uses huge pages, if the kernel tells."""
     pool_pages: int
-    """The huge pages that the host has set aside."""
+    """The number of huge pages that the host has reserved."""
     memory_bytes: int
-    """As the host is now."""
+    """The host's memory under the current profile."""
 
 
 async def identity(connection: Connection) -> dict[str, str]:
-    settings = dict(map(tuple, await connection.fetch(_SETTINGS)))
+    """Return the server's version and non-default settings, which must be the same for all runs of a case."""
+    settings = dict(map(tuple, await connection.fetch(_CHANGED_SETTINGS_QUERY)))
     version = settings.pop("version")
-    shown = [name for name in sorted(settings) if name not in (*FIXED, *PLACEMENT) and not _LEFT_OUT.search(name)]
-    return {"server": version, "server settings": ", ".join(f"{name}={settings[name]}" for name in shown)}
+    set_by_labctl = (*FIXED_SETTINGS, *LISTEN_SETTINGS)
+    names = [name for name in sorted(settings) if name not in set_by_labctl and not _IGNORED_SETTINGS.search(name)]
+    return {"server": version, "server settings": ", ".join(f"{name}={settings[name]}" for name in names)}
 
 
 async def shared_buffers(connection: Connection) -> int:
+    """Return the server's shared_buffers in bytes."""
     query = "SELECT setting::int8 * current_setting('block_size')::int8 FROM pg_settings WHERE name = 'shared_buffers'"
     return int(await connection.fetchval(query))
 
 
 async def backend_of(host: Host, connection: Connection, database: str) -> Backend:
+    """Read from `/proc` on the host about the process that serves this connection."""
     pid = connection.get_server_pid()
-    # The title tells the backend from a stranger with its number, where the server is in a container or elsewhere.
-    script = f"grep -qs ' {database} ' /proc/{pid:d}/cmdline && cat /proc/{pid:d}/status; cat /proc/meminfo"
-    text = await host.output(script, label=f"read /proc/{pid}/status")
+    # If the server is in a container or on another machine, an unrelated process may have the same id here.
+    # A real backend has the database's name in its process title.
+    script = 'grep -qsF -e " $2 " "/proc/$1/cmdline" && cat "/proc/$1/status"; cat /proc/meminfo'
+    text = await host.output(["sh", "-c", script, "sh", str(pid), database], label=f"read /proc/{pid}/status")
     numbers = {name: int(number) for name, number in re.findall(r"(?m)^(\w+):\s+(\d+)", text)}
     return Backend(
         pid=numbers.get("Pid"),
@@ -58,6 +65,7 @@ async def backend_of(host: Host, connection: Connection, database: str) -> Backe
 
 
 def backend_warnings(backend: Backend) -> list[str]:
+    """Warn if the server's processes are not visible, or if it leaves the host's huge pages unused."""
     if backend.pid is None:
         return [
             "the server's processes can't be seen on this host, so its CPU time is unknown; "

@@ -1,4 +1,4 @@
-"""An existing server's password, from where libpq looks: PGPASSWORD, then the password file."""
+"""Finding an existing server's password where libpq looks: in PGPASSWORD, then in the password file."""
 
 import os
 import re
@@ -7,50 +7,60 @@ from pathlib import Path
 
 from labctl.hosts.host import Host
 from labctl.servers.postgres.endpoint import Address, host_and_port
+from labctl.servers.spec import is_loopback
 
-_ON_HOST = 'printf "%s\\n" "$PGPASSWORD"; cat "${PGPASSFILE:-$HOME/.pgpass}" 2>/dev/null; exit 0'
-_FIELD = r"((?:\\.|[^:\\])*)"
+_PRINT_PASSWORDS = 'printf "%s\\n" "$PGPASSWORD"; cat "${PGPASSFILE:-$HOME/.pgpass}" 2>/dev/null; exit 0'
+_FIELD = r"((?:\\.|[^:\\])*)"  # a backslash escapes the next character
+_PGPASS_LINE = re.compile(":".join([_FIELD] * 5))  # host:port:database:user:password
 
 
 async def find_passwords(host: Host, address: Address, user: str) -> Callable[[str], str | None]:
-    """By database. The host's own come first, since the address is written as the host sees it."""
-    variable, _, file = (await host.output(_ON_HOST, label="look for PGPASSWORD and ~/.pgpass")).partition("\n")
-    try:
-        own_file = Path(os.environ.get("PGPASSFILE") or Path.home() / ".pgpass").read_text(errors="replace")
-    except OSError:
-        own_file = ""
-    own_variable = os.environ.get("PGPASSWORD")
+    """Return a function that gives the password for a database.
+
+    It looks on the host first and on the controller second, because the address is written as the host sees it.
+    """
+    output = await host.output(_PRINT_PASSWORDS, label="look for PGPASSWORD and ~/.pgpass")
+    host_password, _, host_pgpass = output.partition("\n")
+    controller_password = os.environ.get("PGPASSWORD")
+    controller_pgpass = _read_controller_pgpass()
+
     name, port = host_and_port(address)
-    names = [name, "localhost"] if isinstance(address, str) else [name]
-    # On the controller, `localhost` is another machine: there the entry is under the host's own name.
-    local = isinstance(address, str) or is_loopback(name)
-    own_names = [host.name.rpartition("@")[2]] if local and not host.is_local else names
+    is_socket = isinstance(address, str)
+    names_on_host = [name, "localhost"] if is_socket else [name]
+    names_on_controller = names_on_host
+    if not host.is_local and (is_socket or is_loopback(name)):
+        # To the controller, `localhost` is another machine. Its entry for this server has the host's name.
+        names_on_controller = [host.name.rpartition("@")[2]]
 
     def password(database: str) -> str | None:
         return (
-            variable
-            or look_up(file, names, port, database, user)
-            or own_variable
-            or look_up(own_file, own_names, port, database, user)
+            host_password
+            or look_up(host_pgpass, names_on_host, port, database, user)
+            or controller_password
+            or look_up(controller_pgpass, names_on_controller, port, database, user)
         )
 
     return password
 
 
-def is_loopback(name: str) -> bool:
-    return name in ("localhost", "::1") or name.startswith("127.")
+def _read_controller_pgpass() -> str:
+    try:
+        return Path(os.environ.get("PGPASSFILE") or Path.home() / ".pgpass").read_text(errors="replace")
+    except OSError:
+        return ""
 
 
-def look_up(file: str, names: list[str], port: int, database: str, user: str) -> str | None:
-    for line in file.splitlines():
-        if not line.startswith("#") and (match := re.match(":".join([_FIELD] * 5), line)):
+def look_up(pgpass: str, names: list[str], port: int, database: str, user: str) -> str | None:
+    """Return the password on the first line of a password file that matches. Any of `names` may match its host."""
+    wanted = (names, [str(port)], [database], [user])
+    for line in pgpass.splitlines():
+        if not line.startswith("#") and (match := _PGPASS_LINE.match(line)):
             *keys, password = (re.sub(r"\\(.)", r"\1", field) for field in match.groups())
-            wanted = (names, [str(port)], [database], [user])
             if all(key == "*" or key in choices for key, choices in zip(keys, wanted, strict=True)):
                 return password
     return None
 
 
 def password_file(password: str) -> str:
-    """The text of a password file that gives this password for everything."""
+    """Return the text of a password file that gives this password for every connection."""
     return "*:*:*:*:" + re.sub(r"([:\\])", r"\\\1", password) + "\n"
