@@ -39,15 +39,6 @@ async def has_root(run: Run, host_name: str, login: Login) -> bool:
     return (await run([*_WITHOUT_PASSWORD, *_DO_NOTHING], check=False)).status == 0
 
 
-class _HasRoot(Protocol):
-    async def has_root(self) -> bool: ...
-
-
-async def is_root_without_asking(host: _HasRoot) -> bool:
-    """The same as `Host.has_root`."""
-    return await host.has_root()
-
-
 async def find_sudo_prefix(run: Run, host_name: str, login: Login) -> list[str]:
     """Return the arguments that make a command run as root: none if the login is root.
 
