@@ -6,8 +6,9 @@ from typing import Any
 
 from labctl.hosts.facts.warnings import FLAG_MEANINGS, host_warnings
 from labctl.model.facts import Facts, State, classify
-from labctl.model.results import HostState, Run, format_toggles
+from labctl.model.results import Run
 from labctl.reports.blocks import Block, Cell, Line, Lines, Paragraph, Row, Table, Tone, section
+from labctl.reports.sections.host_state import state_rows
 from labctl.text import pluralise
 from labctl.toggles.restore.record import is_unrestored, unrestored_notice
 from labctl.units import format_duration, format_number, format_size
@@ -72,17 +73,6 @@ def host_json(name: str, facts: Facts) -> dict[str, Any]:
     if notice := unrestored_notice(name, facts):
         warnings = [notice, *warnings]
     return {"host": name, **fields, "restored": not is_unrestored(facts), "warnings": warnings}
-
-
-def state_rows(state: HostState) -> dict[str, str]:
-    """Return the state that a host was verified to be in, by label, without its vulnerabilities' texts."""
-    return {
-        "toggles": format_toggles(state.toggles) or "none",
-        "unverified": ", ".join(state.unverified),
-        "kernel": state.kernel or "",
-        "command line": state.cmdline or "",
-        "open to": ", ".join(state.exposed) or "nothing known",
-    }
 
 
 def run_blocks(run: Run) -> list[Block]:

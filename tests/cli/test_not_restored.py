@@ -6,7 +6,7 @@ import pytest
 
 from labctl.history.locks import take_lock
 from labctl.history.store import History
-from tests.reports.made import BASE, FACTS, runs, store
+from tests.reports.examples import BASE, FACTS, runs, store
 from tests.support.experiments import Light
 from tests.support.processes import labctl
 from tests.support.sshd import free_port

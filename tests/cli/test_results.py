@@ -11,7 +11,7 @@ import pytest
 from labctl.cli.app import main
 from labctl.history.locks import take_lock
 from labctl.history.store import History
-from tests.reports.made import BASE, runs, scaled, store
+from tests.reports.examples import BASE, runs, scaled, store
 
 
 @pytest.fixture

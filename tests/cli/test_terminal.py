@@ -7,7 +7,7 @@ import pytest
 
 from labctl import paths
 from labctl.history.store import History
-from tests.reports.made import BASE, runs, store
+from tests.reports.examples import BASE, runs, store
 from tests.support.experiments import Light, worker_pid
 from tests.support.sshd import Sshd, make_key
 from tests.support.terminal import Terminal

@@ -10,7 +10,7 @@ from labctl import paths
 from labctl.history.store import History
 from labctl.operations.export import export_data, export_report
 from labctl.operations.output_file import open_output
-from tests.reports.made import BASE, runs, scaled, store
+from tests.reports.examples import BASE, runs, scaled, store
 
 
 async def test_exports_run_in_threads_at_once_into_one_folder(tmp_path):
