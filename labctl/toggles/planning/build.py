@@ -55,7 +55,7 @@ def plan_changes(
                 refusals.append(f"{toggle}{where} is unsupported: {toggle.reason}")
     for plan in plans:
         if plan.same_as:
-            warnings.append(f"{plan.name} leads to the same state as {plan.same_as}, so it measures noise")
+            warnings.append(f"{plan.name} leaves the host in the same state as {plan.same_as}, so it measures noise")
     return replace(changes, refusals=tuple(refusals), warnings=tuple(warnings))
 
 
