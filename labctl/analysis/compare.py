@@ -12,8 +12,6 @@ from labctl.analysis.exposure import run_removes_protections
 from labctl.model.experiment import DEFAULT_MARGIN
 from labctl.model.results import Better, Comparison, Run, Verdict
 
-MARGIN = DEFAULT_MARGIN
-
 _CAN_BE_ZERO = re.compile(r"_percent$|(^|_)(failed|failures|errors|skipped|retries|steal|iowait|misses|physical)(_|$)")
 _MAX_EXPONENT = 700
 

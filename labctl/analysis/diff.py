@@ -158,7 +158,7 @@ def _cost_verdict(low: float | None, high: float | None, margin: float) -> CostV
 
 def _differences(before: HostSummary, after: HostSummary) -> list[Difference]:
     """List what differs between two hosts. Skip what only one side recorded: an import records little."""
-    old, new = Facts.from_json(before.record.facts), Facts.from_json(after.record.facts)
+    old, new = before.facts, after.facts
     cases = [case for case in before.cases if case in after.counted]
     profiles = [profile for profile in before.states if profile in after.states]
     return [

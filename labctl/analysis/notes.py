@@ -31,7 +31,7 @@ def _host_notes(host: HostSummary) -> Iterator[str]:
         for profile in host.states:
             if toggles := _describe_toggles(host, profile):
                 yield f"{profile}: {toggles}."
-    if host.cases and host.is_guest:
+    if host.cases and host.facts.guest:
         yield f"This is a guest: {GUEST}."
     if load_host := host.experiment.recipe.get("load_host"):
         yield f"The load came from {load_host}, whose settings were not changed."
@@ -59,14 +59,14 @@ def _describe_toggles(host: HostSummary, profile: str) -> str:
         reason = f" ({toggle['reason']})" if toggle["reason"] else ""
         if toggle["outcome"] == "unsupported":
             parts.append(f"{setting} dropped as unsupported{reason}")
-        elif toggle["outcome"] == "no_effect" and _matches_baseline(host, profile):
+        elif toggle["outcome"] == "no_effect" and _unchanged_means_no_effect(host, profile):
             parts.append(f"{setting} had no effect{reason}")
         elif toggle["outcome"] == "no_effect":
             parts.append(f"{setting} was already set on this host{reason}")
     return "; ".join(parts)
 
 
-def _matches_baseline(host: HostSummary, profile: str) -> bool:
+def _unchanged_means_no_effect(host: HostSummary, profile: str) -> bool:
     """Return True if a toggle of this profile that left the host as found also made no difference from the baseline.
 
     That is so if the baseline is the host as found too, or if both came to the same state.

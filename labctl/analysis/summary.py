@@ -14,6 +14,7 @@ from labctl.analysis import compare, stats, status
 from labctl.analysis.exposure import Exposure, exposure
 from labctl.errors import InputError
 from labctl.model.experiment import Experiment, HostRecord
+from labctl.model.facts import Facts
 from labctl.model.results import Comparison, HostState, Run
 from labctl.text import suggestion
 
@@ -37,10 +38,10 @@ class HostSummary:
         """True if this host's results are not final."""
         return status.is_unfinished(self.record)
 
-    @property
-    def is_guest(self) -> bool:
-        """True if the host is known to be a virtual machine."""
-        return self.record.facts.get("virtualisation") not in (None, "none")
+    @cached_property
+    def facts(self) -> Facts:
+        """The host as it was found. An imported experiment knows few facts, and a brief one none."""
+        return Facts.from_json(self.record.facts)
 
     @cached_property
     def profiles(self) -> list[str]:

@@ -123,7 +123,7 @@ def _differences(host: HostDiff, headers: Sequence[str]) -> list[Block]:
     if host.before.name != host.after.name:
         rows.insert(0, ["host", host.before.name, host.after.name])
     blocks: list[Block] = [Table(["", *headers], rows, figures=False)] if rows else []
-    if not all(side.record.facts.get("kernel") for side in (host.before, host.after)):
+    if not all(side.facts.kernel for side in (host.before, host.after)):
         blocks.append(Paragraph("An imported experiment has few of its host's facts, or none."))
     same = "Nothing that labctl records: the host's facts, the toggles and the parameters are the same."
     return blocks or [Paragraph(same)]

@@ -1,7 +1,6 @@
 """The machine that was measured, and its verified state under each profile."""
 
 from labctl.analysis.summary import HostSummary
-from labctl.model.facts import Facts
 from labctl.model.results import HostState, format_toggles
 from labctl.reports.blocks import Block, Paragraph, Row, Table, titled_rows
 from labctl.units import format_size
@@ -9,7 +8,7 @@ from labctl.units import format_size
 
 def machine(host: HostSummary) -> list[Block]:
     """Return what is known of the host's hardware and system, and the versions of the servers that were measured."""
-    facts = Facts.from_json(host.record.facts)
+    facts = host.facts
     cpu_count = f"{facts.cpus} CPUs" if facts.cpus else None
     values = {
         "CPU": ", ".join(filter(None, [facts.model, cpu_count])),

@@ -155,5 +155,5 @@ def _caveats(host: HostSummary) -> Iterator[str]:
         yield f"{host.record.status}, so the results are provisional."
     if host.experiment.imported:
         yield "imported, so unverified."
-    if host.is_guest:
+    if host.facts.guest:
         yield f"a guest, so {notes.GUEST}."
