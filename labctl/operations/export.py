@@ -17,7 +17,6 @@ from labctl.operations.results import load_summary
 from labctl.reports.blocks import Block
 from labctl.reports.export import Format, Level, export
 from labctl.reports.json_format import report_json
-from labctl.reports.render.text import as_text
 from labctl.reports.report import brief_report, full_report
 from labctl.reports.sections.diff import diff_json, diff_report
 
@@ -91,7 +90,7 @@ def render_diff(diff: ExperimentDiff, format: ReportFormat, *, terminal_width: i
 
 
 def _render_blocks(blocks: list[Block], format: ReportFormat, terminal_width: int | None) -> str:
-    # Each renderer is imported only when it is used, to keep `labctl report` quick.
+    # Each renderer is imported only when it is used, since rich and Jinja2 are slow to import.
     if format == "html":
         from labctl.reports.render.html import as_html
 
@@ -100,4 +99,6 @@ def _render_blocks(blocks: list[Block], format: ReportFormat, terminal_width: in
         from labctl.reports.render.markdown import as_markdown
 
         return as_markdown(blocks)
+    from labctl.reports.render.text import as_text
+
     return as_text(blocks, terminal_width or FILE_WIDTH, charts=terminal_width is not None)
