@@ -41,9 +41,3 @@ class ServerContext(Protocol):
     @property
     def report_progress(self) -> Callable[[str], None]:
         """Shows the user one line on what is happening."""
-
-
-class HasWrap(Protocol):
-    """Accepted in place of a `Wrap`."""
-
-    def wrap(self, argv: Sequence[str]) -> list[str]: ...

@@ -6,12 +6,8 @@ from collections.abc import Sequence
 from labctl.errors import CommandFailed, HostError, RunFailed
 from labctl.hosts.job import Job
 from labctl.hosts.script_files import perl_command, shell_script
-from labctl.servers.context import HasWrap, ServerContext, Wrap
-from labctl.servers.storage import Storage as Storage
-from labctl.servers.storage import TempDir as TempDir
-from labctl.servers.storage import data_storage as data_storage
-from labctl.servers.storage import temp_dir as temp_dir
-from labctl.servers.user import unprivileged as unprivileged
+from labctl.servers.context import ServerContext, Wrap
+from labctl.servers.user import unprivileged
 from labctl.text import last_lines
 from labctl.units import format_duration
 
@@ -23,12 +19,10 @@ def pinned(cpus: str | None, argv: Sequence[str]) -> list[str]:
     return ["taskset", "-c", cpus, *argv] if cpus else list(argv)
 
 
-def server_command(context: ServerContext, argv: Sequence[str], wrap: Wrap | HasWrap | None) -> list[str]:
+def server_command(context: ServerContext, argv: Sequence[str], wrap: Wrap | None) -> list[str]:
     """Return the command that starts a server: pinned to `server.cpus`, never as root, and passed through `wrap`."""
     command = pinned(context.server.cpus, unprivileged(context.facts, argv))
-    if wrap is None:
-        return command
-    return wrap(command) if callable(wrap) else wrap.wrap(command)
+    return wrap(command) if wrap else command
 
 
 async def wait_for_line(job: Job, text: str, timeout_s: float, program: str) -> None:

@@ -111,7 +111,7 @@ def existing_server_refusals(server: ServerSpec, *, process_toggles: bool, load_
     refusals = []
     if process_toggles:
         refusals.append(
-            "process toggles need labctl to start the server, so they apply only to labctl's own server; "
+            "process toggles need labctl's own server, because they are set as it starts; "
             "remove server.address, or the profiles with process toggles"
         )
     address = parse_server_address(server.address)

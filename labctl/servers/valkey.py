@@ -12,7 +12,7 @@ from labctl.errors import RunFailed
 from labctl.hosts.job import Job
 from labctl.hosts.shell import quote
 from labctl.model.facts import Facts
-from labctl.servers.context import HasWrap, ServerContext, Wrap
+from labctl.servers.context import ServerContext, Wrap
 from labctl.servers.process import restart_existing, server_command, tcp_address, wait_for_line
 from labctl.servers.programs import Package, Programs
 from labctl.servers.spec import ServerSpec, existing_server_refusals, pinning_refusals
@@ -96,7 +96,7 @@ async def _password_file(context: ServerContext, password: str | None) -> AsyncI
 
 @contextlib.asynccontextmanager
 async def managed_server(
-    context: ServerContext, programs: Programs, wrap: Wrap | HasWrap | None, *, tcp: bool
+    context: ServerContext, programs: Programs, wrap: Wrap | None, *, tcp: bool
 ) -> AsyncIterator[Endpoint]:
     """Run an empty server until the block ends: on a socket in a private folder, or on TCP with a new password."""
     host = context.host

@@ -63,7 +63,7 @@ async def test_an_architecture_that_conda_forge_lacks_is_a_clear_error(local, pa
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="conda-forge has PostgreSQL 9.5 only for x86-64")
 async def test_postgresql_9_5_is_uploaded_runs_and_is_reinstalled_on_resume(remote):
-    options = {"server": {"version": "9.5"}, "kept": {}, "clients": 3, "transport": "tcp"}
+    options = {"server": {"version": "9.5"}, "saved_state": {}, "clients": 3, "transport": "tcp"}
     first = (await prepared(remote, **options)).programs
     if not first.pins:
         pytest.skip("this machine has a PostgreSQL 9.5 of its own")

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from labctl.errors import RunFailed
 from labctl.hosts.host import Host
 from labctl.hosts.transport import SocketAddress
-from labctl.servers.context import HasWrap, Wrap
+from labctl.servers.context import Wrap
 from labctl.servers.storage import Storage
 from labctl.text import last_lines
 
@@ -142,7 +142,7 @@ class Server(ABC):
         """Start the server for work that is not measured."""
 
     @abstractmethod
-    def start_for_run(self, wrap: Wrap | HasWrap, *, tcp: bool) -> AbstractAsyncContextManager[Endpoint]:
+    def start_for_run(self, wrap: Wrap, *, tcp: bool) -> AbstractAsyncContextManager[Endpoint]:
         """Start the server anew for a measured run. An existing one is restarted only if the recipe says how."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager
 
 from labctl.errors import RunFailed
 from labctl.hosts.host import Host
-from labctl.servers.context import HasWrap, ServerContext, Wrap
+from labctl.servers.context import ServerContext, Wrap
 from labctl.servers.postgres.endpoint import (
     MAINTENANCE,
     SOCKET_PREFIX,
@@ -24,7 +24,7 @@ from labctl.servers.postgres.endpoint import (
 )
 from labctl.servers.postgres.passwords import find_passwords
 from labctl.servers.process import restart_existing
-from labctl.servers.spec import ServerSpec, existing_server_refusals, parse_server_address
+from labctl.servers.spec import ServerSpec, parse_server_address
 from labctl.servers.storage import Storage, short_hash, storage_at
 
 NOTES = "servers/postgresql-"
@@ -43,11 +43,6 @@ def address_of(text: str) -> Address:
     if isinstance(address, str) and not re.search(rf"/{re.escape(SOCKET_PREFIX)}\d{{1,5}}$", address):
         return f"{address.rstrip('/')}/{SOCKET_PREFIX}5432"
     return address
-
-
-def refusals(server: ServerSpec, *, process_toggles: bool, generator_apart: bool) -> list[str]:
-    """The same as `existing_server_refusals`."""
-    return existing_server_refusals(server, process_toggles=process_toggles, load_host=generator_apart)
 
 
 class ExistingServer(Server):
@@ -71,7 +66,7 @@ class ExistingServer(Server):
         return connect_existing(self._context.host, self._context.server, self._timeout_s, patience_s=self._timeout_s)
 
     @contextlib.asynccontextmanager
-    async def start_for_run(self, wrap: Wrap | HasWrap, *, tcp: bool) -> AsyncIterator[Endpoint]:
+    async def start_for_run(self, wrap: Wrap, *, tcp: bool) -> AsyncIterator[Endpoint]:
         await restart_existing(self._context)
         async with self.start_for_maintenance() as endpoint:
             yield endpoint

@@ -14,7 +14,7 @@ from labctl.errors import LabError, RunFailed
 from labctl.hosts.job import Job
 from labctl.hosts.script_files import script_text
 from labctl.hosts.shell import quote
-from labctl.servers.context import HasWrap, ServerContext, Wrap
+from labctl.servers.context import ServerContext, Wrap
 from labctl.servers.postgres.endpoint import (
     MAINTENANCE,
     PLAIN_START,
@@ -100,7 +100,7 @@ class ManagedServer(Server):
         return self._start(None, {"huge_pages": "try"})
 
     @contextlib.asynccontextmanager
-    async def start_for_run(self, wrap: Wrap | HasWrap, *, tcp: bool) -> AsyncIterator[Endpoint]:
+    async def start_for_run(self, wrap: Wrap, *, tcp: bool) -> AsyncIterator[Endpoint]:
         if not tcp:
             async with self._start(wrap, {}) as endpoint:
                 yield endpoint
@@ -145,7 +145,7 @@ class ManagedServer(Server):
         await connection.execute(f"ALTER ROLE {_USER} PASSWORD '{password}'")
 
     @contextlib.asynccontextmanager
-    async def _start(self, wrap: Wrap | HasWrap | None, overrides: Mapping[str, str]) -> AsyncIterator[Endpoint]:
+    async def _start(self, wrap: Wrap | None, overrides: Mapping[str, str]) -> AsyncIterator[Endpoint]:
         """Run the server until the block ends. If the block fails, add the cause from the server's log."""
         async with temp_dir(self._host, self._context.facts) as socket_folder:
             listening = {"listen_addresses": "", "port": str(_PORT), "unix_socket_directories": socket_folder.path}
