@@ -18,7 +18,7 @@ from labctl.model.results import Metric, Run
 from labctl.recipe.document import PLAIN_KEYS
 from labctl.recipe.loading import load_recipe
 from labctl.servers.spec import ServerSpec
-from labctl.toggles.catalogue.lookup import TOGGLES
+from labctl.toggles.kinds.registry import TOGGLES
 from labctl.units import parse_duration, parse_size
 from labctl.workloads.kinds import KINDS, workload_class
 

@@ -114,12 +114,6 @@ class HostState:
         text = format_toggles({name: self.toggles[name]})
         return f"{text} (unverified)" if name in self.unverified else text
 
-    def only_removes_from(self, other: "HostState") -> bool:
-        """Whether this state is `other` with some protections taken away, and nothing else changed."""
-        names = {*self.protections, *other.protections}
-        steps = [self.protections.get(name, 0) - other.protections.get(name, 0) for name in names]
-        return self.settings == other.settings and min(steps, default=0) < 0 and max(steps) <= 0
-
     def same_as(self, other: "HostState") -> bool:
         """Return True if nothing that could affect performance is known or suspected to differ."""
         if self.protections != other.protections or self.settings != other.settings:

@@ -8,7 +8,7 @@ import pytest
 
 from labctl import paths
 from labctl.history.store import History
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 from labctl.recipe.model import Recipe
 from labctl.toggles.planning.build import plan_changes
 from labctl.toggles.planning.preflight import Preflight
