@@ -118,7 +118,7 @@ class HostRunner:
             await self._host.require_root()
         workloads = await self._prepare_workloads()
         if self._changes.changes_host:
-            recorder.update(restored=False)
+            recorder.set_restored(False)
             self._restored = False
         schedule = HostSchedule(
             profiles=[profile.name for profile in self._record.profiles],
