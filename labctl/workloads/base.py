@@ -10,7 +10,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from labctl.hosts.facts.read import Facts
 from labctl.hosts.host import Host
 from labctl.model.results import Metric, Sample
-from labctl.model.workload_kinds import ServerKind
 from labctl.servers.spec import ServerSpec
 from labctl.units import parse_duration
 
@@ -135,7 +134,6 @@ class Workload(ABC, Generic[P]):
     kind: ClassVar[str]
     """Its name in `WORKLOAD_KINDS`."""
     params_type: ClassVar[type[Params]]
-    server_kind: ClassVar[ServerKind | None] = None
     unit: ClassVar[str]
 
     def __init__(self, case: str, params: P, context: WorkloadContext) -> None:

@@ -43,7 +43,6 @@ class KvWorkload(Workload[KvParams]):
 
     kind = "kv"
     params_type = KvParams
-    server_kind = "valkey"
     unit = "ops/s"
 
     # `prepare` sets these.

@@ -54,7 +54,6 @@ class WarmServer:
 class PostgresWorkload(Workload[P]):
     """A workload on PostgreSQL. A subclass says how large its data is, how to load it, and how to measure."""
 
-    server_kind = "postgresql"
     oldest_version: ClassVar[str] = "9.5"
 
     # `prepare` sets these.
