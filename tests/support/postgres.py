@@ -21,7 +21,6 @@ PASSWORD = "se:cret\\ pass'word"
 
 async def prepared(host, kind="pgbench", *, load_host=None, server=None, saved_state=None, folder=".", **params):
     """Return a prepared workload that is small and runs for a second, unless `params` say otherwise."""
-    saved_state = params.pop("kept", saved_state)
     server = dict(server or {})
     if "address" not in server:
         server["settings"] = SMALL | server.get("settings", {})
