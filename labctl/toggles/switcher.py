@@ -50,15 +50,13 @@ class ProfileSwitcher:
         changes: ChangePlan,
         *,
         owner: str,
-        report_progress: Callable[[str], None] = lambda message: None,
-        say: Callable[[str], None] | None = None,
+        report_progress: Callable[[str], None],
         on_reboot: Callable[[float], None] = lambda seconds: None,
     ) -> None:
         """Prepare to change a host. `facts` and `preflight` describe it as it was found.
 
         A record on the host with the same `owner` is taken over. `on_reboot` gets the duration of each reboot.
         """
-        report_progress = say or report_progress
         self.host = host
         self.changes = changes
         self._report_progress = report_progress

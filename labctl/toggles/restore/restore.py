@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from labctl.errors import HostError, NotRestored, Unreachable
 from labctl.hosts.facts.read import read_facts
@@ -20,17 +21,16 @@ from labctl.toggles.state import read_state
 from labctl.toggles.verify import visible_levels
 
 
-class RestoreOutcome(str):
+@dataclass(frozen=True)
+class RestoreOutcome:
     """How a successful restore went. As text it follows the host's name: "db1: restored"."""
 
     text: str
-    needs_attention: bool
+    needs_attention: bool = False
     """The text says more than that all is well: for example, that the host came back on a newer kernel."""
 
-    def __new__(cls, text: str, needs_attention: bool = False) -> "RestoreOutcome":
-        outcome = super().__new__(cls, text)
-        outcome.text, outcome.needs_attention = text, needs_attention
-        return outcome
+    def __str__(self) -> str:
+        return self.text
 
 
 RESTORED = RestoreOutcome("restored")
