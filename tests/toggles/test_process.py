@@ -39,7 +39,7 @@ async def test_a_process_is_hardened_exactly_under_its_profile(local, name, valu
         await verify(switcher, hardening)
         with pytest.raises(ProfileFailed, match=f"{name}: wanted '{CONTROLS[name].status_by_value[value]}', found"):
             await verify(switcher, [])
-        await switcher.check(hardened)
+        await switcher.check_profile_holds()
 
         as_is = await switcher.apply_profile("as-is")
         await verify(switcher, switcher.wrap([]))
