@@ -193,17 +193,17 @@ class Recorder:
 
     def set_warnings(self, warnings: Iterable[str]) -> None:
         """Replace the host's warnings."""
-        self.update(warnings=json_text(list(warnings)))
+        self._update_host(warnings=json_text(list(warnings)))
 
     def set_restored(self, restored: bool) -> None:
         """Record, durably, whether the host is as labctl found it."""
-        self.update(restored=restored)
+        self._update_host(restored=restored)
 
     def end(self, status: Status, error: str | None, *, restored: bool) -> None:
         """Record that the host's part of the experiment is over."""
-        self.update(status=status, error=error and escape_surrogates(error), restored=restored, ended=time.time())
+        self._update_host(status=status, error=error and escape_surrogates(error), restored=restored, ended=time.time())
 
-    def update(self, **columns: object) -> None:
+    def _update_host(self, **columns: object) -> None:
         """Set columns of the host's row, durably."""
         with self._db.transaction(durable=True):
             self._db.update("hosts", _host_rowid(self._db, self._experiment, self._host), columns)
