@@ -78,17 +78,17 @@ class Terminal:
             self.read(end - time.monotonic())
 
     def wait_for(self, *patterns: str, whole_frame: bool = False) -> float:
-        """When all of them had been written."""
+        """Return the time at which the program had written all the patterns."""
         seen, deadline = "", time.monotonic() + 90
         while time.monotonic() < deadline:
             seen += self.read(1)
             arrived, written = time.perf_counter(), seen.rpartition(_FRAME_END)[0] if whole_frame else seen
-            if all(re.search(it, written) for it in patterns):
+            if all(re.search(pattern, written) for pattern in patterns):
                 return arrived
         raise TimeoutError(f"the TUI never showed {patterns}: {seen[-2000:]!r}")
 
     def press(self, key: str, *patterns: str) -> float:
-        """Seconds until the end of the frame that completes its effect."""
+        """Press a key, and return the seconds until the end of the frame that shows all the patterns."""
         pressed = time.perf_counter()
         os.write(self._fd, key.encode())
         return self.wait_for(*patterns, whole_frame=True) - pressed
@@ -108,16 +108,16 @@ class Terminal:
 
 
 @contextlib.contextmanager
-def _working(home: Path, hosts: Sequence[str], past_s: int) -> Iterator[None]:
-    """An experiment that has run for `past_s`, and goes on in real time."""
-    ready, over = threading.Event(), threading.Event()
+def _running_experiment(home: Path, hosts: Sequence[str], past_s: int) -> Iterator[None]:
+    """Keep an experiment running in real time, as if it had started `past_s` ago."""
+    ready, finished = threading.Event(), threading.Event()
 
     def work() -> None:
         with History(home / "history.db") as history:
             worker = Worker(history, hosts)
             worker.advance(past_s)
             ready.set()
-            while not over.wait(1 - time.time() % 1):
+            while not finished.wait(1 - time.time() % 1):
                 worker.advance()
             worker.die()
 
@@ -128,24 +128,24 @@ def _working(home: Path, hosts: Sequence[str], past_s: int) -> Iterator[None]:
             raise TimeoutError("the stand-in worker did not start")
         yield
     finally:
-        over.set()
+        finished.set()
         thread.join()
 
 
-def _start(folder: Path) -> Figure:
+def _start_time(folder: Path) -> Figure:
     times: dict[str, list[float]] = {"bare and ready": [], _HOTTEST: []}
     for _ in range(1 + _STARTS):
         for pattern, arguments in zip(times, (("-c", _BARE), _LABCTL), strict=True):
             with contextlib.closing(Terminal(arguments, folder, folder / "first")) as terminal:
                 times[pattern].append(terminal.wait_for(pattern) - terminal.started)
     # The first of each compiles its bytecode.
-    bare, own = (statistics.median(it[1:]) for it in times.values())
+    bare, own = (statistics.median(starts[1:]) for starts in times.values())
     measured, baseline = f"{own / bare:.2f} times ({own * 1e3:.0f} ms)", f"a bare Textual app, {bare * 1e3:.0f} ms"
     return Figure("TUI: start to first live frame", measured, baseline, "at most 2 times", own <= 2 * bare)
 
 
-def _keys(terminal: Terminal) -> list[float]:
-    """Keys that change all, much or little of the screen, pressed at random moments."""
+def _key_times(terminal: Terminal) -> list[float]:
+    """Return the response times of keys that change all, much or little of the screen, pressed at random moments."""
     frames = "╭[^╭]*╭"
     layouts = [("p", name, frames) for name in ("compact", "compare", "cores", "hosts", "overview")]
     times = []
@@ -158,32 +158,32 @@ def _keys(terminal: Terminal) -> list[float]:
     return times
 
 
-def _load(folder: Path) -> Iterator[Figure]:
+def _cpu_and_keys(folder: Path) -> Iterator[Figure]:
     cases = {
         "a 256-CPU host and a running experiment": (_HOSTS[:1], _HOSTS[:1], 0.06),
         "32 such hosts, one measured and 31 sampled over SSH": (_HOSTS, _HOSTS[:1], 0.15),
         "32 such hosts, all measured": (_HOSTS, _HOSTS, 0.15),
     }
-    for number, (what, (shown, measured, most)) in enumerate(cases.items()):
+    for number, (what, (shown, measured, limit)) in enumerate(cases.items()):
         home = folder / f"load-{number}"
         with (
-            _working(home, measured, 590),
+            _running_experiment(home, measured, 590),
             contextlib.closing(Terminal((*_LABCTL, "ui", *shown), folder, home)) as terminal,
         ):
             terminal.wait_for(_HOTTEST)
             while terminal.cpu_share(2) > 0.3 and time.perf_counter() - terminal.started < 30:
                 pass
             share = terminal.cpu_share(_CPU_WINDOW_S)
-            yield Figure(f"TUI: CPU with {what}", f"{share:.1%} of a core", "", f"at most {most:.0%}", share <= most)
+            yield Figure(f"TUI: CPU with {what}", f"{share:.1%} of a core", "", f"at most {limit:.0%}", share <= limit)
             if shown is _HOSTS:
-                times = _keys(terminal)
+                times = _key_times(terminal)
                 median, p95 = statistics.median(times) * 1e3, statistics.quantiles(times, n=20)[-1] * 1e3
                 figure = f"95% within {p95:.0f} ms (median {median:.0f} ms, {len(times)} keys)"
                 yield Figure(f"TUI: key to repaint with {what}", figure, "", "95% within 50 ms", p95 <= 50)
 
 
 def _peak_mb(folder: Path, seconds: int, run_s: int) -> float:
-    """While an experiment of this length passes before the TUI in 15 seconds or so."""
+    """Return the TUI's peak memory while it watches an experiment of this length, which is fed in about 15 s."""
     home, steps = folder / f"memory-{seconds}-{run_s}", 60
     with History(home / "history.db") as history:
         worker = Worker(history, _HOSTS[:1], run_s=run_s, rounds=seconds // run_s // 3 + 1)
@@ -212,6 +212,6 @@ def measure() -> Iterator[Figure]:
         shadow_proc(folder / "shadow", readings=100)
         with Sshd(folder / "sshd", folder / "host", environment=f"PATH={folder}/shadow:/usr/bin:/bin") as sshd:
             (folder / "config").write_text(sshd.alias("db*"))
-            yield _start(folder)
-            yield from _load(folder)
+            yield _start_time(folder)
+            yield from _cpu_and_keys(folder)
             yield from _memory(folder)

@@ -1,1 +1,1 @@
-"""The terminal interface: the only user of Textual."""
+"""The Textual app. Imports point down: app, screens, actions, dialogs, widgets, panels, state."""

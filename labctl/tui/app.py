@@ -1,167 +1,163 @@
-"""The Textual app: its clock, its look, the keys that work everywhere, and how a failure reaches the user."""
+"""The Textual app: the refresh timer, the theme, background tasks, and the keys that work on every screen."""
 
 import asyncio
 import os
-import traceback
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
-from rich.text import Text
+from textual import work
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
+from textual.notifications import SeverityLevel
 from textual.screen import Screen
-from textual.theme import Theme
 from textual.timer import Timer
 
-from labctl.errors import LabError
+from labctl.errors import LabError, Stopped
 from labctl.text import printable
+from labctl.tui import theme
+from labctl.tui.crash import exit_on_crash
+from labctl.tui.keys import key_name, shown_bindings
+from labctl.tui.messages import RunTask
 from labctl.tui.panels import plotting
+from labctl.tui.prompter import DialogPrompter
 from labctl.tui.screens.base import BaseScreen
 from labctl.tui.screens.dashboard import Dashboard
 from labctl.tui.state.app_state import AppState
-from labctl.tui.theme import COLOURS, Palette, palette_for
-from labctl.tui.widgets.bars import active_bindings, key_name
-
-T = TypeVar("T")
 
 
 class LabApp(App[str]):
-    """It ends with what is left to say on the terminal."""
+    """Exits with the message to print on the terminal. Dialogs and most screens are imported when first needed."""
 
     TITLE = "labctl"
     COMMAND_PALETTE_BINDING = "colon"
     CSS = """
+    RichLog, DataTable, OptionList, VerticalScroll {
+        scrollbar-size-vertical: 1; scrollbar-color: $frame; scrollbar-background: $background;
+    }
     Toast { width: 56; max-width: 80%; padding: 0 1; margin: 0; }
     ToastRack { margin-bottom: 2; }
     CommandPalette SearchIcon { display: none; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("colon,ctrl+p", "command_palette", "commands", tooltip="Search all that can be done here"),
+        Binding("colon,ctrl+p", "command_palette", "commands", tooltip="Search for a command"),
         Binding("T", "switch_theme", "theme", tooltip="Switch between dark and light (--light)"),
         Binding("B", "switch_braille", "braille", tooltip="Draw charts with or without braille (--no-braille)"),
         Binding("question_mark,f1", "help", "help", tooltip="List the keys of this screen"),
-        Binding("q", "quit", "quit", tooltip="Quit; an experiment can go on without the TUI"),
+        Binding("q", "quit", "quit", tooltip="Quit; an experiment can keep running without the TUI"),
         Binding("ctrl+c", "interrupt", "Quit, or cancel a dialog", show=False, priority=True),
     ]
 
-    def __init__(self, lab: AppState, *, layout: str | None = None, braille: bool = True, light: bool = False) -> None:
-        colour = "NO_COLOR" not in os.environ
-        super().__init__(ansi_color=None if colour else True)
-        self.lab = lab
-        self.dashboard = Dashboard(layout)
-        self.ink: Palette = palette_for(light=light, braille=braille, colour=colour)
-        self.working: dict[str, Screen[Any]] = {}
-        """What the user has asked for and is waiting on, in words, and on which screen."""
-        self.after_first_frame: Callable[[], None] = lambda: None
+    def __init__(
+        self,
+        state: AppState,
+        *,
+        layout: str | None = None,
+        braille: bool = True,
+        light: bool = False,
+        after_first_frame: Callable[[], None] = lambda: None,
+    ) -> None:
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
+        self.state = state
+        self.running_tasks: set[str] = set()
+        """The labels of the `RunTask` messages that are being worked on."""
         self.animation_level = "none"
-        self._light = light
-        self._clock: Timer | None = None
-        self._news_due = False
-        for name, it in COLOURS.items():
-            self.register_theme(_theme(name, it))
-        self._set_look(light, braille)
+        self._layout_name = layout
+        self._after_first_frame = after_first_frame
+        self._refresh_timer: Timer | None = None
+        self._host_update_pending = False
+        state.braille = braille
+        self.register_theme(theme.DARK)
+        self.register_theme(theme.LIGHT)
+        if self.no_color:
+            self.theme = theme.NO_COLOUR.name
+        else:
+            self.theme = theme.LIGHT.name if light else theme.DARK.name
 
     def get_default_screen(self) -> Screen[Any]:
-        return self.dashboard
+        return Dashboard(self.state, self._layout_name)
 
-    def on_mount(self) -> None:
-        self.lab.login.prompter = _Prompter(self)
-        self.lab.fleet.on_news = self._news
-        self.set_pace(self.lab.fleet.interval_s)
-        self.tick()
-        self.call_after_refresh(lambda: self.run_worker(self._begin()))
+    def get_theme_variable_defaults(self) -> dict[str, str]:
+        return theme.VARIABLE_DEFAULTS
 
-    async def on_unmount(self) -> None:
-        self.lab.fleet.on_news = lambda: None
-        await self.lab.fleet.close()
-
-    def tick(self) -> None:
-        """Read what is new, and show it."""
-        if self.is_running:
-            self.lab.refresh()
-            self.show()
-
-    def show(self) -> None:
-        page = next((it for it in reversed(self.screen_stack) if isinstance(it, BaseScreen)), None)
-        if page and page.is_mounted:
-            page.update()
-
-    def set_pace(self, interval_s: float) -> None:
-        self.lab.fleet.interval_s = interval_s
-        if self._clock:
-            self._clock.stop()
-        self._clock = self.set_interval(interval_s, self.tick)
-
-    def go_home(self) -> None:
-        """Whatever is asked on the way counts as cancelled."""
-        for screen in reversed(self.screen_stack[1:]):
-            screen.dismiss(None)
-        self.tick()
-
-    def say(self, text: str, *, warning: bool = False) -> None:
-        severity = "warning" if warning else "information"
-        self.notify(printable(text), markup=False, severity=severity, timeout=15 if warning else 4)  # type: ignore[arg-type]
-
-    def copy(self, command: str) -> None:
-        self.copy_to_clipboard(command)
-        self.say(f"Sent to the terminal's clipboard: {command}")
-
-    def attempt(self, what: str, work: Callable[[], Coroutine[Any, Any, object]]) -> None:
-        """In the background, once at a time. A failure becomes a dialog, and the TUI goes on."""
-
-        async def guarded() -> None:
-            try:
-                await work()
-            except (LabError, OSError) as error:
-                from labctl.tui.screens.dialogs import ConfirmDialog
-
-                self.push_screen(ConfirmDialog(f"Failed: {what}", str(error), cancel="Close", grave=True))
-            finally:
-                del self.working[what]
-            self.tick()
-
-        if what not in self.working:
-            self.working[what] = self.screen
-            self.run_worker(guarded(), group=what)
-            self.show()
-
-    async def ask(self, screen: Screen[T]) -> T | None:
-        """None if the user cancels. A question that nobody waits for any more is taken off the screen."""
-        answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
-        self.push_screen(screen, lambda result: None if answer.done() else answer.set_result(result))
-        try:
-            return await answer
-        except asyncio.CancelledError:
-            if self.is_running and screen in self.screen_stack[-1:]:
-                self.pop_screen()
-            raise
+    def get_key_display(self, binding: Binding) -> str:
+        return binding.key_display or key_name(binding.key)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for it in active_bindings(screen):
-            if it.action != "command_palette":
-                namespace = screen.active_bindings[it.key].node
-                run = partial(self.run_action, it.action, namespace)
-                yield SystemCommand(f"{it.description} ({key_name(it.key)})", it.tooltip, run)
+        """Offer each key that works on the screen as a command of the palette."""
+        for binding in shown_bindings(screen):
+            if binding.action != "command_palette":
+                run = partial(self.run_action, binding.action, screen.active_bindings[binding.key].node)
+                yield SystemCommand(f"{binding.description} ({key_name(binding.key)})", binding.tooltip, run)
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        """Show a notification. It is never read as markup, because it may quote a host or the user."""
+        timeout = timeout or (4 if severity == "information" else 15)
+        super().notify(printable(message), title=title, severity=severity, timeout=timeout, markup=False)
+
+    def on_mount(self) -> None:
+        self.state.login.prompter = DialogPrompter(self)
+        self.state.monitor.on_change = self._schedule_host_update
+        self._restart_refresh_timer()
+        self.reload()
+        self.call_after_refresh(self._finish_starting)
+
+    async def on_unmount(self) -> None:
+        self.state.monitor.on_change = lambda: None
+        await self.state.monitor.close()
+
+    def on_reload(self) -> None:
+        self.reload()
+
+    def on_interval_changed(self) -> None:
+        self._restart_refresh_timer()
+        self._update_screen()
+
+    def on_show_dashboard(self) -> None:
+        for screen in reversed(self.screen_stack[1:]):
+            screen.dismiss(None)
+        self.reload()
+
+    def on_run_task(self, task: RunTask) -> None:
+        if task.label not in self.running_tasks:
+            self.running_tasks.add(task.label)
+            self._run_task(task, self._top_screen())
+
+    def reload(self) -> None:
+        """Read what is new, and show it."""
+        if self.is_running:
+            self.state.refresh()
+            self._update_screen()
 
     def action_help(self) -> None:
-        from labctl.tui.screens.help import Help
+        from labctl.tui.screens.help import HelpScreen
 
-        if isinstance(self.screen, Help):
+        if isinstance(self.screen, HelpScreen):
             self.pop_screen()
         elif isinstance(self.screen, BaseScreen):
-            self.push_screen(Help(self.screen))
+            self.push_screen(HelpScreen(self.state, type(self.screen)))
 
     def action_switch_theme(self) -> None:
-        self._set_look(not self._light, self.ink.braille)
+        if not self.no_color:
+            self.theme = theme.DARK.name if self.theme == theme.LIGHT.name else theme.LIGHT.name
+            self._update_screen()
 
     def action_switch_braille(self) -> None:
-        self._set_look(self._light, not self.ink.braille)
+        self.state.braille = not self.state.braille
+        self._update_screen()
 
     async def action_quit(self) -> None:
-        from labctl.tui.actions.quit import leave
+        from labctl.tui.actions.quit import quit_app
 
-        self.attempt("quitting", lambda: leave(self))
+        self.post_message(RunTask("quitting", partial(quit_app, self, self.state)))
 
     async def action_interrupt(self) -> None:
         if self.screen.is_modal:
@@ -169,67 +165,52 @@ class LabApp(App[str]):
         else:
             await self.action_quit()
 
-    def _fatal_error(self) -> None:
-        """In place of Textual's report of a crash, which prints local variables, and so could print a password."""
-        self.panic(Text(printable(f"{traceback.format_exc()}labctl's TUI failed; experiments go on without it.")))
+    @work(group="tasks")
+    async def _run_task(self, task: RunTask, screen: BaseScreen[Any]) -> None:
+        """Do the work, with its label at the top of the screen that asked for it. A failure doesn't end the TUI."""
+        from labctl.tui.dialogs.confirm import ConfirmDialog
 
-    async def _begin(self) -> None:
-        """The first frame is up."""
-        self.lab.on_screen = True
-        self.tick()
+        with exit_on_crash(self):
+            try:
+                with screen.showing_task(task.label):
+                    await task.work()
+            except Stopped:
+                pass
+            except (LabError, OSError) as error:
+                self.push_screen(ConfirmDialog(f"Failed: {task.label}", str(error), cancel="Close", dangerous=True))
+            finally:
+                self.running_tasks.remove(task.label)
+            self.reload()
+
+    @work(group="start")
+    async def _finish_starting(self) -> None:
+        """Do what would have delayed the first frame: connect over SSH, and import plotext."""
+        self.state.ssh_allowed = True
+        self.reload()
         await asyncio.to_thread(plotting.load)
-        self.after_first_frame()
-        self.show()
+        self._after_first_frame()
+        self._update_screen()
 
-    def _news(self) -> None:
-        def tell() -> None:
-            self._news_due = False
-            self.lab.compose()
-            self.show()
+    def _restart_refresh_timer(self) -> None:
+        if self._refresh_timer:
+            self._refresh_timer.stop()
+        self._refresh_timer = self.set_interval(self.state.monitor.interval_s, self.reload)
 
-        if not self._news_due:
-            self._news_due = True
-            self.call_later(tell)
+    def _top_screen(self) -> BaseScreen[Any]:
+        """Return the screen that is in view, whether or not a dialog is open over it."""
+        return next(screen for screen in reversed(self.screen_stack) if isinstance(screen, BaseScreen))
 
-    def _set_look(self, light: bool, braille: bool) -> None:
-        self._light, self.ink = light, palette_for(light=light, braille=braille, colour=self.ink.colour)
-        self.theme = ("labctl-light" if light else "labctl-dark") if self.ink.colour else "ansi-dark"
-        for widget in self.screen.query("Pane, Bar") if self.is_running else ():
-            widget.refresh()
-        if self.is_running:
-            self.show()
+    def _update_screen(self) -> None:
+        if self.screen_stack:
+            self._top_screen().update()
 
+    def _schedule_host_update(self) -> None:
+        """Show a change of a host at once. Changes that arrive together cause one update."""
+        if not self._host_update_pending:
+            self._host_update_pending = True
+            self.call_later(self._show_host_update)
 
-class _Prompter:
-    """The questions of a login, as dialogs, one at a time."""
-
-    def __init__(self, app: LabApp) -> None:
-        self._app, self._turn = app, asyncio.Lock()
-
-    async def confirm(self, question: str) -> bool:
-        from labctl.tui.screens.dialogs import ConfirmDialog
-
-        async with self._turn:
-            return bool(await self._app.ask(ConfirmDialog("Unknown host key", question, "Trust it")))
-
-    async def secret(self, question: str) -> str | None:
-        from labctl.tui.screens.dialogs import InputDialog
-
-        async with self._turn:
-            return await self._app.ask(InputDialog("Log in", f"{question}\nIt is kept in memory only.", secret=True))
-
-
-def _theme(name: str, colours: dict[str, str]) -> Theme:
-    return Theme(
-        f"labctl-{name}",
-        primary=colours["accent"],
-        accent=colours["accent"],
-        warning=colours["warn"],
-        error=colours["bad"],
-        success=colours["good"],
-        foreground=colours["text"],
-        background=colours["paper"],
-        surface=colours["raised"],
-        panel=colours["raised"],
-        dark=name == "dark",
-    )
+    def _show_host_update(self) -> None:
+        self._host_update_pending = False
+        self.state.refresh(poll=False)
+        self._update_screen()

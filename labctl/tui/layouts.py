@@ -1,10 +1,10 @@
-"""Layouts: panels named in a grid, as CSS areas are, and where that puts them on a screen."""
+"""Layouts: reading a grid of named panels from a file, and working out where each panel goes on the screen."""
 
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from labctl import paths
 from labctl.errors import InputError
@@ -13,60 +13,84 @@ from labctl.text import suggestion
 
 PANELS = ("fleet", "host", "flags", "vulnerabilities", "cores", "chart", "compare", "log")
 _KEYS = ("description", "grid", "columns", "rows")
-_MOST_TRACKS = 12
-_GAP = "."
+_MAX_TRACKS = 12
+_EMPTY_CELL = "."
+_MIN_AUTO_HEIGHT = 3
+_MIN_PANEL_WIDTH, _MIN_PANEL_HEIGHT = 24, 4
 
 Track = float | Literal["auto"]
-"""A share of the room, or as high as its panels need."""
-Place = tuple[int, int, int, int]
-"""Left, top, width and height."""
+"""The size of a row or column: a share of the room or, for a row, as high as its panels need."""
+
+
+class Area(NamedTuple):
+    """A rectangle, in cells of the grid or in characters."""
+
+    left: int
+    top: int
+    width: int
+    height: int
 
 
 @dataclass(frozen=True)
 class Layout:
+    """Panels in a grid, as CSS has named areas."""
+
     name: str
-    areas: Mapping[str, Place]
+    areas: Mapping[str, Area]
     """In cells of the grid."""
     columns: tuple[Track, ...]
     rows: tuple[Track, ...]
     description: str = ""
 
-    def place(self, width: int, height: int, wanted: Mapping[str, int]) -> dict[str, Place]:
-        """In characters. `wanted` has the heights for `auto` rows, which leave most of the screen to the others."""
-        fixed, most = {}, max(height // 3, min(8, height // 2))
-        for row in (at for at, it in enumerate(self.rows) if it == "auto"):
-            inside = [wanted.get(name, 3) for name, (_, top, _, high) in self.areas.items() if (top, high) == (row, 1)]
-            fixed[row] = min(max(inside, default=3), max(3, most // self.rows.count("auto")))
-        xs, ys = _edges(self.columns, width, {}), _edges(self.rows, height, fixed)
+    def place(self, width: int, height: int, auto_heights: Mapping[str, int]) -> dict[str, Area]:
+        """Return each panel's area in characters. `auto_heights` has the height that a panel needs in an `auto` row."""
+        xs = _edges(self.columns, width, {})
+        ys = _edges(self.rows, height, self._auto_row_heights(height, auto_heights))
         return {
-            name: (xs[x], ys[y], xs[x + wide] - xs[x], ys[y + high] - ys[y])
-            for name, (x, y, wide, high) in self.areas.items()
+            name: Area(xs[left], ys[top], xs[left + columns] - xs[left], ys[top + rows] - ys[top])
+            for name, (left, top, columns, rows) in self.areas.items()
         }
 
     def fits(self, width: int, height: int) -> bool:
-        """Whether each panel gets two lines inside its frame, and room for a few words."""
-        return all(wide >= 24 and high >= 4 for *_, wide, high in self.place(width, height, {"fleet": 4}).values())
+        """Return True if each panel gets two lines inside its frame, and room for a few words."""
+        areas = self.place(width, height, {"fleet": _MIN_PANEL_HEIGHT}).values()
+        return all(area.width >= _MIN_PANEL_WIDTH and area.height >= _MIN_PANEL_HEIGHT for area in areas)
+
+    def _auto_row_heights(self, height: int, auto_heights: Mapping[str, int]) -> dict[int, int]:
+        """Return the height of each `auto` row. Together they take up to about a third of the screen."""
+        auto_rows = [row for row, track in enumerate(self.rows) if track == "auto"]
+        total_limit = max(height // 3, min(8, height // 2))
+        heights = {}
+        for row in auto_rows:
+            panels = [name for name, area in self.areas.items() if area.top == row and area.height == 1]
+            needed = max((auto_heights.get(name, _MIN_AUTO_HEIGHT) for name in panels), default=_MIN_AUTO_HEIGHT)
+            heights[row] = min(needed, max(_MIN_AUTO_HEIGHT, total_limit // len(auto_rows)))
+        return heights
 
 
-def grid(*lines: str, columns: Sequence[Track] = (), rows: Sequence[Track] = (), name: str = "") -> Layout:
-    """Raises ValueError for a grid that is ragged, or in which a name doesn't fill a rectangle."""
+def grid(*lines: str, columns: Sequence[Track] = (), rows: Sequence[Track] = ()) -> Layout:
+    """Make a layout from rows of names. Raise ValueError if the rows differ in length, or a name is no rectangle."""
     cells = [line.split() for line in lines]
-    for number, row in enumerate(cells, 1):
+    positions: dict[str, list[tuple[int, int]]] = {}
+    for y, row in enumerate(cells):
         if len(row) != len(cells[0]):
             raise ValueError(
-                f"row {number} has {len(row)} names and row 1 has {len(cells[0])}; repeat a name to widen it"
+                f"row {y + 1} has {len(row)} names and row 1 has {len(cells[0])}; repeat a name to widen it"
             )
+        for x, name in enumerate(row):
+            if name != _EMPTY_CELL:
+                positions.setdefault(name, []).append((x, y))
     areas = {}
-    for area in dict.fromkeys(it for row in cells for it in row if it != _GAP):
-        xs, ys = zip(*((x, y) for y, row in enumerate(cells) for x, it in enumerate(row) if it == area), strict=True)
-        areas[area] = (min(xs), min(ys), max(xs) - min(xs) + 1, max(ys) - min(ys) + 1)
-        if len(xs) != areas[area][2] * areas[area][3]:
-            raise ValueError(f"{area!r} must fill one rectangle")
-    return Layout(name, areas, tuple(columns or [1] * len(cells[0])), tuple(rows or [1] * len(cells)))
+    for name, points in positions.items():
+        xs, ys = zip(*points, strict=True)
+        area = areas[name] = Area(min(xs), min(ys), max(xs) - min(xs) + 1, max(ys) - min(ys) + 1)
+        if len(points) != area.width * area.height:
+            raise ValueError(f"{name!r} must fill one rectangle")
+    return Layout("", areas, tuple(columns or [1] * len(cells[0])), tuple(rows or [1] * len(cells)))
 
 
 def load_layout(name: str) -> Layout:
-    """By name or path. Raises InputError with the file and the key."""
+    """Load a layout by name or path. Raise InputError, which names the file and the key, if it is broken."""
     known = paths.named_files("layouts")
     path = known.get(name) or known.get(name.strip().lower()) or paths.expanded(name)
     if path not in known.values() and "/" not in name and path.suffix.lower() != ".toml":
@@ -75,6 +99,7 @@ def load_layout(name: str) -> Layout:
 
 
 def read_layout(path: Path) -> Layout:
+    """Read a layout file. Raise InputError, which names the file and the key, if it is broken."""
     data = fold_keys(read_toml(path), str(path))
     key = ""
     try:
@@ -82,52 +107,56 @@ def read_layout(path: Path) -> Layout:
             if key not in _KEYS:
                 raise ValueError(f"unknown key; {suggestion(key, _KEYS)}")
         key = "grid"
-        plain = grid(*_rows_of_names(data.get(key)))
+        even = grid(*_parse_grid(data.get(key)))
         key = "columns"
-        columns = _tracks(data.get(key), plain.columns, auto=False)
+        columns = _parse_tracks(data.get(key), even.columns, allow_auto=False)
         key = "rows"
-        rows = _tracks(data.get(key), plain.rows, auto=True)
+        rows = _parse_tracks(data.get(key), even.rows, allow_auto=True)
     except ValueError as error:
         raise InputError(f"{path}: {key}: {error}") from error
-    return Layout(path.stem, plain.areas, columns, rows, str(data.get("description", "")).strip())
+    return Layout(path.stem, even.areas, columns, rows, str(data.get("description", "")).strip())
 
 
-def _rows_of_names(value: object) -> list[str]:
+def _parse_grid(value: object) -> list[str]:
     lines = value.strip().splitlines() if isinstance(value, str) else value
-    if not isinstance(lines, list) or not all(isinstance(it, str) for it in lines):
+    if not isinstance(lines, list) or not all(isinstance(line, str) for line in lines):
         raise ValueError('give a list of rows, such as ["host chart", "log log"]')
-    lines = [it.lower().replace(",", " ") for it in lines]
-    names = {name for it in lines for name in it.split()} - {_GAP}
-    for name in sorted(names - set(PANELS)):
-        raise ValueError(f"there is no panel {name!r}; {suggestion(name, PANELS)}")
+    lines = [line.lower().replace(",", " ") for line in lines]
+    names = {name for line in lines for name in line.split()} - {_EMPTY_CELL}
+    if unknown := sorted(names - set(PANELS)):
+        raise ValueError(f"there is no panel {unknown[0]!r}; {suggestion(unknown[0], PANELS)}")
     if not names:
         raise ValueError(f"it names no panel; choose from {', '.join(PANELS)}")
-    if max(len(lines), len(lines[0].split())) > _MOST_TRACKS:
-        raise ValueError(f"it may have at most {_MOST_TRACKS} rows and {_MOST_TRACKS} columns")
+    if max(len(lines), len(lines[0].split())) > _MAX_TRACKS:
+        raise ValueError(f"it may have at most {_MAX_TRACKS} rows and {_MAX_TRACKS} columns")
     return lines
 
 
-def _tracks(value: object, even: tuple[Track, ...], *, auto: bool) -> tuple[Track, ...]:
+def _parse_tracks(value: object, default: tuple[Track, ...], *, allow_auto: bool) -> tuple[Track, ...]:
     if value is None:
-        return even
-    if not isinstance(value, list) or len(value) != len(even):
-        raise ValueError(f"give a list of {len(even)}, as the grid has")
+        return default
+    if not isinstance(value, list) or len(value) != len(default):
+        raise ValueError(f"give a list of {len(default)}, as the grid has")
     tracks: list[Track] = []
-    for it in value:
-        text = str(it).strip().lower()
-        if text == "auto" and auto:
+    for item in value:
+        text = str(item).strip().lower()
+        if text == "auto" and allow_auto:
             tracks.append("auto")
         elif text.replace(".", "", 1).isdecimal() and 0 < float(text) <= 1000:
             tracks.append(float(text))
         else:
-            raise ValueError(f"""{it!r} is not a share from above 0 to 1000{' or "auto"' if auto else ""}""")
-    if all(it == "auto" for it in tracks):
+            or_auto = ', or "auto"' if allow_auto else ""
+            raise ValueError(f"{item!r} is not a share; give a number above 0 and up to 1000{or_auto}")
+    if all(track == "auto" for track in tracks):
         raise ValueError("at least one must be a share, to take up the rest")
     return tuple(tracks)
 
 
-def _edges(tracks: Sequence[Track], room: int, fixed: Mapping[int, int]) -> list[int]:
-    total = sum(it for it in tracks if it != "auto")
-    spare = max(0, room - sum(fixed.values()))
-    sizes = [fixed.get(at, 0) if it == "auto" else spare * it / total for at, it in enumerate(tracks)]
-    return [min(room, int(edge + 0.5)) for edge in itertools.accumulate(sizes, initial=0.0)]
+def _edges(tracks: Sequence[Track], length: int, fixed_sizes: Mapping[int, int]) -> list[int]:
+    """Return where each track starts, and where the last one ends."""
+    total_shares = sum(track for track in tracks if track != "auto")
+    free = max(0, length - sum(fixed_sizes.values()))
+    sizes = [
+        fixed_sizes[index] if track == "auto" else free * track / total_shares for index, track in enumerate(tracks)
+    ]
+    return [min(length, int(edge + 0.5)) for edge in itertools.accumulate(sizes, initial=0.0)]

@@ -5,6 +5,10 @@ import contextlib
 import time
 
 from textual import events
+from textual.color import TRANSPARENT
+from textual.notifications import Notify
+from textual.renderables.background_screen import BackgroundScreen
+from textual.widgets import DataTable, Input
 
 from labctl.history.store import History
 from labctl.tui.app import LabApp
@@ -14,47 +18,65 @@ SMALL, LARGE = (80, 24), (200, 60)
 
 
 class User:
-    def __init__(self, pilot):
-        self.pilot, self.app = pilot, pilot.app
-        self.lab, self.history = self.app.lab, self.app.lab.history
+    """Drives a running app."""
 
-    def strips(self):
-        return self.app.screen._compositor.render_strips()
+    def __init__(self, pilot, notifications):
+        self.pilot, self.app = pilot, pilot.app
+        self.state, self.history = self.app.state, self.app.state.history
+        self._notifications = notifications
+
+    def lines(self):
+        """Return the styled segments of each line of the screen."""
+        console, size = self.app.console, self.app.screen.size
+        options = console.options.update_dimensions(size.width, size.height)
+        return console.render_lines(BackgroundScreen(self.app.screen, TRANSPARENT), options)
 
     def text(self):
-        return "\n".join(strip.text for strip in self.strips())
+        return "\n".join("".join(segment.text for segment in line) for line in self.lines())
+
+    def styles(self):
+        return {segment.style for line in self.lines() for segment in line if segment.style}
+
+    def notifications(self):
+        return "\n".join(self._notifications)
 
     async def until(self, condition, seconds=180):
+        """Wait until the condition is true, and return its value."""
         deadline = time.monotonic() + seconds
         while not (value := condition()):
-            if self.app._exception:
-                raise self.app._exception
-            assert time.monotonic() < deadline, f"it never came true; the screen shows\n{self.text()}"
+            assert not self.app.return_code, "the TUI has crashed"
+            assert time.monotonic() < deadline, f"the condition never became true; the screen shows\n{self.text()}"
             await asyncio.sleep(0.05)
         return value
 
     async def sees(self, *texts, without=(), seconds=180):
-        """Wait until the screen shows all of these, and give its text."""
+        """Wait until the screen shows all of `texts` and none of `without`, and return its text."""
 
-        def shown():
-            text = self.text()
-            return all(it in text for it in texts) and not any(it in text for it in without) and text
+        def matching_screen():
+            screen = self.text()
+            return all(text in screen for text in texts) and not any(text in screen for text in without) and screen
 
-        return await self.until(shown, seconds)
+        return await self.until(matching_screen, seconds)
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
 
+    async def click_on(self, text):
+        """Click the first place where the screen shows this text."""
+        lines = (await self.sees(text)).split("\n")
+        y = next(y for y, line in enumerate(lines) if text in line)
+        await self.pilot.click(offset=(lines[y].index(text), y))
+
     async def enter(self, text):
-        """Replace what a dialog's line holds, and accept it."""
-        await self.until(lambda: hasattr(self.app.focused, "value"))
+        """Replace the text of a dialog's input, and accept it."""
+        await self.until(lambda: isinstance(self.app.focused, Input))
         self.app.focused.value = ""
         self.app.post_message(events.Paste(text))
         await self.until(lambda: self.app.focused.value == text)
         await self.press("enter")
 
     async def agree(self, title):
-        """Answer a question with its first choice, which never has the focus at first."""
+        """Answer a question with its first choice, after checking that Cancel has the focus. Return its text."""
         text = await self.sees(title, "Cancel")
         await self.until(lambda: self.app.focused is not None)
         assert self.app.focused.id == "cancel"
@@ -62,22 +84,26 @@ class User:
         await self.sees(without=[title])
         return text
 
-    async def pick(self, row):
-        """Move the cursor of the focused pane to a row."""
-        pane = await self.until(lambda: getattr(self.app.focused, "row", None) and self.app.focused)
-        rows = list(pane._drawing().rows)
-        steps = rows.index(row) - rows.index(pane.row)
+    async def pick(self, key):
+        """Move the cursor of the focused table to the row with this key."""
+        await self.until(lambda: isinstance(self.app.focused, DataTable) and key in self.app.focused.parent.row_keys)
+        panel = self.app.focused.parent
+        steps = panel.row_keys.index(key) - panel.row_keys.index(panel.cursor_key)
         await self.press(*["j" if steps > 0 else "k"] * abs(steps))
-        await self.until(lambda: pane.row == row)
-
-    def notes(self):
-        return "\n".join(it.message for it in self.app._notifications)
+        await self.until(lambda: panel.cursor_key == key)
 
 
 @contextlib.asynccontextmanager
-async def tui(*hosts, size=LARGE, experiment=None, **options):
+async def tui(*hosts, size=LARGE, experiment=None, interval_s=0.25, **options):
+    """Run the TUI without a terminal, and yield its user."""
+    notifications = []
+
+    def collect_notification(message):
+        if isinstance(message, Notify):
+            notifications.append(message.notification.message)
+
     with History() as history:
-        app = LabApp(AppState(history, hosts, experiment), **options)
-        async with app.run_test(size=size) as pilot:
-            app.set_pace(0.25)
-            yield User(pilot)
+        state = AppState(history, hosts, experiment)
+        state.monitor.interval_s = interval_s
+        async with LabApp(state, **options).run_test(size=size, message_hook=collect_notification) as pilot:
+            yield User(pilot, notifications)

@@ -2,7 +2,7 @@
 
 import random
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from labctl.history.locks import take_lock
 from labctl.history.writer import Recorder, add_experiment
@@ -11,7 +11,7 @@ from labctl.model.experiment import Experiment, HostRecord, Progress
 from labctl.model.results import CoreSample, HostState, Metric, Profile, Run, Sample
 
 _FLAGS = "fpu pcid invpcid pti ibrs ibpb stibp ssbd md_clear avx512f " + " ".join(f"feature_{it}" for it in range(160))
-_SAID = {
+_VULNERABILITIES = {
     "meltdown": "Mitigation: PTI",
     "mds": "Mitigation: Clear CPU buffers; SMT vulnerable",
     "l1tf": "Mitigation: PTE Inversion; VMX: conditional cache flushes, SMT vulnerable",
@@ -27,7 +27,7 @@ _SPEEDS = {"as-is": 1, "no-pti": 1.07, "no-pcid": 0.88}
 
 
 def server_files(cpus=256, kernel="6.1.0-18-amd64", **vulnerabilities):
-    """What the command that reads facts would find."""
+    """Return the files that the command which reads facts would find on the server."""
     cpuinfo = "".join(
         f"processor\t: {cpu}\nvendor_id\t: GenuineIntel\nmodel name\t: Intel(R) Xeon(R) Platinum 8180 CPU @ 2.50GHz\n"
         f"microcode\t: 0x2007006\nphysical id\t: {cpu // 64}\ncore id\t: {cpu // 2 % 32}\nflags\t: {_FLAGS}\n\n"
@@ -43,21 +43,22 @@ def server_files(cpus=256, kernel="6.1.0-18-amd64", **vulnerabilities):
         f"{CPU}/smt/control": "on",
         **{f"{CPU}/cpufreq/policy{cpu}/scaling_governor": "performance" for cpu in range(cpus)},
         **{f"{CPU}/cpu{cpu}/topology/thread_siblings_list": f"{cpu & ~1}-{cpu | 1}" for cpu in range(cpus)},
-        **{VULNERABILITIES + name: text for name, text in (_SAID | vulnerabilities).items()},
+        **{VULNERABILITIES + name: text for name, text in (_VULNERABILITIES | vulnerabilities).items()},
     }
 
 
 def server_facts(**changes):
+    """Return the server's facts, with the changes that `server_files` takes."""
     return parse_facts(server_files(**changes))
 
 
 def core_sample(cpus, at=None, *, user=None, irq=None, steal=None):
-    """Each share maps CPUs to percent. With none given, every CPU is busy to a random degree."""
+    """Return a sample. Each share maps CPUs to percent. With none given, every CPU is busy to a random degree."""
     at, zeros = at or time.time(), bytes(cpus)
     if user is irq is steal is None:
         user, system = (bytes(random.choices(range(*span), k=cpus)) for span in ((20, 62), (5, 16)))
         return CoreSample(at, tuple(range(cpus)), user, system, b"\x17" + zeros[1:], zeros, zeros, 412_000)
-    user, irq, steal = (bytes((it or {}).get(cpu, 0) for cpu in range(cpus)) for it in (user, irq, steal))
+    user, irq, steal = (bytes((share or {}).get(cpu, 0) for cpu in range(cpus)) for share in (user, irq, steal))
     return CoreSample(at, tuple(range(cpus)), user, zeros, irq, zeros, steal, 1000)
 
 
@@ -67,9 +68,9 @@ def shadow_proc(folder, cpus=256, readings=400):
     write_shadow_facts(folder, cpus=cpus)
     ticks = [[0, 0, 0] for _ in range(cpus)]
     for reading in range(readings):
-        for it in ticks:
+        for counters in ticks:
             user, system = random.randrange(60), random.randrange(30)
-            it[:] = it[0] + user, it[1] + system, it[2] + 100 - user - system
+            counters[:] = counters[0] + user, counters[1] + system, counters[2] + 100 - user - system
         lines = [f"cpu{cpu} {user} 0 {system} {idle} 0 0 0 0 0 0\n" for cpu, (user, system, idle) in enumerate(ticks)]
         (folder / f"stat.{reading}").write_text(f"{''.join(lines)}ctxt {reading * 400_000}\n\n")
     scripts = {
@@ -81,8 +82,9 @@ def shadow_proc(folder, cpus=256, readings=400):
         (folder / name).chmod(0o755)
 
 
-def write_shadow_facts(folder, more=None, **changes):
-    files = server_files(**changes) | (more or {})
+def write_shadow_facts(folder, extra_files=None, **changes):
+    """Replace the files that the stand-in `grep` shows."""
+    files = server_files(**changes) | (extra_files or {})
     lines = [f"{path}:{line}\n" for path, text in files.items() if path[0] != "@" for line in text.split("\n")]
     (folder / "facts.new").write_text("".join(lines))
     (folder / "facts.new").replace(folder / "facts")
@@ -94,19 +96,18 @@ class Worker:
     def __init__(self, history, hosts=("db1",), *, cpus=256, run_s=60, rounds=6, name="pgbench-read"):
         self._history, self._cpus, self._run_s, self._rounds = history, cpus, run_s, rounds
         self._facts = {"as-is": server_facts(cpus=cpus), "no-pti": server_facts(cpus=cpus, meltdown="Vulnerable")}
-        plan = {"profiles": [{"name": it.name, "exposes": ["meltdown"] * (it.name == "no-pti")} for it in PROFILES]}
-        records = tuple(
-            HostRecord(it, PROFILES, restored=False, facts=asdict(self._facts["as-is"]), plan=plan) for it in hosts
-        )
+        plan = {"profiles": [{"name": "as-is"}, {"name": "no-pti", "exposes": ["meltdown"]}, {"name": "no-pcid"}]}
+        facts = self._facts["as-is"].to_json()
+        records = tuple(HostRecord(host, PROFILES, restored=False, facts=facts, plan=plan) for host in hosts)
         experiment = Experiment(name, records, "as-is", time.time(), rounds=rounds, command=f"labctl run {name}")
         self.id = add_experiment(history, experiment)
         self._lock = take_lock(history.path, self.id)
-        self.recorders = {it: Recorder(history, self.id, it) for it in hosts}
+        self.recorders = {host: Recorder(history, self.id, host) for host in hosts}
         self._runs, self._seconds = {}, 0
         self._loads = [core_sample(cpus) for _ in range(50)]
 
     def advance(self, seconds=1):
-        """The last of these seconds is now."""
+        """Write this many more seconds, the last of which is now."""
         now = time.time()
         with self._history.db.transaction():
             for ago in reversed(range(seconds)):
@@ -132,6 +133,7 @@ class Worker:
         self.die()
 
     def die(self):
+        """Release the lock without ending the experiment, as a killed worker does."""
         self._lock.close()
 
     def _finish_run(self, host, at):
@@ -148,7 +150,7 @@ class Worker:
             profile.toggles,
             {"pti": int(profile.name != "no-pti")},
             {"pcid": profile.toggles.get("pcid", "on")},
-            {name: it.text for name, it in facts.vulnerabilities.items()},
+            {name: report.text for name, report in facts.vulnerabilities.items()},
         )
         params = {"warmup": self._run_s // 6, "duration": self._run_s - self._run_s // 6}
         run = Run(host, "pgbench", profile.name, round, 1, "failed", kind="pgbench", params=params, state=state)
@@ -156,7 +158,7 @@ class Worker:
         self._runs[host] = run = replace(run, id=recorder.add_run(run))
         total = 3 * self._rounds
         ends = time.time() + (total - number) * self._run_s
-        recorder.set_value("facts", asdict(facts))
+        recorder.set_value("facts", facts.to_json())
         recorder.set_progress(
             Progress("measuring", round, profile.name, True, "pgbench", run.id, "tps", number, total, ends)
         )

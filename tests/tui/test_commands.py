@@ -6,9 +6,9 @@ import pytest
 
 from labctl.history.store import History
 from labctl.tui.app import LabApp
+from labctl.tui.keys import key_name
 from labctl.tui.layouts import PANELS
-from labctl.tui.screens import dashboard, experiment_base, history, new_experiment, report, run, toggles
-from labctl.tui.widgets.bars import key_name
+from labctl.tui.screens import dashboard, history, new_experiment, report, run, toggles
 from tests.support.processes import labctl
 from tests.support.terminal import Terminal
 
@@ -19,7 +19,7 @@ def test_plain_labctl_opens_and_q_quits():
         assert terminal.status() == 0
 
 
-def test_watch_attaches_from_two_terminals_and_leaves_it_running(worker):
+def test_watch_attaches_from_two_terminals_and_leaves_the_experiment_running(worker):
     with Terminal("watch") as first, Terminal("watch", "1") as second:
         for terminal in (first, second):
             terminal.answer("round 4/6", "q")
@@ -37,15 +37,15 @@ def test_watch_attaches_from_two_terminals_and_leaves_it_running(worker):
         (["ui", "--forget", "db9"], "not a remembered host"),
     ],
 )
-def test_bad_usage(args, complaint):
+def test_bad_usage_is_refused_with_its_cause(args, complaint):
     assert complaint in labctl(*args, status=2).stderr
 
 
 def test_forgetting_needs_no_terminal():
-    with History() as opened:
-        opened.remember_hosts(["db1", "db2"])
+    with History() as store:
+        store.remember_hosts(["db1", "db2"])
         labctl("ui", "--forget", "db1")
-        assert opened.remembered_hosts() == ["db2"]
+        assert store.remembered_hosts() == ["db2"]
 
 
 def test_the_manual_has_every_key_and_panel():
@@ -53,10 +53,9 @@ def test_the_manual_has_every_key_and_panel():
     owners = [
         LabApp,
         dashboard.Dashboard,
-        history.HistoryPage,
-        new_experiment.NewExperiment,
-        experiment_base.ExperimentPage,
+        history.HistoryScreen,
+        new_experiment.NewExperimentScreen,
     ]
-    owners += [report.ReportPage, run.RunPage, toggles.TogglePicker]
-    keys = {key_name(it.key.split(",")[0]) for owner in owners for it in owner.BINDINGS if it.show}
-    assert [it for it in [*keys, *PANELS] if f"`{it}`" not in manual] == []
+    owners += [report.ReportScreen, run.RunScreen, toggles.TogglePicker]
+    keys = {key_name(binding.key.split(",")[0]) for owner in owners for binding in owner.BINDINGS}
+    assert [name for name in [*keys, *PANELS] if f"`{name}`" not in manual] == []

@@ -1,14 +1,19 @@
 """The main screen, on this machine and on a stand-in for a large server."""
 
 import re
+import time
 
 import pytest
-from textual.worker import WorkerFailed
+from textual.widgets import Input
 
 from labctl import paths
 from labctl.errors import HistoryError
-from labctl.tui.widgets.bars import active_bindings
+from labctl.history.store import History
+from labctl.history.writer import add_experiment
+from labctl.model.experiment import Experiment, HostRecord
+from labctl.tui.keys import shown_bindings
 from tests.tui.driving import SMALL, tui
+from tests.tui.standins import Worker
 
 BRAILLE = re.compile("[\u2801-\u28ff]")
 
@@ -32,13 +37,45 @@ async def test_a_running_experiment_is_all_on_one_screen(worker, size):
         await user.sees("done", "final", without=["is changed", "provisional"])
 
 
-async def test_the_banner_outlasts_a_dead_worker_and_follows_to_other_screens(worker):
+async def test_the_banner_stays_after_the_worker_dies_and_is_on_other_screens(worker):
     async with tui(experiment=worker.id) as user:
         await user.sees("is changed until")
         worker.die()
         await user.sees("db1 is NOT restored after experiment 1", "interrupted", "u restore")
         await user.press("h")
         await user.sees("db1 is NOT restored after experiment 1", "interrupted, NOT restored")
+
+
+async def test_the_banner_stays_after_a_later_experiment_that_could_not_reach_the_host(worker, tmp_path, monkeypatch):
+    (tmp_path / "config").write_text("Host db1\n ProxyCommand false\n")
+    monkeypatch.setenv("LABCTL_SSH_CONFIG", str(tmp_path / "config"))
+    worker.end("failed", restored=False)
+    with History() as history:
+        unreachable = HostRecord("db1", (), "failed", error="no route", ended=time.time())
+        later = add_experiment(history, Experiment("later", (unreachable,), "as-is", time.time()))
+    banner = "! db1 is NOT restored after experiment 1; run `labctl restore db1`"
+    async with tui("db1") as user:
+        await user.sees(banner, "#2 later", "unreachable", "u restore")
+    async with tui(experiment=later) as user:
+        await user.sees(banner, "watching #2")
+
+
+async def test_the_history_marks_a_host_that_is_not_restored_while_another_still_runs():
+    with History() as history:
+        worker = Worker(history, ("db1", "db2"), cpus=2)
+        worker.advance(2)
+        worker.recorders["db1"].end("failed", "lost", restored=False)
+        async with tui(experiment=worker.id) as user:
+            await user.press("h")
+            await user.sees("running, NOT restored")
+        worker.die()
+
+
+async def test_a_narrow_footer_keeps_help_and_quit_and_its_keys_can_be_clicked(worker):
+    async with tui(size=SMALL, experiment=worker.id) as user:
+        await user.sees("n new", "esc back  ? help  q quit", without=["T theme"])
+        await user.click_on("h history")
+        await user.sees("History", "1 experiment")
 
 
 async def test_one_key_cycles_the_layouts_and_a_broken_one_gives_the_default(worker):
@@ -50,7 +87,7 @@ async def test_one_key_cycles_the_layouts_and_a_broken_one_gives_the_default(wor
         await user.sees("8 Log", "$ renew the lease", without=["5 Cores"])
         await user.press("p")
         await user.sees("overview", "1 Hosts", "5 Cores")
-        assert "broken.toml: grid: there is no panel '[/lgo]'" in user.notes()
+        assert "broken.toml: grid: there is no panel '[/lgo]'" in user.notifications()
         for name in ("compact", "compare", "cores", "hosts", "overview", "a-mine"):
             await user.press("p")
             await user.until(lambda name=name: user.text().split("\n")[0].endswith(f" {name} "))
@@ -61,7 +98,7 @@ async def test_the_default_layout_follows_the_terminals_size_down_to_nothing(wor
         await user.sees("overview")
         for size in ((30, 8), (9, 3), (1, 1), SMALL):
             await user.pilot.resize_terminal(*size)
-            await user.until(lambda size=size: len(user.strips()) == size[1])
+            await user.until(lambda size=size: len(user.lines()) == size[1])
         await user.sees("compact", "Against as-is")
         await user.press("P")
         await user.sees("hosts ", "CPU flags")
@@ -84,7 +121,7 @@ async def test_pausing_holds_the_display_and_earlier_runs_can_be_stepped_to(work
         await user.press("space")
         await user.sees("PAUSED", "no-pti ✓")
         worker.advance(12)
-        await user.until(lambda: user.lab.scene.standing.progress.profile == "no-pcid")
+        await user.until(lambda: user.state.snapshot.experiment_view.progress.profile == "no-pcid")
         assert "no-pti ✓" in user.text()
         await user.press("space")
         await user.sees("no-pcid ✓", without=["PAUSED"])
@@ -95,18 +132,18 @@ async def test_pausing_holds_the_display_and_earlier_runs_can_be_stepped_to(work
 async def test_each_action_is_in_the_footer_the_palette_and_the_help(worker):
     async with tui(experiment=worker.id) as user:
         await user.sees("s stop")
-        bindings = active_bindings(user.app.screen)
-        footer = " ".join(user.text().split("\n")[-2:])
-        palette = [it.help for it in user.app.get_system_commands(user.app.screen)]
+        bindings = shown_bindings(user.app.screen)
+        footer = user.text().split("\n")[-1]
+        palette = [command.help for command in user.app.get_system_commands(user.app.screen)]
         await user.press("question_mark")
         help = await user.sees("Keys")
         assert len(bindings) > 15
-        for it in bindings:
-            assert f" {it.description}" in footer
-            assert it.tooltip in help
-            assert it.tooltip in palette or it.action == "command_palette"
+        for binding in bindings:
+            assert f" {binding.description}" in footer
+            assert binding.tooltip in help
+            assert binding.tooltip in palette or binding.action == "command_palette"
         await user.press("escape", "colon")
-        await user.until(lambda: hasattr(user.app.focused, "value"))
+        await user.until(lambda: isinstance(user.app.focused, Input))
         await user.press(*"histo")
         await user.sees("Browse all experiments", without=["Switch to the next layout"])
         await user.until(lambda: user.app.screen.query_one("CommandList").highlighted == 0)
@@ -121,25 +158,27 @@ async def test_without_colour_or_braille_no_screen_has_any(worker, monkeypatch):
         for key, title in (("tab", "┏ 2 db1"), ("r", "against as-is"), ("s", "Stop #1")):
             await user.press(key)
             assert not BRAILLE.search(await user.sees(title))
-            styles = {it.style for strip in user.strips() for it in strip if it.style}
-            assert all(not colour or colour.is_default for it in styles for colour in (it.color, it.bgcolor))
+            colours = {colour for style in user.styles() for colour in (style.color, style.bgcolor)}
+            assert all(not colour or colour.is_default for colour in colours)
 
 
 async def test_the_light_theme_repaints_every_cell(worker):
-    def papers():
-        return {it.style.bgcolor.name for strip in user.strips() for it in strip if it.style and it.style.bgcolor}
+    def backgrounds():
+        return {style.bgcolor.name for style in user.styles() if style.bgcolor}
 
     async with tui(experiment=worker.id) as user:
-        await user.until(lambda: "#121212" in papers())
+        await user.until(lambda: "#121212" in backgrounds())
         await user.press("r")
         await user.sees("against as-is")
         await user.press("T", "escape")
         await user.sees("1 Hosts")
-        await user.until(lambda: papers() == {"#ffffff", "#e4e4e4"})
+        await user.until(lambda: backgrounds() == {"#ffffff", "#e4e4e4"})
 
 
-@pytest.mark.parametrize(("keys", "stops", "parting"), [(["tab"], False, "goes on"), (["left"], True, "is stopping")])
-async def test_quitting_asks_while_an_experiment_runs(worker, keys, stops, parting):
+@pytest.mark.parametrize(
+    ("keys", "stops", "exit_message"), [(["tab"], False, "goes on"), (["left"], True, "is stopping")]
+)
+async def test_quitting_asks_while_an_experiment_runs(worker, keys, stops, exit_message):
     async with tui(experiment=worker.id) as user:
         await user.press("ctrl+c")
         await user.sees("Quit?", "is running on db1")
@@ -148,12 +187,12 @@ async def test_quitting_asks_while_an_experiment_runs(worker, keys, stops, parti
         await user.press("q")
         await user.sees("Quit?")
         await user.press(*keys, "enter")
-        assert f"Experiment 1 {parting}" in await user.until(lambda: user.app.return_value)
+        assert f"Experiment 1 {exit_message}" in await user.until(lambda: user.app.return_value)
         assert "db1 is changed" in user.app.return_value
         assert user.history.stop_requested(worker.id) == stops
 
 
-async def test_a_history_that_cannot_be_read_is_said_and_outlived(worker, monkeypatch):
+async def test_an_unreadable_history_is_reported_and_the_tui_recovers(worker, monkeypatch):
     def locked():
         raise HistoryError("the history is locked")
 
@@ -166,14 +205,13 @@ async def test_a_history_that_cannot_be_read_is_said_and_outlived(worker, monkey
 
 
 async def test_a_crash_shows_no_secret(capfd):
-    async def careless():
+    async def crash_during_login():
         password = "open " + "sesame"
         raise RuntimeError(f"a fault of {len(password)} letters")
 
-    with pytest.raises(WorkerFailed):
-        async with tui() as user:
-            user.app.attempt("logging in", careless)
-            await user.until(lambda: user.app.return_code)
+    async with tui() as user:
+        user.app.screen.run_task("logging in", crash_during_login)
+        assert await user.until(lambda: user.app.return_code) == 1
     written = "".join(capfd.readouterr())
     assert "a fault of 11 letters" in written
     assert "open sesame" not in written

@@ -16,7 +16,7 @@ async def set_parameter(user, key, value):
     await user.sees(f"* {key}", without=["enter accepts"])
 
 
-async def test_the_whole_path_over_ssh_with_postgresql(sshd, tmp_path):
+async def test_an_experiment_is_planned_run_read_and_exported_over_ssh_with_postgresql(sshd, tmp_path):
     async with tui() as user:
         await user.press("a")
         await user.sees("Add a host", "db1")
@@ -33,7 +33,7 @@ async def test_the_whole_path_over_ssh_with_postgresql(sshd, tmp_path):
         # The controller is never rebooted, so this is greyed everywhere; what can be switched depends on the CPU.
         assert re.search(r"mitigations .* can't +boot +\w", user.text())
         await user.pick("process_stibp")
-        if "Not here" in user.text():
+        if "Not available here" in user.text():
             await user.press("escape")
             profile = "process-hardened"
         else:
@@ -42,14 +42,14 @@ async def test_the_whole_path_over_ssh_with_postgresql(sshd, tmp_path):
             await user.press("enter")
             profile = "process_stibp=on"
         await user.sees(f"[x] {profile}", "3 rounds of pgbench")
-        command = user.app.screen.draft.request().command()
+        command = user.app.screen.form.request().command()
 
         await user.press("r")
         await user.agree("Run quick on db1?")
         await user.sees("#1 quick", "round ", " tps", "s stop", seconds=500)
         await user.sees("#1 quick  done", "final", f"{profile}: ", "[db1] ●", seconds=500)
         assert user.history.experiment(1).command.startswith(command)
-        (verdict,) = user.lab.scene.standing.comparisons
+        (verdict,) = user.state.snapshot.experiment_view.summary.headlines
         await user.sees(f"{verdict.relative:.1%}", verdict.verdict)
 
         await user.press("r")
@@ -60,9 +60,9 @@ async def test_the_whole_path_over_ssh_with_postgresql(sshd, tmp_path):
         await user.sees("a row for each run")
         await user.press("enter")
         await user.enter(str(tmp_path / "out.csv"))
-        await user.until(lambda: "Wrote" in user.notes())
-    rows = [it for it in csv.DictReader((tmp_path / "out.csv").read_text().splitlines()) if it["metric"] == "tps"]
-    assert sorted(it["profile"] for it in rows) == ["as-is"] * 3 + [profile] * 3
+        await user.until(lambda: "Wrote" in user.notifications())
+    rows = [row for row in csv.DictReader((tmp_path / "out.csv").read_text().splitlines()) if row["metric"] == "tps"]
+    assert sorted(row["profile"] for row in rows) == ["as-is"] * 3 + [profile] * 3
 
 
 async def test_stopping_resuming_and_replaying(tmp_path):
@@ -127,7 +127,7 @@ async def test_the_history_filters_annotates_changes_the_baseline_and_reopens(wo
         await user.press("enter")
         await user.sees("against before")
         await user.press("enter", "enter")
-        await user.sees("no figures by the second", "Nothing was recorded")
+        await user.sees("no per-second samples", "Nothing was recorded")
         await user.press("escape", "escape", "slash")
         await user.sees("keep the filter")
         await user.press(*"pti", "enter")
@@ -148,11 +148,11 @@ async def test_the_history_filters_annotates_changes_the_baseline_and_reopens(wo
         await user.press("e")
         await user.sees("as Markdown")
         await user.press("end", "up", "enter")
-        await user.enter(str(tmp_path / "no" / "folder.md"))
-        await user.sees("there is no folder")
+        await user.enter("no-such/report.md")
+        await user.sees("there is no folder no-such")
         await user.enter(str(target))
         await user.agree("Replace the file?")
-        await user.until(lambda: "Wrote" in user.notes() and not user.app.working)
+        await user.until(lambda: "Wrote" in user.notifications() and not user.app.running_tasks)
         assert "as-is: costs" in target.read_text()
 
         await user.press("w")

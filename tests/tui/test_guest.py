@@ -22,8 +22,7 @@ _BOOT_S = 1200
 )
 async def test_a_toggle_is_applied_shown_and_restored(guest, toggle, value, planned, consent, probe, effect):  # noqa: F811
     found = await asyncio.to_thread(guest.sh, probe)
-    async with tui("guest-asked", size=SMALL) as user:
-        user.app.set_pace(1.0)
+    async with tui("guest-asked", size=SMALL, interval_s=1.0) as user:
         await user.sees("[guest-asked] ●", "mitigated")
         await user.press("t")
         await user.sees("Toggles on guest-asked")

@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from labctl.history.store import History
-from labctl.hosts.facts.read import RECORD
+from labctl.model.facts import RECORD
 from labctl.toggles.restore.record import RestoreRecord
 from labctl.tui.state import host_monitor
 from tests.support.sshd import Sshd, free_port, make_key
@@ -42,11 +42,11 @@ async def test_a_host_key_and_a_passphrase_are_asked_for_in_dialogs(own_sshd):
         await user.sees("[db1] ●", "4 CPUs")
 
 
-async def test_a_refused_login_is_not_tried_again_and_again(own_sshd):
+async def test_a_refused_login_is_not_retried(own_sshd):
     own_sshd.authorized_keys.write_text("")
     async with tui("db1") as user:
         await user.sees("was refused", "R tries the host again")
-        assert user.lab.fleet._tasks["db1"].done()
+        assert user.state.monitor._tasks["db1"].done()
 
 
 async def test_a_lost_host_shows_why_and_comes_back_with_its_change(own_sshd, tmp_path):
@@ -75,7 +75,7 @@ async def test_a_lost_host_shows_why_and_comes_back_with_its_change(own_sshd, tm
             await user.sees("[db1] ●", "VULNERABLE", "meltdown: Mitigation: PTI → Vulnerable", without=["unreachable"])
 
 
-async def test_a_host_that_never_answers_holds_up_no_other(own_sshd):
+async def test_a_host_that_never_answers_delays_no_other(own_sshd):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         extra = own_sshd.alias("mute", silent.getsockname()[1], " ConnectTimeout 600")
         own_sshd.config.write_text(own_sshd.config.read_text() + extra)
@@ -88,7 +88,7 @@ async def test_a_host_that_never_answers_holds_up_no_other(own_sshd):
 
 
 async def test_a_changed_host_carries_a_banner_for_as_long_as_its_record(own_sshd, tmp_path, monkeypatch):
-    monkeypatch.setattr(host_monitor, "FACTS_S", 0)
+    monkeypatch.setattr(host_monitor, "FACTS_INTERVAL_S", 0)
     record = RestoreRecord("ann@laptop (apply)", {"pti": "off"}, 1_800_000_000).text()
     async with tui("db1") as user:
         await user.sees("[db1] ●", without=["not restored"])
@@ -98,7 +98,7 @@ async def test_a_changed_host_carries_a_banner_for_as_long_as_its_record(own_ssh
         await user.sees(without=["not restored", "u restore"])
 
 
-async def test_a_mistyped_host_is_explained_and_kept_for_mending(sshd):
+async def test_a_mistyped_host_is_explained_and_can_be_corrected(sshd):
     async with tui() as user:
         await user.press("a")
         await user.enter("db1; reboot")

@@ -4,10 +4,10 @@ from labctl import paths
 from labctl.errors import InputError
 from labctl.tui.layouts import PANELS, grid, load_layout
 
-SHIPPED = sorted(it.stem for it in paths.shipped("layouts").glob("*.toml"))
+SHIPPED = sorted(path.stem for path in paths.shipped("layouts").glob("*.toml"))
 
 
-def own(text, name="mine"):
+def write_layout(text, name="mine"):
     path = paths.home() / "layouts" / f"{name}.toml"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
@@ -23,7 +23,7 @@ def test_the_promised_layouts_ship_and_overview_has_every_panel():
 @pytest.mark.parametrize("size", [(80, 20), (200, 57), (133, 41), (5, 2)])
 def test_a_layout_covers_each_character_once(name, size):
     places = load_layout(name).place(*size, {"fleet": 35})
-    cells = [(x + dx, y + dy) for x, y, wide, high in places.values() for dx in range(wide) for dy in range(high)]
+    cells = [(x + dx, y + dy) for x, y, width, height in places.values() for dx in range(width) for dy in range(height)]
     assert sorted(cells) == [(x, y) for x in range(size[0]) for y in range(size[1])]
 
 
@@ -47,13 +47,13 @@ def test_an_auto_row_takes_what_it_needs_up_to_a_third():
         'grid = ["host\tchart", "log ."]\r\nrows = [2, 1]\r\n'.encode("utf-16"),
     ],
 )
-def test_spellings_of_one_layout(text):
-    own(text)
+def test_different_spellings_give_the_same_layout(text):
+    write_layout(text)
     assert load_layout("mine").place(10, 9, {}) == {"host": (0, 0, 5, 6), "chart": (5, 0, 5, 6), "log": (0, 6, 5, 3)}
 
 
-def test_a_users_layout_displaces_a_shipped_one_and_a_path_works_too():
-    path = own('grid = ["log"]', "cores")
+def test_a_users_layout_replaces_a_shipped_one_and_a_path_works_too():
+    path = write_layout('grid = ["log"]', "cores")
     assert list(load_layout("cores").areas) == list(load_layout(str(path)).areas) == ["log"]
 
 
@@ -77,7 +77,7 @@ def test_a_users_layout_displaces_a_shipped_one_and_a_path_works_too():
     ],
 )
 def test_a_broken_layout_names_its_file_and_key(text, complaint):
-    path = own(text)
+    path = write_layout(text)
     with pytest.raises(InputError) as raised:
         load_layout("mine")
     assert str(raised.value).startswith(f"{path}: {complaint}")

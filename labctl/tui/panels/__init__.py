@@ -1,1 +1,1 @@
-"""The panels that a layout can name. Each is a pure function from a scene to lines of text."""
+"""The panels that a layout can name. Each is a pure function from a snapshot to lines of text."""

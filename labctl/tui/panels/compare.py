@@ -1,178 +1,183 @@
-"""Each profile against the baseline: its latest seconds, its figure, and its interval drawn to scale."""
+"""The `compare` panel: each profile against the baseline, with its interval drawn to scale."""
 
 import math
-import re
-from collections import defaultdict
 from collections.abc import Sequence
 
 from rich.segment import Segment
-from rich.style import Style
 
-from labctl.analysis.compare import counted_runs
+from labctl.analysis import wording
 from labctl.analysis.stats import FEWEST_ROUNDS
-from labctl.analysis.wording import verdict_sentence
+from labctl.analysis.summary import HostSummary
+from labctl.analysis.warnings import group_run_warnings
 from labctl.model.results import Comparison, Run
+from labctl.reports.render.text_charts import interval_bar
 from labctl.text import sparkline
-from labctl.tui.state.snapshot import ExperimentView, Snapshot
-from labctl.tui.text import Column, Line, PanelContent, Viewport, span, table, wrapped
+from labctl.tui.columns import Column, table_lines
+from labctl.tui.content import PanelContent, Viewport
+from labctl.tui.state.snapshot import ExperimentView
+from labctl.tui.text import Line, span, wrap
 from labctl.tui.theme import Palette
 from labctl.units import format_number
 
-_MOST_CASES = 50
-_HEADROOM = 1.15
-"""Full blocks would run into the line above."""
+_MAX_CASES = 50
+_MAX_WARNINGS = 5
+_MAX_RUNS_FOR_WARNINGS = 50
+_SPARKLINE_HEADROOM = 1.15
+"""Full blocks would touch the line above."""
 
 
-def draw(scene: Snapshot, pad: Viewport) -> PanelContent:
-    standing, ink = scene.standing, pad.ink
-    if not standing:
-        return _welcome(scene, pad)
-    experiment = standing.experiment
-    cases = list(dict.fromkeys(run.case for run in standing.runs)) or [standing.progress.case]
-    if standing.run and len(cases) * (len(experiment.profile_names) + 1) > pad.height:
-        cases.sort(key=lambda case: standing.run is None or case != standing.run.case)
-    runs = counted_runs(standing.runs)
-    cases = cases[:_MOST_CASES]
-    lines = wrapped(standing.error, pad.width, ink.bad) if standing.error else []
-    lines += _tables(standing, cases, runs, pad)
-    if standing.status in ("stopped", "interrupted"):
-        lines += wrapped(f"It was {standing.status}; `labctl resume {experiment.id}` goes on.", pad.width, ink.warn)
-    for it in standing.comparisons:
-        if it.case in cases and (it.low is not None or standing.status != "running"):
-            where = f", {it.case}" if len(cases) > 1 else ""
-            gap: list[Line] = [[]] if pad.height > 8 else []
-            lines += gap + wrapped(f"{it.profile}{where}: {verdict_sentence(it, experiment.margin)}", pad.width)
-    if standing.status == "running" and all(it.low is None for it in standing.comparisons):
-        lines += wrapped(f"Intervals come with round {FEWEST_ROUNDS}.", pad.width, ink.faint)
-    if len(cases) == 1 and runs and len(lines) + len(experiment.profile_names) + 2 <= pad.height:
-        lines += [[], *_by_round(standing, runs, pad)]
-    # Warnings that differ only in their figures are one.
-    doubts = {re.sub(r"[\d.,]+", "", text): text for run in runs[-_MOST_CASES:] for text in run.warnings}
-    if doubts and len(lines) + 2 < pad.height:
-        lead = [span("! ", ink.warn)]
-        lines += [
-            [],
-            *(line for text in list(doubts.values())[:5] for line in wrapped(text, pad.width, ink.faint, lead=lead)),
-        ]
-    note = [span("provisional", ink.warn)] if standing.status != "done" else [span("final", ink.good)]
-    if warned := sum(bool(run.warnings) for run in runs):
-        note.append(span(f", warnings in {warned} of {len(runs)} runs", ink.faint))
-    return PanelContent(f"Against {experiment.baseline}", lines, note)
+def draw(view: ExperimentView, viewport: Viewport) -> PanelContent:
+    """Draw the comparison and the verdicts and, where there is room, each round's values and the warnings."""
+    summary, cases, palette = view.summary, _cases(view, viewport), viewport.palette
+    counted = [run for profiles in summary.counted.values() for runs in profiles.values() for run in runs]
+    lines = wrap(summary.record.error, viewport.width, palette.bad) if summary.record.error else []
+    lines += _table(view, cases, viewport)
+    lines += _verdicts(view, cases, viewport)
+    if len(cases) == 1 and counted and len(lines) + len(summary.profiles) + 2 <= viewport.height:
+        lines += _by_round(summary, cases[0], viewport)
+    if len(lines) + 2 < viewport.height:
+        lines += _warnings(counted, viewport)
+    note = [_result_state(view, palette)]
+    if warned := sum(bool(run.warnings) for run in counted):
+        note.append(span(f", warnings in {warned} of {len(counted)} runs", palette.faint))
+    return PanelContent(f"Against {summary.baseline}", lines, note)
 
 
-def interval(it: Comparison, reach: float, width: int) -> str:
-    """A ruler of an odd width with no change at its middle, and ratios up to `exp(reach)` at its ends."""
-    middle = width // 2
-
-    def at(ratio: float) -> int:
-        return max(0, min(width - 1, middle + round(math.log(ratio) / reach * middle)))
-
-    marks = [" "] * width
-    marks[middle] = "│"
-    if it.low is not None and it.high is not None:
-        low, high = at(it.low), at(it.high)
-        marks[low : high + 1] = "─" * (high - low + 1)
-        marks[middle] = "┼" if low <= middle <= high else "│"
-        marks[low], marks[high] = "├", "┤"
-    if it.relative is not None:
-        marks[at(it.relative)] = "●" if it.low is not None else "○"
-    return "".join(marks)
+def ratio_bar(comparison: Comparison, reach: float, width: int) -> str:
+    """Return a comparison's interval on a ratio scale, with no change in the middle and `exp(reach)` at the end."""
+    if comparison.relative is None:
+        return "│".center(width)
+    low, high = (None if ratio is None else math.log(ratio) for ratio in (comparison.low, comparison.high))
+    return interval_bar(math.log(comparison.relative), low, high, reference=0, span=(-reach, reach), width=width)
 
 
-def _tables(standing: ExperimentView, cases: Sequence[str], runs: Sequence[Run], pad: Viewport) -> list[Line]:
-    ink, experiment = pad.ink, standing.experiment
-    found = {(it.case, it.profile): it for it in standing.comparisons}
-    ratios = [ratio for it in found.values() for ratio in (it.relative, it.low, it.high) if ratio]
-    reach = max([2 * experiment.margin, *(abs(math.log(it)) for it in ratios)]) * 1.05
-    spark, ruler = max(8, min(40, pad.width // 7)), max(11, min(41, pad.width // 5)) | 1
-    own = next(it for it in experiment.hosts if it.host == standing.host)
-    profiles = [it.name for it in own.profiles] or experiment.profile_names
-    sides = defaultdict(list)
-    for run in runs:
-        sides[run.case, run.profile].append(run)
+def _cases(view: ExperimentView, viewport: Viewport) -> list[str]:
+    """Return the cases to show. If they don't all fit, the selected run's comes first."""
+    cases = list(dict.fromkeys(run.case for run in view.runs)) or [view.progress.case]
+    if view.run and len(cases) * (len(view.summary.profiles) + 1) > viewport.height:
+        cases.remove(view.run.case)
+        cases.insert(0, view.run.case)
+    return cases[:_MAX_CASES]
+
+
+def _result_state(view: ExperimentView, palette: Palette) -> Segment:
+    if view.summary.provisional:
+        return span("provisional", palette.warning)
+    return span("final", palette.good) if view.status == "done" else span(view.status, palette.bad)
+
+
+def _table(view: ExperimentView, cases: Sequence[str], viewport: Viewport) -> list[Line]:
+    summary, palette, width = view.summary, viewport.palette, viewport.width
+    bar_width = max(11, min(41, width // 5)) | 1  # odd, so that it has a middle
+    reach = _reach(summary)
     rows = []
     for case in cases:
-        top = max((rate for name in profiles for rate in standing.rates.get((case, name), ())), default=0)
-        for name in profiles:
-            active = standing.status == "running" and (name, case) == (
-                standing.progress.profile,
-                standing.progress.case,
-            )
-            style = ink.key if active else None
-            bars = sparkline(standing.rates.get((case, name), ())[-spark:], top * _HEADROOM)
-            row = [
-                span(name, style),
-                span(bars.ljust(spark) if standing.rates else "", ink.accent if active else ink.faint),
-            ]
-            row.append(span(_value(sides[case, name], found)))
-            row += _judged(found.get((case, name)), name == experiment.baseline, reach, ruler, ink)
-            exposes = standing.exposes.get(name)
-            rows.append([*row, span(f"exposes {', '.join(exposes)}" if exposes else "", ink.bad)])
-    metric, *more = {it.headline for it in runs} or {""}
-    columns = (
-        Column("", least=16),
-        Column("by second", spare=1),
-        Column("figure" if more or len(metric) > pad.width // 6 else metric, spare=3, right=True),
-        Column("", right=True),
-        Column("interval", spare=4),
-        Column("worse".ljust(ruler - 6) + "better" if ruler > 11 else "", spare=2),
-        Column(""),
-        Column("", least=16, spare=5 if pad.width > 100 else 3),
-    )
-    head, body = table(columns, rows, pad.width, ink.faint)
-    lines = [head] if pad.height > len(profiles) + 3 and runs else []
-    for at, case in enumerate(cases):
-        lines += [[span(case, ink.bold)]] if len(cases) > 1 else []
-        lines += body[at * len(profiles) : (at + 1) * len(profiles)]
+        for profile in summary.profiles:
+            mean, exposes = summary.mean(case, profile), summary.exposure(profile).exposes
+            value = span("" if mean is None else format_number(mean))
+            comparison = _comparison_cells(summary, case, profile, reach, bar_width, palette)
+            exposure = span(f"exposes {', '.join(exposes)}" if exposes else "", palette.bad)
+            rows.append([*_profile_cells(view, case, profile, viewport), value, *comparison, exposure])
+    heading, row_lines = table_lines(_columns(summary, bar_width, width), rows, width, palette.faint)
+    count = len(summary.profiles)
+    lines = [heading] if viewport.height > count + 3 and summary.cases else []
+    for index, case in enumerate(cases):
+        if len(cases) > 1:
+            lines.append([span(case, palette.bold)])
+        lines += row_lines[index * count : (index + 1) * count]
     return lines
 
 
-def _value(runs: Sequence[Run], found: dict[tuple[str, str], Comparison]) -> str:
-    """Of the rounds that the ratio rests on, so that the figures beside it agree with it."""
-    if not runs:
-        return ""
-    case, profile = runs[0].case, runs[0].profile
-    if it := found.get((case, profile)):
-        return format_number(it.value)
-    against = [it.baseline_value for it in found.values() if (it.case, it.baseline) == (case, profile)]
-    values = against[:1] or [it.metrics[it.headline].value for it in runs if it.headline in it.metrics]
-    return format_number(sum(values) / len(values)) if values else ""
-
-
-def _judged(it: Comparison | None, is_baseline: bool, reach: float, ruler: int, ink: Palette) -> list[Segment]:
-    if not it or it.relative is None:
-        word = "baseline" if is_baseline else it.verdict if it else ""
-        return [span(""), span(""), span("│".center(ruler), ink.frame), span(word, ink.faint)]
-    styles: dict[str, Style] = {"slower": ink.bad, "faster": ink.good, "negligible": ink.accent}
-    style = styles.get(it.verdict, ink.warn)
-    ends = "" if it.low is None or it.high is None else f"{it.low * 100:.1f} to {it.high * 100:.1f}"
-    drawn = interval(it, reach, ruler)
-    return [span(f"{it.relative:.1%}", ink.bold), span(ends, ink.faint), span(drawn, style), span(it.verdict, style)]
-
-
-def _by_round(standing: ExperimentView, runs: Sequence[Run], pad: Viewport) -> list[Line]:
-    values = {(it.profile, it.round): it.metrics[it.headline].value for it in runs if it.headline in it.metrics}
-    rounds = sorted({it.round for it in runs if it.round})[-max(1, (pad.width - 20) // 10) :]
-    rows = [
-        [span(name), *(span(format_number(values[name, it]) if (name, it) in values else "-") for it in rounds)]
-        for name in standing.experiment.profile_names
+def _columns(summary: HostSummary, bar_width: int, width: int) -> list[Column]:
+    metric, *other_metrics = {summary.first_run(case).headline for case in summary.cases} or {""}
+    return [
+        Column("", min_width=16),
+        Column("by second", drop_priority=1),
+        Column("result" if other_metrics or len(metric) > width // 6 else metric, drop_priority=3, right=True),
+        Column("", right=True),
+        Column("interval", drop_priority=4),
+        Column("worse".ljust(bar_width - len("better")) + "better" if bar_width > 11 else "", drop_priority=2),
+        Column(""),
+        Column("", min_width=16, drop_priority=5 if width > 100 else 3),
     ]
-    columns = [Column("round", least=12), *(Column(str(it), right=True) for it in rounds)]
-    head, body = table(columns, rows, pad.width, pad.ink.faint)
-    return [head, *body] if rounds else []
 
 
-def _welcome(scene: Snapshot, pad: Viewport) -> PanelContent:
-    ink = pad.ink
-    where = "" if scene.host.name == "local" else f" -H {scene.host.name}"
-    steps = {
-        "n": "then r runs `quick`: pgbench with and without extra hardening, in about 90 s, with no root and "
-        f"no reboot. In a shell: labctl run quick{where}",
-        "a": "adds a server that you can reach over SSH",
-        "t": "shows the mitigations that can be switched on this host",
-    }
-    gap: list[Line] = [[]] if pad.height > 9 else []
-    lines = gap + wrapped(f"Nothing has been measured on {scene.host.name} yet.", pad.width, ink.bold)
-    for key, text in steps.items():
-        lines += gap + wrapped(text, min(pad.width, 100), lead=[span(f"{key}  ", ink.key)])
-    return PanelContent("What do the mitigations cost?", lines)
+def _reach(summary: HostSummary) -> float:
+    """Return the logarithm of the ratio at the end of the scale. It covers every interval, and twice the margin."""
+    ratios = [ratio for one in summary.headlines for ratio in (one.relative, one.low, one.high) if ratio]
+    return max([2 * summary.experiment.margin, *(abs(math.log(ratio)) for ratio in ratios)]) * 1.05 or 1
+
+
+def _profile_cells(view: ExperimentView, case: str, profile: str, viewport: Viewport) -> list[Segment]:
+    """Return the profile's name and its sparkline, both highlighted while it is being measured."""
+    palette, width = viewport.palette, max(8, min(40, viewport.width // 7))
+    top = max(max(view.recent_rates.get((case, name), ()), default=0) for name in view.summary.profiles)
+    bars = sparkline(view.recent_rates.get((case, profile), ())[-width:], top * _SPARKLINE_HEADROOM)
+    if view.recent_rates:
+        bars = bars.ljust(width)
+    if view.status == "running" and (case, profile) == (view.progress.case, view.progress.profile):
+        return [span(profile, palette.highlight), span(bars, palette.accent)]
+    return [span(profile), span(bars, palette.faint)]
+
+
+def _comparison_cells(
+    summary: HostSummary, case: str, profile: str, reach: float, bar_width: int, palette: Palette
+) -> list[Segment]:
+    """Return the ratio, its interval, the interval's bar and the verdict."""
+    comparison = summary.comparison(case, profile)
+    if not comparison or comparison.relative is None:
+        label = "baseline" if profile == summary.baseline else ""
+        verdict = span(comparison.verdict if comparison else label, palette.faint)
+        return [span(""), span(""), span("│".center(bar_width), palette.frame), verdict]
+    style = palette.report_styles().get(comparison.verdict, palette.warning)
+    return [
+        span(wording.relative(comparison.relative), palette.bold),
+        span(wording.interval(comparison.low, comparison.high), palette.faint),
+        span(ratio_bar(comparison, reach, bar_width), style),
+        span(comparison.verdict, style),
+    ]
+
+
+def _verdicts(view: ExperimentView, cases: Sequence[str], viewport: Viewport) -> list[Line]:
+    """Return a sentence for each comparison. While the host runs, one that has no interval yet is left out."""
+    experiment, palette, running = view.experiment, viewport.palette, view.status == "running"
+    lines: list[Line] = []
+    if view.can_resume and view.status != "done":
+        text = f"Status: {view.status}. `labctl resume {experiment.id}` continues the experiment."
+        lines += wrap(text, viewport.width, palette.warning)
+    for comparison in view.summary.headlines:
+        if comparison.case not in cases or (running and comparison.low is None):
+            continue
+        if viewport.height > 8:
+            lines.append([])
+        name = f"{comparison.profile}, {comparison.case}" if len(cases) > 1 else comparison.profile
+        lines += wrap(f"{name}: {wording.verdict_sentence(comparison, experiment.margin)}", viewport.width)
+    if running and all(comparison.low is None for comparison in view.summary.headlines):
+        lines += wrap(f"Intervals need {FEWEST_ROUNDS} rounds.", viewport.width, palette.faint)
+    return lines
+
+
+def _by_round(summary: HostSummary, case: str, viewport: Viewport) -> list[Line]:
+    """Return a table of each profile's value in the latest rounds that fit."""
+    metric = summary.first_run(case).headline
+    values = {profile: summary.by_round(case, profile, metric) for profile in summary.profiles}
+    rounds = sorted({round for by_round in values.values() for round in by_round})
+    rounds = rounds[-max(1, (viewport.width - 20) // 10) :]
+    if not rounds:
+        return []
+    rows = [
+        [span(profile), *(span(format_number(by_round[round]) if round in by_round else "-") for round in rounds)]
+        for profile, by_round in values.items()
+    ]
+    columns = [Column("round", min_width=12), *(Column(str(round), right=True) for round in rounds)]
+    heading, lines = table_lines(columns, rows, viewport.width, viewport.palette.faint)
+    return [[], heading, *lines]
+
+
+def _warnings(runs: Sequence[Run], viewport: Viewport) -> list[Line]:
+    palette = viewport.palette
+    latest = sorted(runs, key=lambda run: run.id)[-_MAX_RUNS_FOR_WARNINGS:]
+    lines: list[Line] = []
+    for text, _ in group_run_warnings(latest)[:_MAX_WARNINGS]:
+        lines += wrap(text, viewport.width, palette.faint, prefix=[span("! ", palette.warning)])
+    return [[], *lines] if lines else []

@@ -1,141 +1,185 @@
-"""Each CPU's load: a bar for each where there is room, else a map, and always the hottest by name."""
+"""The `cores` panel: a bar for each CPU or, where those don't fit, a map. The busiest CPU is always named."""
 
 import itertools
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from rich.segment import Segment
 from rich.style import Style
 
 from labctl.model.results import CoreSample
 from labctl.text import pluralise
-from labctl.tui.panels.host import absent
-from labctl.tui.state.snapshot import HostView, Snapshot
-from labctl.tui.text import Line, PanelContent, Viewport, cell, flowed, span
+from labctl.tui.content import PanelContent, Viewport
+from labctl.tui.panels.host import no_data_lines
+from labctl.tui.state.snapshot import HostView, Load, Snapshot
+from labctl.tui.text import Line, cell, flow, span
 from labctl.tui.theme import Palette
 from labctl.units import format_duration, format_number
 
 HOT_PERCENT = 80
-_BARS = "▁▂▃▄▅▆▇█"
-_BAR_WIDTH = 17
+_IDLE_PERCENT = 5
+_BLOCKS = "▁▂▃▄▅▆▇█"
+_MIN_BAR_WIDTH = 17
 _HOT_MARK = "◆"
 
 
-def draw(scene: Snapshot, pad: Viewport) -> PanelContent:
-    host, sample, ink = scene.host, scene.host.cores, pad.ink
+class _Share(NamedTuple):
+    """One kind of CPU time, and how it is drawn."""
+
+    name: str
+    short_name: str
+    percents: bytes
+    """One for each CPU."""
+    glyph: str
+    style: Style
+
+
+def draw(snapshot: Snapshot, viewport: Viewport) -> PanelContent:
+    """Draw the selected host's CPUs, with the totals above and the busiest one below."""
+    host, sample = snapshot.host, snapshot.host.cores
     if not sample:
-        return PanelContent("Cores", absent(host, pad))
-    # Time that the hypervisor took is as lost to the workload as time that the kernel did.
-    heat = [min(100, busy + steal) for busy, steal in zip(sample.busy(), sample.steal, strict=True)]
-    hottest = max(range(len(heat)), key=heat.__getitem__)
-    foot = [_hottest(sample, hottest, heat[hottest], pad)]
-    totals = flowed(_totals(sample, ink), pad.width)
-    head = totals if pad.height >= 8 else totals[:1] if pad.height >= 5 else []
-    room = max(1, pad.height - len(head) - len(foot))
-    each = 1
-    if len(heat) <= room * max(1, (pad.width + 2) // (_BAR_WIDTH + 2)):
-        lines = _bars(sample, heat, room, pad)
+        return PanelContent("Cores", no_data_lines(host, viewport))
+    # Time that the hypervisor took is as lost to the workload as time that the kernel took.
+    percents = [min(100, busy + steal) for busy, steal in zip(sample.busy(), sample.steal, strict=True)]
+    busiest = percents.index(max(percents))
+    header = _totals(sample, viewport)
+    footer = [_describe_busiest(sample, busiest, percents[busiest], viewport)]
+    height = max(1, viewport.height - len(header) - len(footer))
+    if len(percents) <= height * max(1, (viewport.width + 2) // (_MIN_BAR_WIDTH + 2)):
+        lines, cpus_per_cell = _bars(sample, percents, height, viewport), 1
     else:
-        lines, each = _map(sample.cpus, heat, hottest, room, pad)
-    if room - len(lines) >= 3 and len(host.loads) > 1:
-        lines += _past(host, room - len(lines), pad)
-    if (age := host.age(scene.now)) is not None:
-        return PanelContent("Cores", lines, [span(f"{format_duration(age)} ago", ink.bad)], head, foot)
-    hot = sum(it >= HOT_PERCENT for it in heat)
-    notes = [host.cores_note, pluralise(len(heat), "CPU"), f"{each} to a cell" * (each > 1), f"{hot} hot" * (hot > 1)]
-    note = [span(", " * bool(at) + text, ink.faint) for at, text in enumerate(filter(None, notes))]
-    return PanelContent("Cores", lines, note, head, foot)
+        lines, cpus_per_cell = _map(sample.cpus, percents, busiest, height, viewport)
+    if height - len(lines) >= 3 and len(host.loads) > 1:
+        lines += _load_history(host.loads, height - len(lines), viewport)
+    note = _note(host, snapshot.now, percents, cpus_per_cell, viewport.palette)
+    return PanelContent("Cores", lines, note, header, footer)
 
 
-def _shares(sample: CoreSample, ink: Palette) -> list[tuple[str, bytes, str, Style]]:
-    glyphs = "■■■■" if ink.colour else "█▓▒░"
-    names, values = ("user", "system", "interrupts", "steal"), (sample.user, sample.system, sample.irq, sample.steal)
-    return list(zip(names, values, glyphs, (ink.good, ink.hot, ink.other, ink.bad), strict=True))
+def _note(host: HostView, now: float, percents: Sequence[int], cpus_per_cell: int, palette: Palette) -> Line:
+    if (age := host.stale_for(now)) is not None:
+        return [span(f"{format_duration(age)} ago", palette.bad)]
+    parts = [host.cores_note] if host.cores_note else []
+    parts.append(pluralise(len(percents), "CPU"))
+    if cpus_per_cell > 1:
+        parts.append(f"{cpus_per_cell} to a cell")
+    if (hot := sum(percent >= HOT_PERCENT for percent in percents)) > 1:
+        parts.append(f"{hot} hot")
+    first, *others = parts
+    return [span(first, palette.faint), *(span(f", {part}", palette.faint) for part in others)]
 
 
-def _totals(sample: CoreSample, ink: Palette) -> list[Line]:
-    count = len(sample.cpus)
-    items = [
-        [span(glyph, style), span(f" {'irq' if name == 'interrupts' else name} {sum(values) / count:.0f}%")]
-        for name, values, glyph, style in _shares(sample, ink)
+def _shares(sample: CoreSample, palette: Palette) -> list[_Share]:
+    glyphs = "■■■■" if palette.colour else "█▓▒░"
+    return [
+        _Share("user", "user", sample.user, glyphs[0], palette.good),
+        _Share("system", "system", sample.system, glyphs[1], palette.hot),
+        _Share("interrupts", "irq", sample.irq, glyphs[2], palette.secondary),
+        _Share("steal", "steal", sample.steal, glyphs[3], palette.bad),
     ]
-    switches = format_number(round(sample.context_switches_per_s))
-    return [*items, [span(f"iowait {sum(sample.iowait) / count:.0f}%")], [span(f"{switches} switches/s", ink.faint)]]
 
 
-def _hottest(sample: CoreSample, at: int, percent: int, pad: Viewport) -> Line:
-    ink, hot = pad.ink, percent >= HOT_PERCENT
-    lead = span(f"{_HOT_MARK} hot:" if hot else "busiest:", ink.bad if hot else ink.faint)
-    text = f" cpu {sample.cpus[at]}"
-    causes = sorted(((values[at], name) for name, values, *_ in _shares(sample, ink) if values[at]), reverse=True)
-    parts = [f"{name} {share}%" for share, name in causes] or ["idle"]
-    while len(parts) > 1 and len(f"{lead.text}{text}, {', '.join(parts)}") > pad.width:
-        parts.pop()
-    return [lead, span(text, ink.bold), span(f", {', '.join(parts)}")]
+def _totals(sample: CoreSample, viewport: Viewport) -> list[Line]:
+    """Return the means over all CPUs, which are also the legend. A low panel gets one line of them, or none."""
+    if viewport.height < 5:
+        return []
+    count, palette = len(sample.cpus), viewport.palette
+    items = [
+        [span(share.glyph, share.style), span(f" {share.short_name} {sum(share.percents) / count:.0f}%")]
+        for share in _shares(sample, palette)
+    ]
+    items.append([span(f"iowait {sum(sample.iowait) / count:.0f}%")])
+    items.append([span(f"{format_number(round(sample.context_switches_per_s))} switches/s", palette.faint)])
+    lines = flow(items, viewport.width)
+    return lines if viewport.height >= 8 else lines[:1]
 
 
-def _bars(sample: CoreSample, heat: list[int], room: int, pad: Viewport) -> list[Line]:
-    ink = pad.ink
-    across = math.ceil(len(heat) / room)
-    down = math.ceil(len(heat) / across)
+def _describe_busiest(sample: CoreSample, index: int, percent: int, viewport: Viewport) -> Line:
+    """Name the busiest CPU and as many of its shares as fit, the largest first."""
+    palette = viewport.palette
+    label = span(f"{_HOT_MARK} hot:", palette.bad) if percent >= HOT_PERCENT else span("busiest:", palette.faint)
+    name = f" cpu {sample.cpus[index]}"
+    shares = sorted(((share.percents[index], share.name) for share in _shares(sample, palette)), reverse=True)
+    causes = [f"{cause} {share_percent}%" for share_percent, cause in shares if share_percent] or ["idle"]
+    while len(causes) > 1 and len(f"{label.text}{name}, {', '.join(causes)}") > viewport.width:
+        causes.pop()
+    return [label, span(name, palette.bold), span(f", {', '.join(causes)}")]
+
+
+def _bars(sample: CoreSample, percents: Sequence[int], height: int, viewport: Viewport) -> list[Line]:
+    """Return a stacked bar for each CPU, in as few columns as fit the height."""
+    palette = viewport.palette
+    columns = math.ceil(len(percents) / height)
+    rows = math.ceil(len(percents) / columns)
     digits = len(str(max(sample.cpus)))
-    size = max(1, (pad.width + 2) // across - 2 - digits - 6)
-    shares = _shares(sample, ink)
-    lines: list[Line] = [[] for _ in range(down)]
-    for at, cpu in enumerate(sample.cpus):
-        line = lines[at % down]
-        line.append(span(f"{'  ' if line else ''}{cpu:>{digits}} ", ink.faint))
-        total = drawn = 0
-        for _, values, glyph, style in shares:
-            total += values[at]
-            if more := round(min(100, total) * size / 100) - drawn:
-                line.append(Segment(glyph * more, style))
-                drawn += more
-        line += [Segment("·" * (size - drawn), ink.frame), Segment(f"{heat[at]:4}%", ink.heat(max(5, heat[at])))]
+    bar_width = max(1, (viewport.width + 2) // columns - len("  ") - digits - len("  100%"))
+    shares = _shares(sample, palette)
+    lines: list[Line] = [[] for _ in range(rows)]
+    for index, cpu in enumerate(sample.cpus):
+        line = lines[index % rows]
+        gap = "  " if line else ""
+        line.append(span(f"{gap}{cpu:>{digits}} ", palette.faint))
+        total = filled = 0
+        for share in shares:
+            total += share.percents[index]
+            end = round(min(100, total) * bar_width / 100)
+            if end > filled:
+                line.append(Segment(share.glyph * (end - filled), share.style))
+                filled = end
+        line.append(Segment("·" * (bar_width - filled), palette.frame))
+        line.append(Segment(f"{percents[index]:4}%", palette.for_load(percents[index])))
     return lines
 
 
-def _map(cpus: tuple[int, ...], heat: list[int], hottest: int, room: int, pad: Viewport) -> tuple[list[Line], int]:
-    """Also gives how many CPUs share a cell, which then shows the hottest of them."""
-    ink, margin = pad.ink, len(str(max(cpus))) + 1
-    width = max(1, pad.width - margin)
-    each = math.ceil(len(heat) / (room * _tidy(width)))
-    cells = [max(heat[at : at + each]) for at in range(0, len(heat), each)] if each > 1 else heat
-    size = next((it for it in (5, 4, 3, 2) if len(cells) <= room * _tidy(width // it)), 1)
-    across = _tidy(width // size)
-    looks = [(_cell(it, size), ink.heat(it)) for it in range(101)]
-    drawn = [looks[it] for it in cells]
-    if heat[hottest] >= HOT_PERCENT:
-        mark = f"{_HOT_MARK}{heat[hottest]}".rjust(size) if size >= 4 else _HOT_MARK.ljust(size)
-        drawn[hottest // each] = mark, ink.bold
+def _map(
+    cpus: Sequence[int], percents: list[int], busiest: int, height: int, viewport: Viewport
+) -> tuple[list[Line], int]:
+    """Return a map of the CPUs, and how many share each of its cells. A cell shows the busiest of its CPUs."""
+    palette, label_width = viewport.palette, len(str(max(cpus))) + 1
+    width = max(1, viewport.width - label_width)
+    cpus_per_cell = math.ceil(len(percents) / (height * _round_down(width)))
+    values = percents
+    if cpus_per_cell > 1:
+        values = [max(percents[start : start + cpus_per_cell]) for start in range(0, len(percents), cpus_per_cell)]
+    cell_width = next((size for size in (5, 4, 3, 2) if len(values) <= height * _round_down(width // size)), 1)
+    cells_per_row = _round_down(width // cell_width)
+    cell_for_percent = [_map_cell(percent, cell_width, palette) for percent in range(101)]
+    cells = [cell_for_percent[value] for value in values]
+    if percents[busiest] >= HOT_PERCENT:
+        mark = f"{_HOT_MARK}{percents[busiest]}".rjust(cell_width) if cell_width >= 4 else _HOT_MARK.ljust(cell_width)
+        cells[busiest // cpus_per_cell] = Segment(mark, palette.bold)
     lines = []
-    for start in range(0, len(cells), across):
-        line = [cell(f"{cpus[start * each]} ", margin, ink.faint, right=True)]
-        for style, alike in itertools.groupby(drawn[start : start + across], key=lambda it: it[1]):
-            line.append(Segment("".join(text for text, _ in alike), style))
+    for start in range(0, len(cells), cells_per_row):
+        line = [cell(f"{cpus[start * cpus_per_cell]} ", label_width, palette.faint, right=True)]
+        for style, group in itertools.groupby(cells[start : start + cells_per_row], key=lambda one: one.style):
+            line.append(Segment("".join(one.text for one in group), style))
         lines.append(line)
-    return lines, each
+    return lines, cpus_per_cell
 
 
-def _tidy(across: int) -> int:
-    """Rows of a round length let a CPU's number be counted off."""
-    return across - across % (8 if across >= 16 else 4 if across >= 8 else 1)
+def _round_down(cells: int) -> int:
+    """Round a row's length down to a multiple of 8 or 4, so that a CPU's number is easy to count off."""
+    if cells >= 16:
+        return cells - cells % 8
+    return cells - cells % 4 if cells >= 8 else cells
 
 
-def _cell(percent: int, size: int) -> str:
-    bar = _BARS[min(7, percent * 8 // 100)]
-    return f"{percent:>3}{bar}".rjust(size) if size >= 5 else (bar * max(1, size - 1)).ljust(size)
+def _map_cell(percent: int, width: int, palette: Palette) -> Segment:
+    block = _BLOCKS[min(7, percent * 8 // 100)]
+    text = f"{percent:>3}{block}".rjust(width) if width >= 5 else (block * max(1, width - 1)).ljust(width)
+    return Segment(text, palette.frame if percent < _IDLE_PERCENT else palette.for_load(percent))
 
 
-def _past(host: HostView, height: int, pad: Viewport) -> list[Line]:
-    """The whole host's load, newest at the right."""
-    loads = host.loads[-pad.width :]
-    caption = f"all CPUs, 0 to 100%, over the last {format_duration(loads[-1].time - loads[0].time)}"
+def _load_history(loads: Sequence[Load], height: int, viewport: Viewport) -> list[Line]:
+    """Return a caption and an area chart of the whole host's load, with the latest at the right."""
+    palette, loads = viewport.palette, loads[-viewport.width :]
     rows = height - 1
-    glyphs = " ⣀⣤⣶⣿" if pad.ink.braille else f" {_BARS}"
+    glyphs = " ⣀⣤⣶⣿" if palette.braille else f" {_BLOCKS}"
     steps = len(glyphs) - 1
-    heights = [max(1, round(it.busy * rows * steps / 100)) for it in loads]
-    lines = [[span(caption, pad.ink.faint)]]
+    levels = [max(1, round(load.busy * rows * steps / 100)) for load in loads]
+    caption = f"all CPUs, 0 to 100%, over the last {format_duration(loads[-1].time - loads[0].time)}"
+    lines = [[span(caption, palette.faint)]]
     for row in reversed(range(rows)):
-        text = "".join(glyphs[max(0, min(steps, it - row * steps))] for it in heights)
-        lines.append([Segment(text.rjust(pad.width), pad.ink.heat(max(5, (row + 0.5) * 100 / rows)))])
+        text = "".join(glyphs[max(0, min(steps, level - row * steps))] for level in levels)
+        lines.append([Segment(text.rjust(viewport.width), palette.for_load((row + 0.5) * 100 / rows))])
     return lines

@@ -1,41 +1,57 @@
-"""Each panel's drawing function, and what in a scene it depends on."""
+"""The dashboard's panels, by the names that layouts use. A new panel is a row here and a name in `layouts.PANELS`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from labctl.tui.panels import chart, compare, cores, fleet, host, log, plotting
+from labctl.tui.content import PanelContent, Viewport
+from labctl.tui.panels import chart, cores, first_steps, flags, fleet, host, log, plotting, vulnerabilities
 from labctl.tui.state.snapshot import Snapshot
-from labctl.tui.text import PanelContent, Viewport
 
 
 @dataclass(frozen=True)
-class Panel:
+class PanelKind:
+    """How a panel is drawn, and which keys work in it."""
+
     draw: Callable[[Snapshot, Viewport], PanelContent]
     inputs: Callable[[Snapshot], object]
-    """It is drawn again only when these change."""
-    filters: bool = False
-    flips: str = ""
-    """What its other view shows."""
+    """Picks what the panel depends on from a snapshot. It is drawn again only when that changes."""
+    filterable: bool = False
+    has_alternate_view: bool = False
 
 
-def _facts(scene: Snapshot) -> object:
-    return scene.host.name, scene.host.facts, scene.host.profile, scene.host.link, scene.host.error
+def _draw_compare(snapshot: Snapshot, viewport: Viewport) -> PanelContent:
+    if not snapshot.experiment_view:
+        return first_steps.draw(snapshot.host.name, viewport)
+    from labctl.tui.panels import compare  # slow to import, and not needed before there is an experiment
+
+    return compare.draw(snapshot.experiment_view, viewport)
 
 
-CATALOGUE = {
-    "fleet": Panel(fleet.draw, lambda scene: (scene.hosts, int(scene.now)), filters=True),
-    "host": Panel(host.draw_host, lambda scene: (_facts(scene), scene.host.age(int(scene.now)))),
-    "flags": Panel(host.draw_flags, _facts, filters=True),
-    "vulnerabilities": Panel(
-        host.draw_vulnerabilities,
-        lambda scene: (_facts(scene), host.opened(scene)),
-        filters=True,
-        flips="the kernel's whole text",
+def _facts(snapshot: Snapshot) -> object:
+    view = snapshot.host
+    return view.name, view.facts, view.profile, view.source, view.activity, view.error
+
+
+def _stale_seconds(snapshot: Snapshot) -> float | None:
+    return snapshot.host.stale_for(int(snapshot.now))
+
+
+PANEL_KINDS = {
+    "fleet": PanelKind(fleet.draw, lambda snapshot: (snapshot.hosts, int(snapshot.now)), filterable=True),
+    "host": PanelKind(host.draw, lambda snapshot: (_facts(snapshot), _stale_seconds(snapshot))),
+    "flags": PanelKind(flags.draw, _facts, filterable=True),
+    "vulnerabilities": PanelKind(
+        vulnerabilities.draw,
+        lambda snapshot: (_facts(snapshot), vulnerabilities.exposed_by_profile(snapshot)),
+        filterable=True,
+        has_alternate_view=True,
     ),
-    "cores": Panel(cores.draw, lambda scene: (scene.host, scene.host.age(int(scene.now)))),
-    "chart": Panel(
-        chart.draw, lambda scene: (scene.standing, scene.host, plotting.loaded()), flips="the other chart first"
+    "cores": PanelKind(cores.draw, lambda snapshot: (snapshot.host, _stale_seconds(snapshot))),
+    "chart": PanelKind(
+        chart.draw,
+        lambda snapshot: (snapshot.experiment_view, snapshot.host, plotting.is_loaded()),
+        has_alternate_view=True,
     ),
-    "compare": Panel(compare.draw, lambda scene: (scene.standing, scene.host.name)),
-    "log": Panel(log.draw, lambda scene: scene.log, filters=True, flips="events only"),
+    "compare": PanelKind(_draw_compare, lambda snapshot: (snapshot.experiment_view, snapshot.host.name)),
+    "log": PanelKind(log.draw, lambda snapshot: snapshot.log, filterable=True, has_alternate_view=True),
 }

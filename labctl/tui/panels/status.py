@@ -6,81 +6,108 @@ from rich.segment import Segment
 
 from labctl.analysis.wording import join_names
 from labctl.tui.state.snapshot import ExperimentView, HostView, Snapshot
-from labctl.tui.text import Line, cell, fit, length, span, wrapped
+from labctl.tui.text import Line, cell, fit, line_width, span, wrap
 from labctl.tui.theme import Palette
 from labctl.units import format_duration
 
-_MOST_BANNER_LINES = 2
+HOST_MARKS = "● sampled by this TUI   ▶ being measured by an experiment   ■ a past experiment   ○ no fresh data"
+_MAX_ERROR_LINES = 3
+_MORE_WIDTH = len("  +99 more")
 
 
-def top_lines(scene: Snapshot, place: str, width: int, ink: Palette, *, progress: bool) -> list[Line]:
-    """`place` says where in the TUI the user is."""
-    right = [span(f" {place} ", ink.faint)]
-    left = [span(" labctl ", ink.key)]
-    left += _hosts(scene, width - length(left) - length(right), ink)
-    lines = [fit(left, width - length(right)) + right]
-    if progress and scene.host.link == "down":
-        lines += wrapped(scene.host.error, width, ink.bad, lead=[span(f" {scene.host.name}: ", ink.bad)])[:3]
-    if progress and scene.standing:
-        lines.append(_progress(scene.standing, scene.now, width, ink))
-    for banner in filter(None, [_changed(scene), scene.trouble]):
-        texts = [line[0].text for line in wrapped(f"! {banner}", width - 2)]
-        texts[_MOST_BANNER_LINES - 1 :] = filter(None, [" ".join(texts[_MOST_BANNER_LINES - 1 :])])
-        lines += [[cell(f" {text}", width, ink.banner)] for text in texts]
+def status_lines(snapshot: Snapshot, location: str, width: int, palette: Palette, *, progress: bool) -> list[Line]:
+    """Return the lines. `location` names the screen; `progress` adds the selected host's error and experiment."""
+    right = [span(f" {location} ", palette.faint)]
+    left = [span(" labctl ", palette.highlight)]
+    left += _host_tags(snapshot, width - line_width(left) - line_width(right), palette)
+    lines = [fit(left, width - line_width(right)) + right]
+    host = snapshot.host
+    if progress and host.source == "down":
+        lines += wrap(host.error, width, palette.bad, prefix=[span(f" {host.name}: ", palette.bad)])[:_MAX_ERROR_LINES]
+    if progress and (view := snapshot.experiment_view):
+        running = view.status == "running"
+        lines.append(_progress_line(view, snapshot.now, width, palette) if running else _ended_line(view, palette))
+    for text in (_change_notice(snapshot), snapshot.load_error):
+        if text:
+            lines += _banner(text, width, palette)
     return lines
 
 
-def _changed(scene: Snapshot) -> str:
-    if not scene.changed:
+def _banner(text: str, width: int, palette: Palette) -> list[Line]:
+    """Return a banner of one or two lines. What doesn't fit in two is cut."""
+    first, *others = (line[0].text for line in wrap(f"! {text}", width - 2))
+    texts = [first, " ".join(others)] if others else [first]
+    return [[cell(f" {text}", width, palette.banner)] for text in texts]
+
+
+def _change_notice(snapshot: Snapshot) -> str:
+    """Return the notice of the selected host, or else of the first changed one, and name the other changed hosts."""
+    notices = snapshot.change_notices
+    if not notices:
         return ""
-    name = scene.host.name if scene.host.name in scene.changed else next(iter(scene.changed))
-    others = [it for it in scene.changed if it != name]
-    return scene.changed[name] + (f". Also changed: {join_names(others, 4)}" if others else "")
+    name = snapshot.host.name if snapshot.host.name in notices else next(iter(notices))
+    if others := [other for other in notices if other != name]:
+        return f"{notices[name]}. Also changed: {join_names(others, 4)}"
+    return notices[name]
 
 
-def _hosts(scene: Snapshot, width: int, ink: Palette) -> Line:
-    """As many as fit, the selected one always."""
-    tags = [_tag(it, it.name == scene.host.name, scene.now, ink) for it in scene.hosts]
-    at = next((at for at, it in enumerate(scene.hosts) if it.name == scene.host.name), 0)
-    sizes = [length(it) for it in tags]
-    if sum(sizes) <= width:
-        return [part for tag in tags for part in tag]
-    first, last, room = 0, at + 1, width - 10
-    while first < at and sum(sizes[first:last]) > room:
+def _host_tags(snapshot: Snapshot, width: int, palette: Palette) -> Line:
+    """Return as many hosts as fit, always including the selected one."""
+    names = [host.name for host in snapshot.hosts]
+    selected = names.index(snapshot.host.name) if snapshot.host.name in names else 0
+    tags = [_host_tag(host, host.name == snapshot.host.name, snapshot.now, palette) for host in snapshot.hosts]
+    widths = [line_width(tag) for tag in tags]
+    if sum(widths) <= width:
+        return [segment for tag in tags for segment in tag]
+    first, end, room = 0, selected + 1, width - _MORE_WIDTH
+    while first < selected and sum(widths[first:end]) > room:
         first += 1
-    while last < len(tags) and sum(sizes[first : last + 1]) <= room:
-        last += 1
-    return [*(part for tag in tags[first:last] for part in tag), span(f"  +{len(tags) - last + first} more", ink.faint)]
+    while end < len(tags) and sum(widths[first : end + 1]) <= room:
+        end += 1
+    more = span(f"  +{len(tags) - (end - first)} more", palette.faint)
+    return [*(segment for tag in tags[first:end] for segment in tag), more]
 
 
-def _tag(host: HostView, selected: bool, now: float, ink: Palette) -> Line:
-    age = host.age(now)
-    marks = {"live": span("●", ink.good), "measured": span("▶", ink.accent), "recorded": span("■", ink.faint)}
-    mark = marks.get(host.link) or (span("○ down", ink.bad) if host.link == "down" else span("○", ink.faint))
-    if age is not None:
-        mark = span(f"○ {format_duration(age)} ago", ink.bad if host.link == "down" else ink.warn)
-    return [span(f" [{host.name}] ", ink.bold) if selected else span(f"  {host.name} ", ink.faint), mark]
+def _host_tag(host: HostView, selected: bool, now: float, palette: Palette) -> Line:
+    name = span(f" [{host.name}] ", palette.bold) if selected else span(f"  {host.name} ", palette.faint)
+    if (age := host.stale_for(now)) is not None:
+        return [name, span(f"○ {format_duration(age)} ago", palette.bad if host.source == "down" else palette.warning)]
+    mark, style = {
+        "live": ("●", palette.good),
+        "measured": ("▶", palette.accent),
+        "recorded": ("■", palette.faint),
+        "down": ("○ down", palette.bad),
+        "connecting": ("○", palette.faint),
+    }[host.source]
+    return [name, span(mark, style)]
 
 
-def _progress(standing: ExperimentView, now: float, width: int, ink: Palette) -> Line:
-    experiment, progress, status = standing.experiment, standing.progress, standing.status
-    left = [span(f" #{experiment.id} {experiment.name}", ink.bold)]
-    if status != "running":
-        styles = {"done": ink.good, "stopped": ink.warn}
-        ended = time.strftime("%d %b %H:%M", time.localtime(experiment.ended or experiment.started))
-        left += [span(f"  {status}", styles.get(status, ink.bad)), span(f"  {ended}", ink.faint)]
-        if standing.run:
-            left.append(span(f"  run {standing.runs.index(standing.run) + 1} of {len(standing.runs)}", ink.faint))
-        return fit([*left, span(f"  {experiment.note or experiment.description}", ink.faint)], width)
+def _ended_line(view: ExperimentView, palette: Palette) -> Line:
+    experiment = view.experiment
+    ended = time.strftime("%d %b %H:%M", time.localtime(experiment.ended or experiment.started))
+    line = [
+        span(f" #{experiment.id} {experiment.name}", palette.bold),
+        span(f"  {view.status}", palette.for_status(view.status)),
+        span(f"  {ended}", palette.faint),
+    ]
+    if view.run:
+        line.append(span(f"  run {view.runs.index(view.run) + 1} of {len(view.runs)}", palette.faint))
+    return [*line, span(f"  {experiment.note or experiment.description}", palette.faint)]
+
+
+def _progress_line(view: ExperimentView, now: float, width: int, palette: Palette) -> Line:
+    experiment, progress = view.experiment, view.progress
+    left = [span(f" #{experiment.id} {experiment.name}", palette.bold)]
     if progress.round:
         left.append(span(f"  round {progress.round}/{experiment.rounds}"))
     if progress.profile:
-        proof = " ✓ verified" if width >= 100 else " ✓"
-        left += [span(f"  {progress.profile}", ink.key), span(proof if progress.verified else "", ink.good)]
+        left.append(span(f"  {progress.profile}", palette.highlight))
+        if progress.verified:
+            left.append(span(" ✓ verified" if width >= 100 else " ✓", palette.good))
     left.append(span(f"  {progress.step}"))
     right = [span(f" {format_duration(max(0, progress.ends - now))} left ")] if progress.ends else []
-    size = min(60, width - length(left) - length(right) - 2)
-    if progress.runs_total and size >= 6:
-        done = round(size * progress.runs_done / progress.runs_total)
-        right = [Segment("━" * done, ink.accent), Segment("─" * (size - done), ink.frame), *right]
-    return fit(left, width - length(right)) + right
+    bar_width = min(60, width - line_width(left) - line_width(right) - 2)
+    if progress.runs_total and bar_width >= 6:
+        done = round(bar_width * progress.runs_done / progress.runs_total)
+        right = [Segment("━" * done, palette.accent), Segment("─" * (bar_width - done), palette.frame), *right]
+    return fit(left, width - line_width(right)) + right

@@ -1,1 +1,1 @@
-"""The screens, and the dialogs over them."""
+"""The full screens. Each gets the app's state, and asks the app for anything else by a message."""

@@ -1,27 +1,30 @@
-"""The main screen: the panels of a layout, on the selected host and its experiment."""
+"""The main screen: the panels of a layout, showing the selected host and its experiment."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from labctl import paths
-from labctl.errors import InputError
-from labctl.tui.layouts import PANELS, Layout, grid, load_layout, read_layout
-from labctl.tui.panels.registry import CATALOGUE
-from labctl.tui.screens.base import FILTER, BaseScreen
+from labctl.tui.content import PanelContent, Viewport
+from labctl.tui.layout_choice import LayoutChoice
+from labctl.tui.layouts import PANELS, Layout, grid
+from labctl.tui.messages import IntervalChanged, Reload
+from labctl.tui.panels.registry import PANEL_KINDS
+from labctl.tui.screens.base import FILTER, ZOOM, BaseScreen
+from labctl.tui.state.app_state import AppState
 from labctl.tui.state.snapshot import Snapshot
-from labctl.tui.text import PanelContent, Viewport
-from labctl.tui.widgets.panel import PanelView
+from labctl.tui.widgets.live_panel import LivePanel
+from labctl.tui.widgets.panel import Panel
 
-INTERVALS_S = (0.25, 0.5, 1.0, 2.0, 5.0, 10.0)
-_OVERVIEW_SIZE = (110, 34)
-_BAR_LINES = 4
+_INTERVALS_S = (0.25, 0.5, 1.0, 2.0, 5.0, 10.0)
+_AUTO_HEIGHT = 8
+_FLEET_EXTRA_LINES = 3
+"""Its frame and its heading."""
 
 
 class Dashboard(BaseScreen[None]):
-    """The other screens and the deeds are imported when they are asked for, to keep the start quick."""
+    """The other screens and the actions are imported when they are asked for, to keep the start quick."""
 
     SHOWS_PROGRESS = True
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -33,222 +36,206 @@ class Dashboard(BaseScreen[None]):
         Binding("t", "toggles", "toggles", tooltip="Switch toggles on the host by hand (labctl apply HOST TOGGLE...)"),
         Binding("h", "history", "history", tooltip="Browse all experiments (labctl history)"),
         Binding("a", "add_host", "add host", tooltip="Add a host, and remember it (labctl ui HOST)"),
-        Binding("left_square_bracket", "host(-1)", "host", tooltip="Select the host before"),
-        Binding("right_square_bracket", "host(1)", "host", tooltip="Select the next host"),
-        Binding("p", "layout(1)", "layout", tooltip="Switch to the next layout (--layout NAME)"),
-        Binding("P", "layout(-1)", "layout", tooltip="Switch to the layout before"),
-        Binding("z,enter", "zoom", "zoom", tooltip="Give the pane the whole screen, or take it back"),
+        Binding("left_square_bracket", "step_host(-1)", "Select the previous host", show=False),
+        Binding("right_square_bracket", "step_host(1)", "host", key_display="[ ]", tooltip="Select the next host"),
+        Binding("p", "step_layout(1)", "layout", tooltip="Switch to the next layout (--layout NAME)"),
+        Binding("P", "step_layout(-1)", "Switch to the previous layout", show=False),
+        ZOOM,
         FILTER,
-        Binding("comma", "run(-1)", "run", tooltip="Show the run before: its curve, cores and state"),
-        Binding("full_stop", "run(1)", "run", tooltip="Show the next run"),
-        Binding("v", "flip", "view", tooltip="The pane's other view: whole texts, the other chart, or events only"),
-        Binding("space", "pause", "pause", tooltip="Pause the display; the recording goes on"),
+        Binding("comma", "step_run(-1)", "run", key_display=", .", tooltip="Show the previous run's curve and cores"),
+        Binding("full_stop", "step_run(1)", "Show the next run", show=False),
+        Binding("v", "switch_view", "view", tooltip="The panel's other view: full texts, other chart, or events only"),
+        Binding("space", "pause", "pause", tooltip="Pause the display; recording continues"),
         Binding("x", "forget_host", "drop host", tooltip="Forget the host (labctl ui --forget HOST)"),
         Binding("y", "copy", "copy", tooltip="Copy the command that repeats the experiment"),
-        Binding("plus,equals_sign", "pace(-1)", "rate", tooltip="Refresh more often"),
-        Binding("minus", "pace(1)", "rate", tooltip="Refresh less often"),
-        Binding("escape", "back", "back", tooltip="Leave a filter, a zoom, a run or a watched experiment"),
+        Binding("plus,equals_sign", "step_interval(-1)", "rate", key_display="+ -", tooltip="Refresh more often"),
+        Binding("minus", "step_interval(1)", "Refresh less often", show=False),
+        Binding("escape", "back", "back", tooltip="Leave a filter, a zoom, a past run or a watched experiment"),
     ]
 
-    def __init__(self, layout: str | None) -> None:
-        super().__init__(
-            *(
-                PanelView(name, partial(self._draw, name), number=number, filters=CATALOGUE[name].filters)
-                for number, name in enumerate(PANELS, 1)
-            )
-        )
-        self._asked = layout
-        self._chosen: Layout | None = None
-        self._cycled_to: str | None = None
-        self._defaults = {
-            name: read_layout(paths.shipped("layouts") / f"{name}.toml") for name in ("overview", "compact")
+    def __init__(self, state: AppState, layout_name: str | None) -> None:
+        self._live_panels = {
+            name: LivePanel(name, partial(self._draw, name), number=number, filterable=PANEL_KINDS[name].filterable)
+            for number, name in enumerate(PANELS, 1)
         }
+        super().__init__(state, *self._live_panels.values())
+        self._layouts = LayoutChoice(layout_name, partial(self.notify, severity="warning"))
         self._zoomed = False
-        self._paused: Snapshot | None = None
-        self._inputs: dict[str, object] = {}
+        self._paused_at: Snapshot | None = None
+        self._drawn_inputs: dict[str, object] = {}
 
     @property
-    def scene(self) -> Snapshot:
-        return self._paused or super().scene
+    def snapshot(self) -> Snapshot:
+        return self._paused_at or self.state.snapshot
 
-    def on_mount(self) -> None:
-        for name in self._defaults.keys() & {it.stem for it in (paths.home() / "layouts").glob("*.toml")}:
-            self._defaults[name] = self._loaded(name) or self._defaults[name]
-        if self._asked:
-            self._chosen = self._loaded(self._asked)
+    def location(self) -> str:
+        parts = []
+        if self._paused_at:
+            parts.append("PAUSED")
+        if self.state.watched_id:
+            parts.append(f"watching #{self.state.watched_id}")
+        if self.state.monitor.interval_s != 1:
+            parts.append(f"every {self.state.monitor.interval_s:g} s")
+        return "  ".join([*parts, self._layouts.current(*self.app.size).name])
 
-    def place(self) -> str:
-        lab = self.labctl.lab
-        parts = ["PAUSED" if self._paused else "", f"watching #{lab.pinned}" if lab.pinned else ""]
-        parts.append(f"every {lab.fleet.interval_s:g} s" if lab.fleet.interval_s != 1 else "")
-        return "  ".join(filter(None, [*parts, self._cycled().name]))
+    def current_layout(self) -> Layout:
+        return grid(self.current_panel.area) if self._zoomed else self._layouts.current(*self.app.size)
 
-    def arrangement(self) -> tuple[Layout, Mapping[str, int]]:
-        layout = grid(self.current.id or "") if self._zoomed else self._cycled()
-        return layout, {"fleet": len(self.scene.hosts) + 3} | dict.fromkeys(PANELS[1:], 8)
+    def auto_heights(self) -> Mapping[str, int]:
+        return dict.fromkeys(PANELS, _AUTO_HEIGHT) | {"fleet": len(self.snapshot.hosts) + _FLEET_EXTRA_LINES}
 
-    def renew(self) -> None:
-        scene, (layout, wanted) = self.scene, self.arrangement()
-        moving = not self.board.shows(layout, wanted)
-        self.panes["fleet"].point_at(scene.host.name)
-        for name, pane in self.panes.items():
-            inputs = (CATALOGUE[name].inputs(scene), self.labctl.ink)
-            if name in layout.areas and self._inputs.get(name) != inputs:
-                self._inputs[name] = inputs
-                (pane.outdate if moving else pane.redraw)()
+    def refresh_panels(self) -> None:
+        snapshot, layout = self.snapshot, self.current_layout()
+        resizing = not self.panel_grid.has_layout(layout, self.auto_heights())
+        self._live_panels["fleet"].move_to(snapshot.host.name)
+        for name in layout.areas:
+            inputs = PANEL_KINDS[name].inputs(snapshot)
+            if self._drawn_inputs.get(name) == inputs:
+                continue
+            self._drawn_inputs[name] = inputs
+            if resizing:
+                self._live_panels[name].redraw_after_resize()
+            else:
+                self._live_panels[name].redraw()
 
-    def conditions(self) -> Mapping[str, Callable[[], object]]:
-        lab, scene = self.labctl.lab, self.scene
-        standing, host = scene.standing, scene.host
-        idle = not lab.pinned and host.link != "measured" and host.name not in lab.changing
+    def action_conditions(self) -> Mapping[str, object]:
+        state, host, view = self.state, self.snapshot.host, self.snapshot.experiment_view
+        busy = host.source == "measured" or host.name in state.changing
+        idle = not busy and not state.watched_id
+        filtered = any(panel.filter for panel in self.panels.values())
         return {
-            "stop": lambda: standing and standing.experiment.status == "running",
-            "restore": lambda: host.changed and host.link != "measured" and host.name not in lab.changing,
-            "reconnect": lambda: host.link == "down",
-            "report": lambda: standing,
-            "copy": lambda: standing and standing.experiment.command,
-            "run": lambda: standing and standing.run,
-            "toggles": lambda: idle,
-            "forget_host": lambda: idle and len(lab.names) > 1,
-            "host": lambda: len(scene.hosts) > 1,
-            "flip": lambda: CATALOGUE[self.current.id or ""].flips,
-            "back": lambda: lab.pinned or lab.run or self._zoomed or any(it.filter for it in self.panes.values()),
+            "stop": view and view.experiment.status == "running",
+            "restore": host.change_notice and not busy,
+            "reconnect": host.source == "down",
+            "report": view,
+            "copy": view and view.experiment.command,
+            "step_run": view and view.run,
+            "toggles": idle,
+            "forget_host": idle and len(state.host_names) > 1,
+            "step_host": len(self.snapshot.hosts) > 1,
+            "switch_view": PANEL_KINDS[self.current_panel.area].has_alternate_view,
+            "back": filtered or self._zoomed or state.selected_run or state.watched_id,
         }
 
-    def on_pane_moved(self, event: PanelView.Moved) -> None:
-        if event.pane.row and event.pane.row != self.scene.host.name:
-            self._select(event.pane.row)
+    def focus_panel(self, name: str) -> None:
+        """Give a panel the focus. One that the layout lacks is shown alone."""
+        if name not in self._layouts.current(*self.app.size).areas:
+            self._zoomed = True
+        super().focus_panel(name)
 
-    def focus_on(self, name: str) -> None:
-        """A panel that the layout lacks is shown alone."""
-        self._zoomed = self._zoomed or name not in self._cycled().areas
-        super().focus_on(name)
+    def on_panel_cursor_moved(self, event: Panel.CursorMoved) -> None:
+        name = event.panel.cursor_key
+        if name and name != self.snapshot.host.name:
+            self._select_host(name)
 
     async def action_filter(self) -> None:
-        if not self.current.filters:
-            self.focus_on("flags")
+        if not self.current_panel.filterable:
+            self.focus_panel("flags")
         await super().action_filter()
 
-    def action_host(self, step: int) -> None:
-        names = [it.name for it in self.scene.hosts]
-        self._select(names[(names.index(self.scene.host.name) + step) % len(names)])
+    def action_step_host(self, step: int) -> None:
+        names = [host.name for host in self.snapshot.hosts]
+        self._select_host(names[(names.index(self.snapshot.host.name) + step) % len(names)])
 
-    def action_run(self, step: int) -> None:
-        standing, lab = self.scene.standing, self.labctl.lab
-        if standing and standing.run:
-            at = max(0, standing.runs.index(standing.run) + step)
-            lab.run, self._paused = standing.runs[at].id if at < len(standing.runs) else None, None
-            lab.compose()
+    def action_step_run(self, step: int) -> None:
+        """Select a neighbouring run. A step past the last one follows the latest again."""
+        view = self.snapshot.experiment_view
+        if view and view.run:
+            index = max(0, view.runs.index(view.run) + step)
+            self._paused_at = None
+            self.state.select_run(view.runs[index].id if index < len(view.runs) else None)
             self.update()
 
-    def action_layout(self, step: int) -> None:
-        """It passes over those that the terminal is too small for."""
-        names, (width, height) = list(paths.named_files("layouts")), self.app.size
-        now = self._cycled_to or self._cycled().name
-        at = names.index(now) if now in names else -1
-        for ahead in range(1, len(names) + 1):
-            name = names[(at + ahead * step) % len(names)]
-            layout = self._loaded(name)
-            if not layout or layout.fits(width, height - _BAR_LINES):
-                self._cycled_to, self._chosen, self._zoomed = name, layout, False
-                break
+    def action_step_layout(self, step: int) -> None:
+        self._layouts.step(step, *self.app.size)
+        self._zoomed = False
         self.update()
+
+    def action_step_interval(self, step: int) -> None:
+        index = _INTERVALS_S.index(self.state.monitor.interval_s) + step
+        if 0 <= index < len(_INTERVALS_S):
+            self.state.monitor.interval_s = _INTERVALS_S[index]
+            self.post_message(IntervalChanged())
 
     def action_zoom(self) -> None:
         self._zoomed = not self._zoomed
         self.update()
 
-    def action_flip(self) -> None:
-        self.current.flipped = not self.current.flipped
-        self.current.rewind()
+    def action_switch_view(self) -> None:
+        panel = self._live_panels[self.current_panel.area]
+        panel.alternate_view = not panel.alternate_view
+        panel.reset()
 
     def action_pause(self) -> None:
-        self._paused = None if self._paused else self.scene
-        self.update()
-
-    def action_pace(self, step: int) -> None:
-        at = INTERVALS_S.index(self.labctl.lab.fleet.interval_s) + step
-        self.labctl.set_pace(INTERVALS_S[max(0, min(len(INTERVALS_S) - 1, at))])
+        self._paused_at = None if self._paused_at else self.snapshot
         self.update()
 
     def action_back(self) -> None:
-        lab = self.labctl.lab
-        if self.clear_filter():
-            pass
-        elif self._zoomed:
-            self._zoomed = False
-        elif lab.run:
-            lab.run = None
-        else:
-            lab.pin(None)
-        self.labctl.tick()
+        if not self.clear_filters():
+            if self._zoomed:
+                self._zoomed = False
+            elif self.state.selected_run:
+                self.state.select_run(None)
+            else:
+                self.state.watch(None)
+        self.post_message(Reload())
 
     def action_copy(self) -> None:
-        if self.scene.standing:
-            self.labctl.copy(self.scene.standing.experiment.command)
+        if view := self.snapshot.experiment_view:
+            self.copy_command(view.experiment.command)
 
     def action_reconnect(self) -> None:
-        self.labctl.lab.fleet.reconnect(self.scene.host.name)
-        self.labctl.tick()
+        self.state.monitor.reconnect(self.snapshot.host.name)
+        self.post_message(Reload())
 
     def action_new(self) -> None:
-        from labctl.tui.screens.new_experiment import NewExperiment
+        from labctl.tui.screens.new_experiment import NewExperimentScreen
 
-        self.app.push_screen(NewExperiment(self.labctl.lab))
+        self.app.push_screen(NewExperimentScreen(self.state))
 
     def action_history(self) -> None:
-        from labctl.tui.screens.history import HistoryPage
+        from labctl.tui.screens.history import HistoryScreen
 
-        self.app.push_screen(HistoryPage())
+        self.app.push_screen(HistoryScreen(self.state))
 
     def action_report(self) -> None:
         from labctl.tui.screens.report import open_report
 
-        if self.scene.standing:
-            open_report(self.labctl, self.scene.standing.experiment.id)
+        if view := self.snapshot.experiment_view:
+            self.run_task("opening the report", partial(open_report, self.app, self.state, view.experiment.id))
 
     def action_stop(self) -> None:
         from labctl.tui.actions.experiments import stop
 
-        if self.scene.standing:
-            self.labctl.attempt("stopping", partial(stop, self.labctl, self.scene.standing.experiment))
+        if view := self.snapshot.experiment_view:
+            self.run_task("stopping", partial(stop, self.app, self.state, view.experiment))
 
     def action_toggles(self) -> None:
-        from labctl.tui.actions.hosts import apply
+        from labctl.tui.screens.toggles import pick_and_apply
 
-        self.labctl.attempt(f"toggles on {self.scene.host.name}", partial(apply, self.labctl, self.scene.host.name))
+        name = self.snapshot.host.name
+        self.run_task(f"toggles on {name}", partial(pick_and_apply, self.app, self.state, name))
 
     def action_restore(self) -> None:
-        from labctl.tui.actions.hosts import restore
+        from labctl.tui.actions.toggles import restore
 
-        self.labctl.attempt(f"restoring {self.scene.host.name}", partial(restore, self.labctl, self.scene.host.name))
+        name = self.snapshot.host.name
+        self.run_task(f"restoring {name}", partial(restore, self.app, self.state, name))
 
     def action_add_host(self) -> None:
         from labctl.tui.actions.hosts import add_host
 
-        self.labctl.attempt("adding a host", partial(add_host, self.labctl))
+        self.run_task("adding a host", partial(add_host, self.app, self.state))
 
     def action_forget_host(self) -> None:
         from labctl.tui.actions.hosts import forget_host
 
-        self.labctl.attempt("dropping a host", partial(forget_host, self.labctl, self.scene.host))
+        self.run_task("dropping a host", partial(forget_host, self.app, self.state, self.snapshot.host))
 
-    def _draw(self, name: str, pad: Viewport) -> PanelContent:
-        return CATALOGUE[name].draw(self.scene, pad)
+    def _draw(self, name: str, viewport: Viewport) -> PanelContent:
+        return PANEL_KINDS[name].draw(self.snapshot, viewport)
 
-    def _select(self, name: str) -> None:
-        self._paused = None
-        self.labctl.lab.select(name)
+    def _select_host(self, name: str) -> None:
+        self._paused_at = None
+        self.state.select_host(name)
         self.update()
-
-    def _cycled(self) -> Layout:
-        """The user's choice; until there is one, the default for the terminal's size."""
-        roomy = all(size >= least for size, least in zip(self.app.size, _OVERVIEW_SIZE, strict=True))
-        return self._chosen or self._defaults["overview" if roomy else "compact"]
-
-    def _loaded(self, name: str) -> Layout | None:
-        try:
-            return load_layout(name)
-        except InputError as error:
-            self.labctl.say(f"{error}\nThe default layout is shown instead.", warning=True)
-            return None

@@ -1,67 +1,90 @@
-"""The keys that the history and a report share: what can be done with one experiment."""
+"""What the history and the report screens share: the keys that act on one experiment."""
 
+import contextlib
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
-from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
+from labctl.analysis.status import can_resume
+from labctl.errors import HistoryError
 from labctl.model.experiment import Experiment
+from labctl.operations.results import rounds_done
 from labctl.tui.actions import experiments
+from labctl.tui.actions.export import export
+from labctl.tui.messages import ShowDashboard
 from labctl.tui.screens.base import BaseScreen
 
+EXPERIMENT_KEYS = [
+    Binding("s", "stop", "stop", tooltip="Stop it, and restore its hosts (labctl stop ID)"),
+    Binding("c", "resume", "resume", tooltip="Continue from where it ended (labctl resume ID)"),
+    Binding("R", "replay", "replay", tooltip="Run its recipe again, on the same hosts (labctl replay ID)"),
+    Binding("w", "watch", "watch", tooltip="Open it on the main screen (labctl watch ID)"),
+    Binding("e", "export", "export", tooltip="Write a table or the report to a file (labctl export, report -o)"),
+    Binding("m", "note", "note", tooltip="Write its note (labctl note ID TEXT)"),
+    Binding("y", "copy", "copy", tooltip="Copy the command that repeats it"),
+]
+"""A subclass lists these after its own keys, so that a narrow footer keeps those."""
 
-class ExperimentPage(BaseScreen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("w", "watch", "watch", tooltip="Open it on the main screen (labctl watch ID)"),
-        Binding("e", "export", "export", tooltip="Write a table or the report to a file (labctl export, report -o)"),
-        Binding("m", "note", "note", tooltip="Write its note (labctl note ID TEXT)"),
-        Binding("R", "replay", "replay", tooltip="Run its recipe again, on the same hosts (labctl replay ID)"),
-        Binding("c", "resume", "resume", tooltip="Go on from where it ended (labctl resume ID)"),
-        Binding("s", "stop", "stop", tooltip="Stop it, and restore its hosts (labctl stop ID)"),
-        Binding("y", "copy", "copy command", tooltip="Copy the command that repeats it"),
-    ]
+
+class ExperimentScreen(BaseScreen[None]):
+    """A screen on which one experiment is selected."""
+
     baseline: str | None = None
-    """In place of the experiment's own."""
+    """The profile that the user has chosen to compare against, in place of the experiment's own baseline."""
+    _resumable: tuple[Experiment, bool] | None = None
 
     @abstractmethod
-    def experiment(self) -> Experiment | None: ...
+    def experiment(self) -> Experiment | None:
+        """Return the selected experiment."""
 
-    def conditions(self) -> Mapping[str, Callable[[], object]]:
-        it = self.experiment()
-        return dict.fromkeys(("open", "watch", "export", "note"), lambda: it) | {
-            "replay": lambda: it and not it.imported and it.status != "running",
-            "resume": lambda: it and not it.imported and it.status not in ("running", "done"),
-            "stop": lambda: it and it.status == "running",
-            "copy": lambda: it and it.command,
+    def action_conditions(self) -> Mapping[str, object]:
+        experiment = self.experiment()
+        return {
+            "watch": experiment,
+            "export": experiment,
+            "note": experiment,
+            "replay": experiment and not experiment.imported and experiment.status != "running",
+            "resume": experiment and self._can_resume(experiment),
+            "stop": experiment and experiment.status == "running",
+            "copy": experiment and experiment.command,
         }
 
     def action_watch(self) -> None:
-        if it := self.experiment():
-            self.labctl.lab.pin(it.id)
-            self.labctl.go_home()
+        if experiment := self.experiment():
+            self.state.watch(experiment.id)
+            self.post_message(ShowDashboard())
 
     def action_export(self) -> None:
-        if it := self.experiment():
-            self.labctl.attempt("exporting", partial(experiments.export, self.labctl, it, self.baseline))
+        if experiment := self.experiment():
+            self.run_task("exporting", partial(export, self.app, self.state, experiment.id, self.baseline))
 
     def action_note(self) -> None:
-        if it := self.experiment():
-            self.labctl.attempt("writing the note", partial(experiments.annotate, self.labctl, it))
+        if experiment := self.experiment():
+            self.run_task("writing the note", partial(experiments.edit_note, self.app, self.state, experiment))
 
     def action_replay(self) -> None:
-        if it := self.experiment():
-            self.labctl.attempt("starting the replay", partial(experiments.replay, self.labctl, it.id))
+        if experiment := self.experiment():
+            self.run_task("starting the replay", partial(experiments.replay, self.app, self.state, experiment.id))
 
     def action_resume(self) -> None:
-        if it := self.experiment():
-            self.labctl.attempt("resuming", partial(experiments.resume, self.labctl, it.id))
+        if experiment := self.experiment():
+            self.run_task("resuming", partial(experiments.resume, self.app, self.state, experiment.id))
 
     def action_stop(self) -> None:
-        if it := self.experiment():
-            self.labctl.attempt("stopping", partial(experiments.stop, self.labctl, it))
+        if experiment := self.experiment():
+            self.run_task("stopping", partial(experiments.stop, self.app, self.state, experiment))
 
     def action_copy(self) -> None:
-        if it := self.experiment():
-            self.labctl.copy(it.command)
+        if experiment := self.experiment():
+            self.copy_command(experiment.command)
+
+    def _can_resume(self, experiment: Experiment) -> bool:
+        """Return True if the experiment can be resumed. The answer is cached, since Textual asks for every key."""
+        if self._resumable and self._resumable[0] is experiment:
+            return self._resumable[1]
+        with contextlib.suppress(HistoryError):
+            self._resumable = experiment, can_resume(experiment, rounds_done(self.state.history, experiment.id))
+            return self._resumable[1]
+        return False

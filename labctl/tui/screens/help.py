@@ -1,55 +1,66 @@
-"""The keys of a screen, from its bindings."""
+"""The help screen, which lists the keys of another screen from its bindings."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from rich.console import RenderableType
+from rich.table import Table
 from textual.binding import Binding, BindingType
+from textual.dom import DOMNode
 
+from labctl.tui.content import TextContent, Viewport
+from labctl.tui.keys import key_name
 from labctl.tui.layouts import Layout, grid
+from labctl.tui.panels.status import HOST_MARKS
 from labctl.tui.screens.base import BACK, FILTER, BaseScreen
-from labctl.tui.text import PanelContent, Viewport, cell, matches, span, wrapped
-from labctl.tui.widgets.bars import key_name
-from labctl.tui.widgets.panel import PanelView
+from labctl.tui.state.app_state import AppState
+from labctl.tui.text import matches, plain
+from labctl.tui.widgets.panel import Panel
+from labctl.tui.widgets.text_panel import TextPanel
 
-_MARKS = "● sampled by this TUI   ▶ being measured, and read from the history   ■ a record   ○ no fresh data"
-
-
-def keys_of(owner: type) -> dict[str, str]:
-    """What the keys that a class itself binds do, by the keys' names."""
-    found: dict[str, list[str]] = {}
-    for it in vars(owner).get("BINDINGS", ()):
-        assert isinstance(it, Binding)
-        found.setdefault(it.tooltip or it.description, []).extend(map(key_name, it.key.split(",")))
-    return {" ".join(keys) if len(keys) < 5 else f"{keys[0]} to {keys[-1]}": text for text, keys in found.items()}
+_KEYS_WIDTH = 19
 
 
-class Help(BaseScreen[None]):
+class HelpScreen(BaseScreen[None]):
+    """Unlike Textual's help panel, it also lists the keys that don't apply at the moment, and can be filtered."""
+
     BINDINGS: ClassVar[list[BindingType]] = [FILTER, BACK]
 
-    def __init__(self, page: BaseScreen[Any]) -> None:
-        super().__init__(PanelView("help", self._draw, filters=True))
-        self._page = page
+    def __init__(self, state: AppState, screen_class: type[BaseScreen[Any]]) -> None:
+        super().__init__(state, TextPanel("help", self._draw, filterable=True))
+        self._screen_class = screen_class
 
-    def place(self) -> str:
+    def location(self) -> str:
         return "help"
 
-    def arrangement(self) -> tuple[Layout, Mapping[str, int]]:
-        return grid("help"), {}
+    def current_layout(self) -> Layout:
+        return grid("help")
 
-    def _draw(self, pad: Viewport) -> PanelContent:
-        own = [it for it in type(self._page).__mro__ if issubclass(it, BaseScreen) and it is not BaseScreen]
-        parts = {
-            "On this screen, with the equal commands": {key: text for it in own for key, text in keys_of(it).items()},
-            "Moving": keys_of(BaseScreen) | keys_of(PanelView),
-            "Everywhere": keys_of(type(self.app)),
+    def _draw(self, viewport: Viewport) -> TextContent:
+        palette = viewport.palette
+        sections: dict[str, Sequence[type[DOMNode]]] = {
+            "On this screen, with the equivalent commands": [self._screen_class],
+            "Moving": [BaseScreen, Panel],
+            "Everywhere": [type(self.app)],
         }
-        lines = []
-        for title, keys in parts.items():
-            lines.append([span(title, pad.ink.bold)])
-            for key, text in keys.items():
-                if matches(pad.filter, key, text):
-                    lines += wrapped(text, pad.width, lead=[cell(f"  {key}", 19, pad.ink.key)])
-            lines.append([])
-        return PanelContent(
-            "Keys", [*lines, [span("Hosts in the top line", pad.ink.bold)], *wrapped(f"  {_MARKS}", pad.width)]
-        )
+        body: list[RenderableType] = []
+        for title, classes in sections.items():
+            table = Table.grid()
+            table.add_column(width=_KEYS_WIDTH, style=palette.highlight)
+            for keys, description in _describe_keys(classes).items():
+                if matches(viewport.filter, keys, description):
+                    table.add_row(plain(f"  {keys}"), plain(description))
+            body += [plain(title, palette.bold), table, plain("")]
+        return TextContent("Keys", [*body, plain("Hosts in the top line", palette.bold), plain(f"  {HOST_MARKS}")])
+
+
+def _describe_keys(classes: Sequence[type[DOMNode]]) -> dict[str, str]:
+    """Return what the keys of these classes do. Keys that do the same are listed together."""
+    keys_by_description: dict[str, list[str]] = {}
+    for owner in classes:
+        for binding in Binding.make_bindings(owner.BINDINGS):
+            keys_by_description.setdefault(binding.tooltip or binding.description, []).append(key_name(binding.key))
+    return {
+        " ".join(keys) if len(keys) < 5 else f"{keys[0]} to {keys[-1]}": description
+        for description, keys in keys_by_description.items()
+    }

@@ -1,247 +1,296 @@
-"""Putting an experiment together, beside its plan."""
+"""The screen for a new experiment: four lists of choices, beside the plan that they make."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
+from textual import work
 from textual.binding import Binding, BindingType
 
 from labctl.errors import InputError, LabError
 from labctl.experiment.plan.build import make_plan
-from labctl.hosts.facts.warnings import host_warnings
-from labctl.operations import experiments
+from labctl.model.results import format_toggles
+from labctl.operations.recipes import list_recipes
 from labctl.recipe.loading import load_recipe
-from labctl.reports.plan import consent_question, plan_text
+from labctl.recipe.model import Recipe
+from labctl.reports.blocks import Paragraph
+from labctl.reports.consent import experiment_consent
+from labctl.reports.plan import plan_blocks, plan_warnings
 from labctl.toggles.planning.build import available_toggles
 from labctl.toggles.profiles import parse_toggles
-from labctl.tui.actions.experiments import start
+from labctl.tui.actions import experiments
+from labctl.tui.crash import exit_on_crash
+from labctl.tui.dialogs.input import InputDialog
 from labctl.tui.layouts import Layout, Track, grid
-from labctl.tui.screens import new_panes
+from labctl.tui.screens import new_experiment_lists as lists
 from labctl.tui.screens.base import BACK, FILTER, WIDE, BaseScreen
-from labctl.tui.screens.dialogs import InputDialog
-from labctl.tui.screens.new_panes import MORE
-from labctl.tui.screens.toggles import Preview, TogglePicker, written
+from labctl.tui.screens.new_experiment_lists import ADD_ROW, EACH_ROW
+from labctl.tui.screens.plan_preview import PlanPreview
+from labctl.tui.screens.toggles import TogglePicker
 from labctl.tui.state.app_state import AppState
-from labctl.tui.state.form import EACH, ExperimentForm, Parameter
+from labctl.tui.state.form import ExperimentForm, Parameter
 from labctl.tui.state.inspection_cache import InspectionCache
-from labctl.tui.widgets.panel import PanelView
+from labctl.tui.widgets.table_panel import TablePanel
+from labctl.tui.widgets.text_panel import TextPanel
 
 _LISTS = ("hosts", "recipes", "parameters", "profiles")
-_TALL = 44
+_MIN_HEIGHT_FOR_ALL_LISTS = 44
 
 
-class NewExperiment(BaseScreen[None]):
+class NewExperimentScreen(BaseScreen[None]):
+    """Holds an `ExperimentForm`, and plans it again after each change."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding(
-            "r", "run", "run", tooltip="Check the hosts again, show the plan, and ask before starting (labctl run)"
-        ),
+        Binding("r", "run", "run", tooltip="Check the hosts again, show the plan, and ask to start it (labctl run)"),
         Binding("space,enter", "choose", "choose", tooltip="Tick, pick or edit the row (-H, RECIPE, --set, -p)"),
-        Binding("tab", "turn(1)", "next list", tooltip="To the next list; a digit goes straight to one"),
-        Binding("t", "toggles", "toggles", tooltip='Add a profile of toggles, or edit the one here (-p "TOGGLE...")'),
+        Binding("tab", "cycle_panel(1)", "next list", tooltip="To the next list; a digit goes straight to one"),
         Binding("b", "baseline", "baseline", tooltip="Compare the others against this profile (the first -p)"),
-        Binding("x,delete", "reset", "reset", tooltip="Take the recipe's own value again"),
+        Binding("x,delete", "reset", "reset", tooltip="Go back to the recipe's own value"),
+        Binding("t", "toggles", "toggles", tooltip='Add a profile of toggles, or edit this one (-p "TOGGLE...")'),
         Binding("w", "save", "save recipe", tooltip="Save these choices among your recipes (labctl recipes)"),
-        Binding("y", "copy", "copy command", tooltip="Copy the equal `labctl run` line"),
+        Binding("y", "copy", "copy command", tooltip="Copy the equivalent `labctl run` command"),
         FILTER,
         BACK,
     ]
 
-    def __init__(self, lab: AppState) -> None:
-        draws = (
-            lambda pad: new_panes.draw_hosts(self.scene.hosts, self.draft, pad),
-            lambda pad: new_panes.draw_recipes(self._recipes, self.draft, self.panes["recipes"].row, pad),
-            lambda pad: new_panes.draw_parameters(self._parameters, self.draft, pad),
-            lambda pad: new_panes.draw_profiles(self._known, self._chosen, self.draft, pad),
-        )
+    def __init__(self, state: AppState) -> None:
         super().__init__(
-            *(PanelView(name, draws[at], number=at + 1, filters=True) for at, name in enumerate(_LISTS)),
-            PanelView("plan", lambda pad: self._preview.drawing(pad), number=5),
+            state,
+            TablePanel("hosts", lambda viewport: lists.draw_hosts(self.snapshot.hosts, self.form, viewport), number=1),
+            TablePanel(
+                "recipes",
+                lambda viewport: lists.draw_recipes(self._recipes, self.form, viewport),
+                number=2,
+                describe_row=lambda name: self._recipes.get(name, ""),
+            ),
+            TablePanel(
+                "parameters", lambda viewport: lists.draw_parameters(self._parameters, self.form, viewport), number=3
+            ),
+            TablePanel(
+                "profiles",
+                lambda viewport: lists.draw_profiles(self._named_profiles, self._chosen_profiles, self.form, viewport),
+                number=4,
+            ),
+            TextPanel("plan", lambda viewport: self._preview.draw(viewport), number=5),
         )
-        self.current = self._open = self.panes["recipes"]
-        self._recipes: dict[str, str] = new_panes.recipe_descriptions()
-        self._scout = InspectionCache(lab.login, lab.history, lambda: self._take(self.draft))
-        self.draft: ExperimentForm = ExperimentForm((lab.selected,))
-        self.panes["hosts"].row = lab.selected
+        self.form: ExperimentForm = ExperimentForm((state.selected_host,))
+        self.current_panel = self.panels["recipes"]
+        self.panels["hosts"].cursor_key = state.selected_host
+        self._open_list = "recipes"
+        self._recipes: dict[str, str] = _recipe_descriptions()
+        self._inspections = InspectionCache(state.login, state.history)
         self._parameters: list[Parameter] = []
-        self._known: dict[str, Mapping[str, str]] = {}
-        self._chosen: tuple[str, ...] = ()
-        self._preview: Preview = Preview("")
+        self._named_profiles: dict[str, Mapping[str, str]] = {}
+        self._chosen_profiles: tuple[str, ...] = ()
+        self._preview: PlanPreview = PlanPreview()
 
     def on_mount(self) -> None:
-        self._take(self.draft)
+        self._set_form(self.form)
 
-    def on_unmount(self) -> None:
-        self._scout.close()
-
-    def place(self) -> str:
+    def location(self) -> str:
         return "new experiment"
 
-    def arrangement(self) -> tuple[Layout, Mapping[str, int]]:
-        """Where the lists don't all fit, the others fold to a line each."""
+    def current_layout(self) -> Layout:
+        """Show all lists if they fit. Otherwise open the one that last had the focus, and fold the others."""
         width, height = self.app.size
-        self._open = self.current if self.current.id in _LISTS else self._open
-        if width >= WIDE and height >= _TALL:
-            rows = ("hosts hosts plan", "recipes recipes plan", "parameters profiles plan")
-            return grid(*rows, columns=(4, 5, 6), rows=("auto", 3, 4)), {"hosts": len(self.scene.hosts) + 2}
-        shares: list[Track] = [1 if name == self._open.id else "auto" for name in _LISTS]
-        return grid(*(f"{name} plan" for name in _LISTS), rows=shares), {}
+        if self.current_panel.area in _LISTS:
+            self._open_list = self.current_panel.area
+        if width >= WIDE and height >= _MIN_HEIGHT_FOR_ALL_LISTS:
+            names = ("hosts hosts plan", "recipes recipes plan", "parameters profiles plan")
+            return grid(*names, columns=(4, 5, 6), rows=("auto", 3, 4))
+        rows: list[Track] = [1 if name == self._open_list else "auto" for name in _LISTS]
+        return grid(*(f"{name} plan" for name in _LISTS), rows=rows)
 
-    def renew(self) -> None:
-        self.panes["hosts"].redraw()
+    def auto_heights(self) -> Mapping[str, int]:
+        width, height = self.app.size
+        shows_all = width >= WIDE and height >= _MIN_HEIGHT_FOR_ALL_LISTS
+        return {"hosts": len(self.snapshot.hosts) + 2} if shows_all else {}
 
-    def conditions(self) -> Mapping[str, Callable[[], object]]:
-        pane, row = self.current.id, self.current.row
+    def refresh_panels(self) -> None:
+        self.panels["hosts"].redraw()
+
+    def action_conditions(self) -> Mapping[str, object]:
+        area, key = self.current_panel.area, self.current_panel.cursor_key
         return {
-            "choose": lambda: pane in _LISTS,
-            "baseline": lambda: pane == "profiles" and row not in (EACH, MORE, *self._chosen[:1]),
-            "reset": lambda: pane == "parameters" and row in self.draft.values,
+            "choose": area in _LISTS,
+            "baseline": area == "profiles" and key not in (None, EACH_ROW, ADD_ROW, *self._chosen_profiles[:1]),
+            "reset": area == "parameters" and key in self.form.values,
         }
 
-    def on_pane_moved(self) -> None:
-        self.panes["recipes"].redraw()
+    def on_panel_cursor_moved(self) -> None:
         self.update()
 
+    def on_table_panel_row_clicked(self) -> None:
+        self.action_choose()
+
     def action_choose(self) -> None:
-        draft, pane, row = self.draft, self.current.id, self.current.row
-        if row is None:
-            return
-        if pane == "hosts":
-            ticked = {*draft.hosts} ^ {row}
-            self._take(replace(draft, hosts=tuple(it.name for it in self.scene.hosts if it.name in ticked)))
-        elif pane == "recipes":
-            self._choose_recipe(row)
-        elif pane == "parameters":
-            self._edit(row)
-        elif row == MORE:
-            self.action_toggles()
-        elif row == EACH:
-            self._take(replace(draft, each=not draft.each))
-        else:
-            self._profiles([it for it in self._chosen if it != row] if row in self._chosen else [*self._chosen, row])
+        if key := self.current_panel.cursor_key:
+            handlers = {
+                "hosts": self._toggle_host,
+                "recipes": self._choose_recipe,
+                "parameters": self._edit_parameter,
+                "profiles": self._toggle_profile,
+            }
+            handlers[self.current_panel.area](key)
 
     def action_baseline(self) -> None:
-        self._profiles([self.current.row or "", *self._chosen])
+        if name := self.current_panel.cursor_key:
+            self._set_profiles([name, *self._chosen_profiles])
 
     def action_reset(self) -> None:
-        values = {key: value for key, value in self.draft.values.items() if key != self.current.row}
-        self._take(replace(self.draft, values=values))
+        if key := self.current_panel.cursor_key:
+            self._set_form(self.form.without_value(key))
 
     def action_toggles(self) -> None:
-        self.labctl.attempt("picking toggles", self._pick_toggles)
+        self.run_task("picking toggles", self._pick_toggles)
 
-    def action_save(self) -> None:
-        def saved(name: str | None) -> None:
-            if name:
-                self._recipes = new_panes.recipe_descriptions()
-                self._take(ExperimentForm(self.draft.hosts, name.removesuffix(".toml")))
-                self.labctl.say(f"Saved. `labctl run {self.draft.recipe}` runs it.")
-
-        text = "Its name. It holds the parameters and profiles, but not the hosts or the seed."
-        self.app.push_screen(InputDialog("Save as a recipe", text, check=self.draft.save), saved)
+    @work
+    async def action_save(self) -> None:
+        text = "The recipe's name. It will hold the parameters and profiles, but not the hosts or the seed."
+        if name := await self.app.push_screen_wait(InputDialog("Save as a recipe", text, check=self.form.save)):
+            self._recipes = _recipe_descriptions()
+            self._set_form(ExperimentForm(self.form.hosts, name.removesuffix(".toml")))
+            self.notify(f"Saved. `labctl run {self.form.recipe}` runs it.")
 
     def action_copy(self) -> None:
         if self._preview.command:
-            self.labctl.copy(self._preview.command)
+            self.copy_command(self._preview.command)
 
     def action_run(self) -> None:
-        app = self.labctl
+        self.run_task("starting the experiment", lambda: experiments.run(self.app, self.state, self.form.request()))
 
-        async def run() -> None:
-            await start(app, experiments.prepare(self.draft.request(), app.lab.login, app.lab.history))
-
-        app.attempt("starting the experiment", run)
-
-    def _take(self, draft: ExperimentForm) -> None:
-        self.draft = draft
+    def _set_form(self, form: ExperimentForm) -> None:
+        self.form = form
         try:
-            self._parameters, self._known = draft.parameters(), draft.known_profiles()
-            self._chosen = draft.chosen_profiles()
+            self._parameters = form.parameters()
+            self._named_profiles, self._chosen_profiles = form.named_profiles(), form.chosen_profiles()
         except InputError:
-            # The plan says what is wrong with the recipe.
-            self._parameters = [Parameter(key, key, value) for key, value in draft.values.items()]
-            self._known, self._chosen = {}, ()
-        self._preview = self._previewed(draft)
-        for pane in self.panes.values():
-            pane.redraw()
+            # The recipe is broken, and the preview says how.
+            self._parameters = [Parameter(key, key, value) for key, value in form.values.items()]
+            self._named_profiles, self._chosen_profiles = {}, ()
+        self._preview = self._make_preview(form)
+        for panel in self.panels.values():
+            panel.redraw()
         self.update()
 
-    def _previewed(self, draft: ExperimentForm) -> Preview:
+    def _make_preview(self, form: ExperimentForm) -> PlanPreview:
+        """Plan a form. If its hosts have not been inspected yet, start that, which previews the form again."""
         command = ""
         try:
-            request = draft.request()
-            command, recipe = request.command(), request.load()
-            looks = self._scout.looks(recipe, draft.hosts)
-            if looks is None:
-                return Preview(f"Looking at {', '.join(draft.hosts)}…", command=command)
-            plan = make_plan(recipe, looks, seed=request.seed, budget_s=request.budget_s())
+            request = form.request()
+            command = request.command()
+            recipe = request.load()
+            inspections = self._inspections.get(recipe, form.hosts)
+            if inspections is None:
+                self._inspect_hosts(recipe, form.hosts)
+                return PlanPreview([Paragraph(f"Inspecting {', '.join(form.hosts)}…")], command=command)
+            plan = make_plan(recipe, inspections, seed=request.seed, budget_s=request.budget_s())
         except LabError as error:
-            return Preview("", refusals=[str(error)], command=command)
-        own = (text for it in plan.hosts for text in [*it.warnings, *host_warnings(it.inspection.facts)])
-        warnings = dict.fromkeys([*plan.warnings, *own])
-        # Its first line is the recipe's description, which the list of recipes has.
-        text = plan_text(plan).partition("\n")[2].replace("\n\n", "\n", 1)
-        text = "\n\n".join(filter(None, [text, "" if plan.refusals else consent_question(plan)]))
-        return Preview(text, list(warnings), [str(it) for it in plan.refusals], command)
+            return PlanPreview(refusals=[str(error)], command=command)
+        consent = [] if plan.refusals else experiment_consent(plan)
+        refusals = [str(refusal) for refusal in plan.refusals]
+        return PlanPreview(
+            plan_blocks(plan, title=False) + consent, plan_warnings(plan, advice=True), refusals, command
+        )
 
-    def _profiles(self, names: list[str]) -> None:
-        if self._known:
-            self._take(self.draft.with_profiles(names))
+    @work
+    async def _inspect_hosts(self, recipe: Recipe, hosts: Sequence[str]) -> None:
+        with exit_on_crash(self.app):
+            await self._inspections.load(recipe, hosts)
+            self._set_form(self.form)
 
-    def _choose_recipe(self, row: str) -> None:
-        def picked(name: str | None) -> None:
-            if name and name != self.draft.recipe:
-                self._recipes.setdefault(name, "")
-                self._take(ExperimentForm(self.draft.hosts, name))
+    def _toggle_host(self, name: str) -> None:
+        ticked = set(self.form.hosts) ^ {name}
+        self._set_form(
+            replace(self.form, hosts=tuple(host.name for host in self.snapshot.hosts if host.name in ticked))
+        )
 
-        if row == MORE:
-            self.app.push_screen(
-                InputDialog("A recipe from a file", "The path of a TOML file.", check=load_recipe), picked
-            )
+    def _toggle_profile(self, key: str) -> None:
+        if key == ADD_ROW:
+            self.action_toggles()
+        elif key == EACH_ROW:
+            self._set_form(replace(self.form, each=not self.form.each))
+        elif key in self._chosen_profiles:
+            self._set_profiles([name for name in self._chosen_profiles if name != key])
         else:
-            picked(row)
+            self._set_profiles([*self._chosen_profiles, key])
 
-    def _edit(self, row: str) -> None:
-        def changed(text: str) -> ExperimentForm:
-            key, equals, value = text.partition("=") if row == MORE else (row, "=", text)
-            if not equals or not key.strip():
-                raise InputError("write KEY=VALUE")
-            return self.draft.with_value(key.strip(), value.strip())
+    def _set_profiles(self, names: Sequence[str]) -> None:
+        if self._named_profiles:  # which a broken recipe has none of
+            self._set_form(self.form.with_profiles(names))
 
-        def typed(text: str | None) -> None:
-            if text is not None and text != now.value:
-                self._take(changed(text))
+    @work
+    async def _choose_recipe(self, key: str) -> None:
+        name: str | None = key
+        if key == ADD_ROW:
+            dialog = InputDialog("A recipe from a file", "The path of a TOML file.", check=load_recipe)
+            name = await self.app.push_screen_wait(dialog)
+        if name and name != self.form.recipe:
+            self._recipes.setdefault(name, "")
+            self._set_form(ExperimentForm(self.form.hosts, name))
 
-        now = next((it for it in self._parameters if it.key == row), Parameter(MORE, "Another key", ""))
-        text = "Leave it empty for the recipe's own value. A list, such as [1, 4], sweeps a workload's parameter."
-        if row == MORE:
+    @work
+    async def _edit_parameter(self, key: str) -> None:
+        if key == ADD_ROW:
+            parameter = Parameter(ADD_ROW, "Another key", "")
             text = "KEY=VALUE, as for --set: server.settings.work_mem=64MB, or toggles.governor=performance."
-        check = lambda text: text == now.value or changed(text)  # noqa: E731
-        self.app.push_screen(InputDialog(now.label, text, now.value, check=check, suggestions=now.choices), typed)
+        else:
+            parameter = next(parameter for parameter in self._parameters if parameter.key == key)
+            text = "Leave it empty for the recipe's own value. A list, such as [1, 4], sweeps a workload's parameter."
+
+        def edited_form(typed: str) -> ExperimentForm:
+            if typed == parameter.value:
+                return self.form
+            if key != ADD_ROW:
+                return self.form.with_value(key, typed)
+            typed_key, equals, value = typed.partition("=")
+            if not equals or not typed_key.strip():
+                raise InputError("write KEY=VALUE")
+            return self.form.with_value(typed_key.strip(), value.strip())
+
+        dialog = InputDialog(parameter.label, text, parameter.value, check=edited_form, suggestions=parameter.choices)
+        if (typed := await self.app.push_screen_wait(dialog)) is not None:
+            self._set_form(edited_form(typed))
 
     async def _pick_toggles(self) -> None:
-        draft = self.draft
-        while (looks := self._scout.looks(draft.request().load(), draft.hosts)) is None:
-            await self._scout.wait()
-        look = next((it for it in looks if not it.error), looks[0])
-        if look.error:
-            raise look.error
-        row = self.current.row if self.current.id == "profiles" else None
-        edited = row if row in self._chosen and row not in self._known else None
-        preview = partial(self._with_toggles, edited)
+        """Open the toggle picker for a new profile, or for the one under the cursor if it was built from toggles."""
+        recipe, hosts = self.form.request().load(), self.form.hosts
+        await self._inspections.load(recipe, hosts)
+        inspections = self._inspections.get(recipe, hosts) or []
+        inspection = next((inspection for inspection in inspections if not inspection.error), inspections[0])
+        if inspection.error:
+            raise inspection.error
+        if not self.is_active:
+            return
+        key = self.current_panel.cursor_key if self.current_panel.area == "profiles" else None
+        edited = key if key in self._chosen_profiles and key not in self._named_profiles else None
+        form_with = partial(self._form_with_toggles, edited)
         picker = TogglePicker(
-            f"Toggles for a profile, as {look.host} offers them",
-            available_toggles(look.facts, look.preflight),
+            self.state,
+            f"Toggles for a profile, as {inspection.host} offers them",
+            available_toggles(inspection.facts, inspection.preflight),
             parse_toggles(edited) if edited else {},
-            lambda toggles: self._previewed(preview(toggles)),
+            lambda toggles: self._make_preview(form_with(toggles)),
         )
-        if self.is_active and (toggles := await self.labctl.ask(picker)):
-            self.current, self.panes["profiles"].row = self.panes["profiles"], written(toggles)
-            self._take(preview(toggles))
+        if toggles := await self.app.push_screen_wait(picker):
+            self.current_panel = self.panels["profiles"]
+            self.current_panel.cursor_key = format_toggles(toggles)
+            self._set_form(form_with(toggles))
 
-    def _with_toggles(self, edited: str | None, toggles: Mapping[str, str]) -> ExperimentForm:
-        """The first profile that the user builds replaces all of the recipe's but its baseline, as `-p` does."""
-        name = written(toggles)
+    def _form_with_toggles(self, edited: str | None, toggles: Mapping[str, str]) -> ExperimentForm:
+        """Return the form with a profile of these toggles, in place of `edited` or after the chosen profiles.
+
+        The first profile that the user builds replaces all of the recipe's own but its baseline, as `-p` does.
+        """
+        new_name = format_toggles(toggles)
         if edited:
-            return self.draft.with_profiles([name if it == edited else it for it in self._chosen])
-        return self.draft.with_profiles([*(self._chosen if self.draft.profiles else self._chosen[:1]), name])
+            return self.form.with_profiles([new_name if name == edited else name for name in self._chosen_profiles])
+        others = self._chosen_profiles if self.form.profiles else self._chosen_profiles[:1]
+        return self.form.with_profiles([*others, new_name])
+
+
+def _recipe_descriptions() -> dict[str, str]:
+    """Return each recipe's description, or why its file can't be read. `quick` comes first."""
+    recipes = sorted(list_recipes(), key=lambda recipe: recipe.name != "quick")
+    return {recipe.name: recipe.error or recipe.description for recipe in recipes}

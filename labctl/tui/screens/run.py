@@ -1,4 +1,4 @@
-"""One run: its curve, its cores, the host's state, and the generator's raw output."""
+"""The run screen: one run's curve, cores and state, and the raw output of its load generator."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -7,63 +7,70 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from labctl.errors import LabError
-from labctl.history.store import History
-from labctl.hosts.facts.vulnerabilities import classify
 from labctl.model.results import Run
+from labctl.reports.host import run_blocks
+from labctl.reports.render.text import RichBlocks
+from labctl.tui.content import TextContent, Viewport
 from labctl.tui.layouts import Layout, grid
 from labctl.tui.panels import chart, cores
-from labctl.tui.screens.base import BACK, FILTER, WIDE, BaseScreen
+from labctl.tui.screens.base import BACK, FILTER, WIDE, ZOOM, BaseScreen
+from labctl.tui.state.app_state import AppState
 from labctl.tui.state.experiment_reader import ExperimentReader
 from labctl.tui.state.snapshot import Snapshot
-from labctl.tui.text import Line, PanelContent, Viewport, cell, matches, span, wrapped
-from labctl.tui.widgets.panel import PanelView
-from labctl.units import format_duration, format_number
+from labctl.tui.text import matches, plain
+from labctl.tui.widgets.live_panel import LivePanel
+from labctl.tui.widgets.text_panel import TextPanel
 
-_MOST_OUTPUT_LINES = 5000
+_MAX_OUTPUT_LINES = 5000
 
 
-class RunPage(BaseScreen[None]):
+class RunScreen(BaseScreen[None]):
+    """Shows one of an experiment's runs, and steps through the others."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("comma", "step(-1)", "run", tooltip="Show the run before"),
-        Binding("full_stop", "step(1)", "run", tooltip="Show the next run"),
-        Binding("z,enter", "zoom", "zoom", tooltip="Give the pane the whole screen, or take it back"),
-        Binding("y", "copy", "copy command", tooltip="Copy the command that made the load"),
+        Binding("comma", "step_run(-1)", "Show the previous run", show=False),
+        Binding("full_stop", "step_run(1)", "run", key_display=", .", tooltip="Show the next run"),
+        ZOOM,
+        Binding("y", "copy", "copy command", tooltip="Copy the command that generated the load"),
         FILTER,
         BACK,
     ]
 
-    def __init__(self, history: History, experiment: int, runs: Sequence[Run], shown: int) -> None:
+    def __init__(self, state: AppState, experiment_id: int, runs: Sequence[Run], run_id: int) -> None:
         super().__init__(
-            PanelView("chart", lambda pad: chart.draw(self._past, pad), number=1),
-            PanelView("cores", lambda pad: cores.draw(self._past, pad), number=2),
-            PanelView("output", self._draw_output, number=3, filters=True),
-            PanelView(
-                "state", lambda pad: PanelContent("Figures and state", _state(self._runs[self._at], pad)), number=4
-            ),
+            state,
+            LivePanel("chart", lambda viewport: chart.draw(self._run_snapshot, viewport), number=1),
+            LivePanel("cores", lambda viewport: cores.draw(self._run_snapshot, viewport), number=2),
+            TextPanel("output", self._draw_output, number=3, filterable=True),
+            TextPanel("state", self._draw_state, number=4),
         )
-        self._history, self._watch, self._runs = history, ExperimentReader(history, experiment), runs
+        self._runs = runs
         self._zoomed = False
-        self._watch.refresh("")
-        self._load([it.id for it in runs].index(shown))
+        self._reader = ExperimentReader(state.history, experiment_id)
+        self._reader.refresh(selected_host="")
+        self._load_run([run.id for run in runs].index(run_id))
 
-    def place(self) -> str:
-        return f"#{self._watch.id}, run {self._at + 1} of {len(self._runs)}"
+    def location(self) -> str:
+        return f"#{self._reader.id}, run {self._index + 1} of {len(self._runs)}"
 
-    def arrangement(self) -> tuple[Layout, Mapping[str, int]]:
+    def current_layout(self) -> Layout:
         if self._zoomed:
-            return grid(self.current.id or ""), {}
+            return grid(self.current_panel.area)
         if self.app.size.width >= WIDE:
-            wanted = {"cores": 6 + len(self._past.host.cores.cpus if self._past.host.cores else ())}
-            return grid("chart cores", "chart state", "output state", columns=(3, 2), rows=("auto", 1, 2)), wanted
-        return grid("chart cores", "output state", columns=(1, 1), rows=(1, 1)), {}
+            return grid("chart cores", "chart state", "output state", columns=(3, 2), rows=("auto", 1, 2))
+        return grid("chart cores", "output state")
 
-    def action_step(self, step: int) -> None:
+    def auto_heights(self) -> Mapping[str, int]:
+        sample = self._run_snapshot.host.cores
+        return {"cores": 6 + (len(sample.cpus) if sample else 0)}
+
+    def action_step_run(self, step: int) -> None:
         try:
-            self._load(max(0, min(len(self._runs) - 1, self._at + step)))
+            self._load_run(max(0, min(len(self._runs) - 1, self._index + step)))
         except LabError as error:
-            self.labctl.say(str(error), warning=True)
-        for pane in self.panes.values():
-            pane.redraw()
+            self.notify(str(error), severity="warning")
+        for panel in self.panels.values():
+            panel.redraw()
         self.update()
 
     def action_zoom(self) -> None:
@@ -71,62 +78,32 @@ class RunPage(BaseScreen[None]):
         self.update()
 
     def action_back(self) -> None:
-        if self._zoomed and not self.current.filter:
+        if self._zoomed and not self.current_panel.filter:
             self.action_zoom()
         else:
             super().action_back()
 
     def action_copy(self) -> None:
-        self.labctl.copy(self._runs[self._at].command)
+        self.copy_command(self._runs[self._index].command)
 
-    def _load(self, at: int) -> None:
-        run = self._runs[at]
-        view = self._watch.view_during(run.host, run)
-        self._past = Snapshot(time.time(), (view,), view, self._watch.standing(run.host, run.id))
-        self._at, self._output = at, self._history.output(run.id)
+    def _load_run(self, index: int) -> None:
+        run = self._runs[index]
+        host = self._reader.host_during(run.host, run)
+        snapshot = Snapshot(time.time(), (host,), host, self._reader.experiment_view(run.host, run.id))
+        self._output = self.state.history.output(run.id)
+        self._index, self._run_snapshot = index, snapshot
 
-    def _draw_output(self, pad: Viewport) -> PanelContent:
-        command, ink = self._runs[self._at].command, pad.ink
-        texts = [it for it in self._output.splitlines() if matches(pad.filter, it)]
-        half = _MOST_OUTPUT_LINES // 2
-        if len(texts) > _MOST_OUTPUT_LINES:
-            texts[half:-half] = [f"… {len(texts) - 2 * half:,} more lines, which a filter searches too …"]
-        lines = (
-            wrapped(command, pad.width, ink.accent, lead=[span("$ ", ink.faint)]) if command and not pad.filter else []
-        )
-        lines += [line for it in texts for line in wrapped(it, pad.width)]
-        return PanelContent("Raw output", lines or wrapped("There is none.", pad.width, ink.faint))
+    def _draw_output(self, viewport: Viewport) -> TextContent:
+        command, palette = self._runs[self._index].command, viewport.palette
+        lines = [line for line in self._output.splitlines() if matches(viewport.filter, line)]
+        if len(lines) > _MAX_OUTPUT_LINES:
+            half = _MAX_OUTPUT_LINES // 2
+            lines[half:-half] = [f"… {len(lines) - 2 * half:,} more lines, which a filter also searches …"]
+        body = [plain(f"$ {command}", palette.accent)] if command and not viewport.filter else []
+        if lines:
+            body.append(plain("\n".join(lines)))
+        return TextContent("Raw output", body or [plain("There is no output to show.", palette.faint)])
 
-
-def _state(run: Run, pad: Viewport) -> list[Line]:
-    ink, width, state = pad.ink, pad.width, run.state
-    took = f", {format_duration(run.ended - run.started)}" if run.started and run.ended else ""
-    where = f"round {run.round}, attempt {run.attempt}" if run.round else "not in a round"
-    lines = wrapped(f"{run.profile} on {run.host}: {run.status}; {where}{took}", width, ink.bold)
-    lines += wrapped(run.error, width, ink.bad) if run.error else []
-    lines += [line for it in run.warnings for line in wrapped(it, width, ink.warn, lead=[span("! ", ink.warn)])]
-    parts: dict[str, Mapping[str, object]] = {
-        "Metrics": {name: format_number(it.value) for name, it in run.metrics.items()}
-    }
-    if state:
-        parts["Host"] = {
-            "toggles": " ".join(f"{name}={value}" for name, value in state.toggles.items()) or "none",
-            "not verified": ", ".join(state.unverified),
-            "open to": ", ".join(state.exposed),
-            "kernel": state.kernel,
-            "cmdline": state.cmdline,
-        }
-        parts["Vulnerabilities"] = {
-            name: text for name, text in state.vulnerabilities.items() if classify(text) != "not_affected"
-        }
-    parts |= {"Parameters": run.params, "Held the same for all runs": run.identity}
-    for title, values in parts.items():
-        shown = {name: str(value) for name, value in values.items() if value not in (None, "", [], {})}
-        lines += [[], [span(title, ink.key)]] if shown else []
-        margin = max(map(len, shown), default=0) + 2
-        for name, text in shown.items():
-            if margin + min(len(text), 24) <= width:
-                lines += wrapped(text, width, lead=[cell(name, margin, ink.faint)])
-            else:
-                lines += [[span(name, ink.faint)], *wrapped(text, width, lead=[span("  ")])]
-    return lines
+    def _draw_state(self, viewport: Viewport) -> TextContent:
+        blocks = run_blocks(self._runs[self._index])
+        return TextContent("Results and state", [RichBlocks(blocks, viewport.palette.report_styles())])

@@ -1,188 +1,182 @@
-"""Picking toggles, for a profile or to apply by hand, beside what they would do."""
+"""The toggle picker, which builds a profile or chooses toggles to apply by hand."""
 
 import shlex
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar
 
+from textual import work
+from textual.app import App
 from textual.binding import Binding, BindingType
 
 from labctl.errors import LabError
-from labctl.toggles.catalogue.lookup import TOGGLES
+from labctl.reports.blocks import Paragraph
+from labctl.reports.plan import change_blocks
+from labctl.toggles.kinds.registry import TOGGLES
 from labctl.toggles.planning.records import ToggleOption
 from labctl.toggles.profiles import toggles_from
+from labctl.tui.actions import toggles as toggle_actions
+from labctl.tui.columns import Column, Row
+from labctl.tui.content import TableContent, TextContent, Viewport
+from labctl.tui.dialogs.input import InputDialog
 from labctl.tui.layouts import Layout, grid
 from labctl.tui.screens.base import BACK, FILTER, WIDE, BaseScreen
-from labctl.tui.screens.dialogs import InputDialog
-from labctl.tui.text import Column, Line, PanelContent, Viewport, matches, span, table, wrapped
-from labctl.tui.widgets.panel import PanelView
+from labctl.tui.screens.plan_preview import PlanPreview
+from labctl.tui.state.app_state import AppState
+from labctl.tui.text import matches, span
+from labctl.tui.theme import Palette
+from labctl.tui.widgets.table_panel import TablePanel
+from labctl.tui.widgets.text_panel import TextPanel
 
 _COLUMNS = (
-    Column("toggle", least=16),
-    Column("now", least=7),
-    Column("wanted", least=8),
-    Column("way", spare=1),
-    Column("", least=20, spare=2),
+    Column("toggle", min_width=16),
+    Column("now", min_width=7),
+    Column("wanted", min_width=8),
+    Column("via", drop_priority=1),
+    Column("", min_width=20, drop_priority=2),
 )
+_HINT = "Space chooses a value, and its effect is shown here. Nothing is changed before you confirm."
+_NEEDS_SERVER = "it applies only to a server that labctl starts, so use it in an experiment"
 
 
-@dataclass(frozen=True)
-class Preview:
-    """What the choices so far would do."""
+async def pick_and_apply(app: App[Any], state: AppState, host: str) -> None:
+    """Let the user pick toggles for a host, and apply them by hand."""
+    choices = await toggle_actions.read_choices(state, host)
 
-    text: str
-    warnings: Sequence[str] = ()
-    refusals: Sequence[str] = ()
-    command: str = ""
+    def preview(toggles: Mapping[str, str]) -> PlanPreview:
+        changes = choices.preview(toggles)
+        command = shlex.join(["labctl", "apply", host, *(f"{name}={value}" for name, value in toggles.items())])
+        return PlanPreview(change_blocks(changes), changes.warnings, changes.refusals, command)
 
-    def drawing(self, pad: Viewport) -> PanelContent:
-        ink, width = pad.ink, pad.width
-        lines = [line for it in self.refusals for line in wrapped(it, width, ink.bad, lead=[span("✗ ", ink.bad)])]
-        for text in self.text.split("\n"):
-            style = ink.bad if "exposes the host" in text or "UNSUPPORTED" in text else None
-            lines += wrapped(text, width, ink.bold if "reboot" in text and text[:1] != " " else style)
-        lines += [line for it in self.warnings for line in wrapped(it, width, ink.warn, lead=[span("! ", ink.warn)])]
-        foot = wrapped(self.command, width, ink.accent, lead=[span("$ ", ink.faint)]) if self.command else []
-        if len(foot) > max(1, pad.height // 3):
-            lines, foot = lines + foot, []
-        return PanelContent("Plan", lines, [span("refused", ink.bad)] if self.refusals else [], foot=foot)
-
-
-def written(toggles: Mapping[str, str]) -> str:
-    """As `-p` takes them."""
-    return " ".join(f"{name}={shlex.quote(value)}" for name, value in toggles.items())
+    options = [
+        replace(option, supported=False, reason=_NEEDS_SERVER) if option.via == "process" else option
+        for option in choices.options
+    ]
+    if toggles := await app.push_screen_wait(TogglePicker(state, f"Toggles on {host}", options, {}, preview)):
+        await toggle_actions.apply(app, state, host, toggles)
 
 
 class TogglePicker(BaseScreen[dict[str, str] | None]):
+    """Lists a host's toggles beside a preview of the chosen ones. Returns those, or None if the user goes back."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space,right,l", "step(1)", "choose", tooltip="Step to the toggle's next value"),
-        Binding("left,h", "step(-1)", "Step to the value before", show=False),
-        Binding("e", "type", "type a value", tooltip="Type a value, such as kernel words or a size"),
-        Binding("x,delete", "clear", "clear", tooltip="Leave the toggle as it is on the host"),
-        Binding("enter", "accept", "accept", tooltip="Go on with these toggles; nothing is changed yet"),
+        Binding("space,right,l", "step_value(1)", "choose", tooltip="Step to the toggle's next value"),
+        Binding("left,h", "step_value(-1)", "Step to the previous value", show=False),
+        Binding("enter", "accept", "accept", tooltip="Continue with these toggles; nothing is changed yet"),
+        Binding("e", "type_value", "type a value", tooltip="Type a value, such as kernel parameters or a size"),
+        Binding("x,delete", "clear_value", "clear", tooltip="Leave the toggle as it is on the host"),
         FILTER,
         BACK,
     ]
 
     def __init__(
         self,
+        state: AppState,
         title: str,
-        offers: Sequence[ToggleOption],
+        options: Sequence[ToggleOption],
         chosen: Mapping[str, str],
-        preview: Callable[[Mapping[str, str]], Preview],
-        *,
-        by_hand: bool = False,
+        preview: Callable[[Mapping[str, str]], PlanPreview],
     ) -> None:
-        super().__init__(PanelView("toggles", self._draw_toggles, filters=True), PanelView("plan", self._draw_plan))
-        if by_hand:
-            reason = "it holds only for a server that labctl starts, so use it in an experiment"
-            offers = [replace(it, supported=False, reason=reason) if it.via == "process" else it for it in offers]
-        self._offers = {it.name: it for it in sorted(offers, key=lambda it: not it.supported)}
-        self._title, self._chosen, self._preview = title, dict(chosen), preview
+        self._list = TablePanel("toggles", self._draw_list, describe_row=self._describe)
+        super().__init__(state, self._list, TextPanel("plan", self._draw_plan))
+        self._options = {option.name: option for option in sorted(options, key=lambda option: not option.supported)}
+        self._heading, self._chosen, self._preview = title, dict(chosen), preview
 
-    def place(self) -> str:
+    def location(self) -> str:
         return "toggles"
 
-    def arrangement(self) -> tuple[Layout, Mapping[str, int]]:
+    def current_layout(self) -> Layout:
         if self.app.size.width >= WIDE:
-            return grid("toggles plan", columns=(2, 1)), {}
-        return grid("toggles", "plan", rows=(3, 2)), {}
+            return grid("toggles plan", columns=(2, 1))
+        return grid("toggles", "plan", rows=(3, 2))
 
-    def conditions(self) -> Mapping[str, Callable[[], object]]:
-        offer = self._offer()
+    def action_conditions(self) -> Mapping[str, object]:
+        option = self._selected_option()
         return {
-            "step": lambda: offer and offer.supported,
-            "type": lambda: offer and offer.supported,
-            "clear": lambda: offer and offer.name in self._chosen,
-            "accept": lambda: self._chosen,
+            "step_value": option and option.supported,
+            "type_value": option and option.supported,
+            "clear_value": option and option.name in self._chosen,
+            "accept": self._chosen,
         }
 
-    def renew(self) -> None:
-        self.panes["toggles"].redraw()
-
-    def on_pane_moved(self) -> None:
+    def on_panel_cursor_moved(self) -> None:
         self.update()
 
-    def action_step(self, step: int) -> None:
-        if not (offer := self._offer()):
+    async def on_table_panel_row_clicked(self) -> None:
+        await self.run_action("step_value(1)")
+
+    def action_step_value(self, step: int) -> None:
+        if not (option := self._selected_option()):
             return
-        if not offer.values:
-            self.action_type()
+        if not option.values:
+            self.action_type_value()
             return
         # The host's present value comes last, so that the first press asks for a change.
-        values = [None, *sorted(offer.values, key=lambda it: it == offer.current)]
-        at = values.index(self._chosen.get(offer.name)) if self._chosen.get(offer.name) in values else 0
-        self._set(offer.name, values[(at + step) % len(values)])
+        values = [None, *sorted(option.values, key=lambda value: value == option.current)]
+        chosen = self._chosen.get(option.name)
+        index = values.index(chosen) if chosen in values else 0
+        self._set_value(option.name, values[(index + step) % len(values)])
 
-    def action_clear(self) -> None:
-        if offer := self._offer():
-            self._set(offer.name, None)
+    def action_clear_value(self) -> None:
+        if option := self._selected_option():
+            self._set_value(option.name, None)
 
-    def action_type(self) -> None:
-        if not (offer := self._offer()):
+    @work
+    async def action_type_value(self) -> None:
+        if not (option := self._selected_option()):
             return
+        name = option.name
 
-        def checked(value: str) -> str:
-            return toggles_from([f"{offer.name}={value}"])[offer.name]
+        def parse(value: str) -> str:
+            return toggles_from([f"{name}={value}"])[name]
 
-        def typed(value: str | None) -> None:
-            if value:
-                self._set(offer.name, checked(value))
-
-        text = "\n".join(filter(None, [offer.summary, TOGGLES[offer.name].free_form]))
-        ask = InputDialog(offer.name, text, self._chosen.get(offer.name, ""), check=checked, suggestions=offer.values)
-        self.app.push_screen(ask, typed)
+        text = "\n".join(filter(None, [option.summary, TOGGLES[name].free_form]))
+        dialog = InputDialog(name, text, self._chosen.get(name, ""), check=parse, suggestions=option.values)
+        if value := await self.app.push_screen_wait(dialog):
+            self._set_value(name, parse(value))
 
     def action_accept(self) -> None:
         self.dismiss(self._chosen)
 
-    def _offer(self) -> ToggleOption | None:
-        return self._offers.get(self.panes["toggles"].row or "")
+    def _selected_option(self) -> ToggleOption | None:
+        return self._options.get(self._list.cursor_key or "")
 
-    def _set(self, name: str, value: str | None) -> None:
+    def _set_value(self, name: str, value: str | None) -> None:
         if value is None:
             self._chosen.pop(name, None)
         else:
             self._chosen[name] = value
-        self.panes["plan"].redraw()
+        for panel in self.panels.values():
+            panel.redraw()
         self.update()
 
-    def _draw_toggles(self, pad: Viewport) -> PanelContent:
-        ink = pad.ink
-        shown = [it for it in self._offers.values() if matches(pad.filter, it.name, it.via, it.summary)]
-        rows = []
-        for it in shown:
-            grey = None if it.supported else ink.faint
-            wanted = span(self._chosen[it.name], ink.key) if it.name in self._chosen else span("-", ink.faint)
-            about = it.summary if it.supported else it.reason
-            cells = [
-                span(it.name, grey),
-                span(it.current or "", grey),
-                wanted if it.supported else span("can't", grey),
-            ]
-            rows.append([*cells, span(it.via, ink.faint), span(about, grey)])
-        head, lines = table(_COLUMNS, rows, pad.width - 2, ink.faint)
-        offer = self._offer() if self._offer() in shown else next(iter(shown), None)
-        note = span(f"{sum(it.supported for it in self._offers.values())} can be switched here", ink.faint)
-        return PanelContent(self._title, lines, [note], [head], _details(offer, pad), [it.name for it in shown])
+    def _draw_list(self, viewport: Viewport) -> TableContent:
+        rows = {
+            name: self._row(option, viewport.palette)
+            for name, option in self._options.items()
+            if matches(viewport.filter, name, option.via, option.summary)
+        }
+        supported = sum(option.supported for option in self._options.values())
+        return TableContent(self._heading, _COLUMNS, rows, f"{supported} can be switched here")
 
-    def _draw_plan(self, pad: Viewport) -> PanelContent:
-        if not self._chosen:
-            hint = "Space chooses a value. What it would do shows here; nothing is changed before you confirm."
-            return PanelContent("Plan", wrapped(hint, pad.width, pad.ink.faint))
+    def _row(self, option: ToggleOption, palette: Palette) -> Row:
+        if not option.supported:
+            texts = (option.name, option.current or "", "can't", option.via, option.reason)
+            return [span(text, palette.faint) for text in texts]
+        chosen = self._chosen.get(option.name)
+        wanted = span("-", palette.faint) if chosen is None else span(chosen, palette.highlight)
+        via = span(option.via, palette.faint)
+        return [span(option.name), span(option.current or ""), wanted, via, span(option.summary)]
+
+    def _describe(self, name: str) -> str:
+        option = self._options[name]
+        if not option.supported:
+            return f"Not available here: {option.reason}.\n{option.summary}"
+        return f"{option.summary}. Takes {', '.join(option.values) or TOGGLES[name].free_form}."
+
+    def _draw_plan(self, viewport: Viewport) -> TextContent:
         try:
-            return self._preview(self._chosen).drawing(pad)
+            preview = self._preview(self._chosen) if self._chosen else PlanPreview([Paragraph(_HINT, "aside")])
         except LabError as error:
-            return Preview("", refusals=[str(error)]).drawing(pad)
-
-
-def _details(offer: ToggleOption | None, pad: Viewport) -> list[Line]:
-    """Always as high, so that the list doesn't jump."""
-    height = 3 if pad.height < 20 else 5
-    lines: list[Line] = [[span("─" * pad.width, pad.ink.frame)]]
-    if offer and offer.supported:
-        values = ", ".join(offer.values) or TOGGLES[offer.name].free_form
-        lines += wrapped(f"{offer.summary}. Takes {values}.", pad.width)
-    elif offer:
-        lines += wrapped(f"Not here: {offer.reason}.", pad.width, pad.ink.warn) + wrapped(offer.summary, pad.width)
-    return (lines + [[]] * height)[:height]
+            preview = PlanPreview(refusals=[str(error)])
+        return preview.draw(viewport)

@@ -1,1 +1,1 @@
-"""What the screens show, gathered from the hosts and the history. None of it knows Textual."""
+"""What the screens show, gathered from the hosts and the history. Nothing here uses Textual."""

@@ -1,166 +1,202 @@
-"""One experiment, read from the history. Nothing here reaches a host."""
+"""Following one experiment in the history. Nothing here connects to a host."""
 
 import time
 from collections import defaultdict, deque
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from labctl.analysis.compare import compare
+from labctl.analysis import status
+from labctl.analysis.summary import HostSummary, summarise
 from labctl.history.store import History
-from labctl.hosts.facts.read import Facts
-from labctl.hosts.facts.vulnerabilities import WORST_FIRST, Vulnerability, classify
 from labctl.model.experiment import HostRecord, LogLine, Progress
-from labctl.model.results import Comparison, Run
+from labctl.model.facts import WORST_FIRST, Facts, Vulnerability
+from labctl.model.results import Run
+from labctl.model.workload_kinds import workload_kind
+from labctl.operations.results import rounds_done
+from labctl.tui.state.host_monitor import MAX_LOG_LINES, UNSELECTED_SAMPLE_INTERVAL_S
 from labctl.tui.state.sample_cache import SampleCache, mean_cores
-from labctl.tui.state.snapshot import LOAD_SECONDS, ExperimentView, HostView
+from labctl.tui.state.snapshot import LOAD_HISTORY_S, ExperimentView, HostView
 
-LOG_LINES = 500
-_UNSELECTED_SAMPLE_S = 5
-_MOST_SPARKS = 200
-_MOST_MEAN_SECONDS = 30
+_MAX_SPARKLINES = 200
+_MAX_MEAN_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class _Results:
+    """One host's runs and their summary. They are read again when `version` changes."""
+
+    version: object
+    runs: tuple[Run, ...]
+    summary: HostSummary
+    can_resume: bool
 
 
 class ExperimentReader:
+    """Holds an experiment's status, hosts and log, and reads only what is new at each refresh."""
+
     def __init__(self, history: History, id: int) -> None:
-        self._history, self.id = history, id
-        self.experiment = whole = history.experiment(id)
-        self.load_host: str | None = whole.recipe.get("load_host")
+        self.id = id
+        self.experiment = history.experiment(id)
+        self.load_host: str | None = self.experiment.recipe.get("load_host")
         self.views = {
-            it.host: HostView(it.host, "recorded", Facts.from_json(it.facts) if it.facts else None)
-            for it in whole.hosts
+            record.host: HostView(record.host, "recorded", Facts.from_json(record.facts) if record.facts else None)
+            for record in self.experiment.hosts
         }
         if self.load_host:
             self.views[self.load_host] = HostView(self.load_host, "recorded")
-        self.log: deque[LogLine] = deque(maxlen=LOG_LINES)
-        self._exposes = {
-            host.host: {it["name"]: tuple(it.get("exposes", ())) for it in host.plan.get("profiles", ())}
-            for host in whole.hosts
-        }
-        self._curves = SampleCache(history)
+        self.log: deque[LogLine] = deque(maxlen=MAX_LOG_LINES)
+        self._history = history
+        self._plans = {record.host: record.plan for record in self.experiment.hosts}
+        """Read once, because a refresh reads only the brief experiment, which has none."""
+        self._samples = SampleCache(history)
         self._progress: dict[str, Progress] = {}
         self._steps: dict[str, object] = {}
-        self._results: dict[str, tuple[object, tuple[Run, ...], tuple[Comparison, ...]]] = {}
-        self._recorded: tuple[object, HostView] | None = None
-        self._units: dict[str, str] = {}
+        self._results: dict[str, _Results] = {}
+        self._past_view: tuple[object, HostView] | None = None
 
-    def refresh(self, selected: str) -> None:
-        history = self._history
-        self.experiment = history.experiment(self.id, brief=True)
-        self._progress = history.progress(self.id)
-        self.log.extend(history.log(self.id, after=self.log[-1].id if self.log else 0, last=LOG_LINES))
-        facts = None
-        for record in self.experiment.hosts:
-            name, now = record.host, self._progress.get(record.host, Progress())
-            step = (record.status, record.restored, now.step, now.round, now.profile, now.verified)
-            if self._steps.get(name) != step:
-                self._steps[name] = step
-                facts = history.host_values(self.id, "facts") if facts is None else facts
-                seen = Facts.from_json(facts[name]) if name in facts else self.views[name].facts
-                self.views[name] = self._described(record, now, seen)
-        if self.load_host:
-            running = self.experiment.status == "running"
-            link, doing = ("measured", f"#{self.id} makes the load") if running else ("recorded", "made the load")
-            self.views[self.load_host] = replace(self.views[self.load_host], link=link, doing=doing)  # type: ignore[arg-type]
+    def refresh(self, selected_host: str) -> None:
+        """Read the status, the log, and the hosts' latest facts and samples."""
+        self.experiment = self._history.experiment(self.id, brief=True)
+        self._progress = self._history.progress(self.id)
+        last_id = self.log[-1].id if self.log else 0
+        self.log.extend(self._history.log(self.id, after=last_id, last=MAX_LOG_LINES))
+        self._refresh_hosts()
+        self._refresh_load_host()
         for name, view in self.views.items():
-            due = name == selected or not view.cores or time.time() - view.cores.time > _UNSELECTED_SAMPLE_S
-            if view.link == "measured" and due:
-                past = LOAD_SECONDS if name == selected and not view.cores else 1
-                for sample in history.cores(self.id, name, last=past):
-                    if not view.cores or sample.time > view.cores.time:
-                        self.views[name] = self.views[name].sampled(sample)
+            if view.source == "measured":
+                self.views[name] = self._with_new_samples(view, selected=name == selected_host)
 
-    def standing(self, host: str, run_id: int | None = None) -> ExperimentView:
-        """With the run of this id in view, or else the latest that has something to show."""
-        host = self.experiment.hosts[0].host if host == self.load_host else host
+    def experiment_view(self, host: str, run_id: int | None = None) -> ExperimentView:
+        """Return one host's part, with this run selected or else the latest one that has samples."""
+        if host == self.load_host:
+            host = self.experiment.hosts[0].host
         progress = self._progress.get(host, Progress())
-        runs, comparisons = self._compared(host, progress)
-        sides: dict[tuple[str, str], list[Run]] = defaultdict(list)
-        for it in runs:
-            if it.status == "ok" or it.id == progress.run:
-                sides[it.case, it.profile].append(it)
-        rates = {key: self._curves.latest_rates(side) for key, side in list(sides.items())[:_MOST_SPARKS]}
-        standing = ExperimentView(self.experiment, host, progress, runs, comparisons, rates, self._exposes[host])
-        if not runs:
-            return standing
-        run = next((it for it in runs if it.id == run_id), None)
-        run = run or next((it for it in reversed(runs[-3:]) if self._curves.curve(it)), runs[-1])
-        others = [it for it in sides.get((run.case, self.experiment.baseline), ()) if it.status == "ok" and it != run]
-        behind = min(others, key=lambda it: (abs((it.round or 0) - (run.round or 0)), it.id), default=None)
-        curve = self._curves.curve(run)
+        results = self._results_of(host, progress)
+        groups: dict[tuple[str, str], list[Run]] = defaultdict(list)
+        for run in results.runs:
+            if run.status == "ok" or run.id == progress.run:
+                groups[run.case, run.profile].append(run)
+        rates = {key: self._samples.recent_rates(runs) for key, runs in list(groups.items())[:_MAX_SPARKLINES]}
+        view = ExperimentView(self.experiment, results.summary, progress, results.runs, rates, results.can_resume)
+        if not results.runs:
+            return view
+        run = self._selected_run(results.runs, run_id)
+        baseline_run = _nearest_run(groups.get((run.case, self.experiment.baseline), ()), run)
         return replace(
-            standing,
+            view,
             run=run,
-            curve=curve,
-            unit=self._unit(run, progress) if curve else "",
-            behind=behind,
-            behind_curve=self._curves.curve(behind) if behind else (),
+            curve=self._samples.curve(run),
+            unit=workload_kind(run.kind).unit,
+            baseline_run=baseline_run,
+            baseline_curve=self._samples.curve(baseline_run) if baseline_run else (),
         )
 
-    def view_during(self, host: str, run: Run | None) -> HostView:
-        """The host as it was while a finished run was measured."""
+    def host_during(self, host: str, run: Run | None) -> HostView:
+        """Return the host as it was during a finished run. For any other run, return it as it is now."""
         view = self.views[host]
         if not run or not run.started or not run.ended:
             return view
-        key = (host, run.id, view.doing, view.changed)
-        if not self._recorded or self._recorded[0] != key:
-            # A run's first and last moments are the server's start and stop.
-            span = run.ended - run.started
-            count = max(1, min(_MOST_MEAN_SECONDS, int(span / 3)))
-            found = self._history.cores(self.id, host, until=run.ended - min(span / 6, 10), last=count)
-            found = [it for it in found if it.time >= run.started]
-            facts = _under(view.facts, run) if view.facts else None
-            note = f"mean of {len(found)} s in the run"
-            past = HostView(host, "recorded", facts, mean_cores(found), (), view.doing, view.error, view.changed)
-            self._recorded = key, replace(past, profile=run.profile, cores_note=note)
-        return self._recorded[1]
+        key = (host, run.id, view.activity, view.change_notice)
+        if not self._past_view or self._past_view[0] != key:
+            # Leave out the run's first and last moments, in which the server starts and stops.
+            length_s = run.ended - run.started
+            count = max(1, min(_MAX_MEAN_SECONDS, int(length_s / 3)))
+            samples = self._history.cores(self.id, host, until=run.ended - min(length_s / 6, 10), last=count)
+            samples = [sample for sample in samples if sample.time >= run.started]
+            past = replace(
+                view,
+                source="recorded",
+                facts=_facts_during(view.facts, run) if view.facts else None,
+                cores=mean_cores(samples),
+                cores_note=f"mean of {len(samples)} s in the run",
+                loads=(),
+                profile=run.profile,
+            )
+            self._past_view = key, past
+        return self._past_view[1]
 
-    def _described(self, record: HostRecord, now: Progress, facts: Facts | None) -> HostView:
-        view, running = self.views[record.host], record.status == "running"
-        where = f"round {now.round}/{self.experiment.rounds}" if now.round else ""
-        doing = ", ".join(filter(None, [where, now.profile, now.step])) if running else record.status
-        changed = ""
-        if not record.restored and running:
-            changed = f"{record.host} is changed until experiment {self.id} ends"
-        elif not record.restored:
-            changed = f"{record.host} is NOT restored after experiment {self.id}; run `labctl restore {record.host}`"
+    def _refresh_hosts(self) -> None:
+        """Update the view of each host that has reached another step. Facts are read only then, since they are big."""
+        moved_on = []
+        for record in self.experiment.hosts:
+            progress = self._progress.get(record.host, Progress())
+            step = (record.status, record.restored, progress.step, progress.round, progress.profile, progress.verified)
+            if self._steps.get(record.host) != step:
+                self._steps[record.host] = step
+                moved_on.append((record, progress))
+        latest_facts = self._history.host_values(self.id, "facts") if moved_on else {}
+        for record, progress in moved_on:
+            view = self._with_status(self.views[record.host], record, progress)
+            if record.host in latest_facts and (facts := Facts.from_json(latest_facts[record.host])) != view.facts:
+                view = replace(view, facts=facts)
+            self.views[record.host] = view
+
+    def _with_status(self, view: HostView, record: HostRecord, progress: Progress) -> HostView:
+        view = replace(view, error=record.error or "")
+        if record.status != "running":
+            notice = status.unrestored_notice(record.host, self.id) if status.is_unrestored(record) else ""
+            activity = f"#{self.id} {record.status}"
+            return replace(view, source="recorded", activity=activity, change_notice=notice, profile="")
+        round = f"round {progress.round}/{self.experiment.rounds}" if progress.round else ""
         return replace(
             view,
-            link="measured" if running else "recorded",
-            facts=view.facts if facts == view.facts else facts,
-            doing=f"#{self.id} {doing}",
-            error=record.error or "",
-            changed=changed,
-            profile=now.profile if running and now.verified else "",
+            source="measured",
+            activity=f"#{self.id} " + ", ".join(filter(None, [round, progress.profile, progress.step])),
+            change_notice="" if record.restored else f"{record.host} is changed until experiment {self.id} ends",
+            profile=progress.profile if progress.verified else "",
         )
 
-    def _compared(self, host: str, progress: Progress) -> tuple[tuple[Run, ...], tuple[Comparison, ...]]:
-        experiment = self.experiment
-        key = (progress.run, progress.runs_done, [it.status for it in experiment.hosts if it.host == host])
-        if host not in self._results or self._results[host][0] != key:
+    def _refresh_load_host(self) -> None:
+        if not self.load_host:
+            return
+        view = self.views[self.load_host]
+        if self.experiment.status == "running":
+            self.views[self.load_host] = replace(view, source="measured", activity=f"#{self.id} generates the load")
+        else:
+            self.views[self.load_host] = replace(view, source="recorded", activity="generated the load")
+
+    def _with_new_samples(self, view: HostView, *, selected: bool) -> HostView:
+        if view.cores and not selected and time.time() - view.cores.time <= UNSELECTED_SAMPLE_INTERVAL_S:
+            return view
+        count = LOAD_HISTORY_S if selected and not view.cores else 1
+        for sample in self._history.cores(self.id, view.name, last=count):
+            if not view.cores or sample.time > view.cores.time:
+                view = view.with_sample(sample)
+        return view
+
+    def _results_of(self, host: str, progress: Progress) -> _Results:
+        record = next(record for record in self.experiment.hosts if record.host == host)
+        version = (progress.run, progress.runs_done, record, self.experiment.status)
+        if host not in self._results or self._results[host].version != version:
             runs = self._history.runs(self.id, host=host, headline_only=True)
-            comparisons = compare(
-                runs, experiment.baseline, margin=experiment.margin, order=experiment.profile_names, headline_only=True
-            )
-            self._results[host] = key, tuple(runs), tuple(comparisons)
-        return self._results[host][1:]
+            records = tuple(replace(record, plan=self._plans[record.host]) for record in self.experiment.hosts)
+            summary = summarise(replace(self.experiment, hosts=records), runs).host(host)
+            can_resume = status.can_resume(self.experiment, rounds_done(self._history, self.id))
+            self._results[host] = _Results(version, tuple(runs), summary, can_resume)
+        return self._results[host]
 
-    def _unit(self, run: Run, progress: Progress) -> str:
-        if run.id == progress.run and progress.unit:
-            self._units[run.kind] = progress.unit
-        if run.kind not in self._units:
-            # Only now, since the workloads take long to import.
-            from labctl.workloads.kinds import KINDS, workload_class
-
-            self._units[run.kind] = workload_class(run.kind).unit if run.kind in KINDS else "a second"
-        return self._units[run.kind]
+    def _selected_run(self, runs: Sequence[Run], run_id: int | None) -> Run:
+        for run in runs:
+            if run.id == run_id:
+                return run
+        return next((run for run in reversed(runs[-3:]) if self._samples.curve(run)), runs[-1])
 
 
-def _under(facts: Facts, run: Run) -> Facts:
+def _nearest_run(candidates: Sequence[Run], run: Run) -> Run | None:
+    """Return the successful run, other than `run` itself, whose round is nearest to that of `run`."""
+    others = [other for other in candidates if other.status == "ok" and other.id != run.id]
+    return min(others, key=lambda other: (abs((other.round or 0) - (run.round or 0)), other.id), default=None)
+
+
+def _facts_during(facts: Facts, run: Run) -> Facts:
+    """Return the facts with the kernel and the vulnerabilities that were verified for a run."""
     if not run.state or not run.state.vulnerabilities:
         return facts
-    found = {name: Vulnerability(classify(text), text) for name, text in run.state.vulnerabilities.items()}
+    reports = {name: Vulnerability.from_text(text) for name, text in run.state.vulnerabilities.items()}
+    worst_first = sorted(reports, key=lambda name: (WORST_FIRST.index(reports[name].state), name))
     return replace(
         facts,
-        vulnerabilities=dict(sorted(found.items(), key=lambda item: (WORST_FIRST.index(item[1].state), item[0]))),
+        vulnerabilities={name: reports[name] for name in worst_first},
         kernel=run.state.kernel or facts.kernel,
         cmdline=run.state.cmdline or facts.cmdline,
     )

@@ -1,4 +1,4 @@
-"""An experiment as the user puts it together, and the plan for it."""
+"""The choices that the user has made for a new experiment."""
 
 import json
 import os
@@ -10,18 +10,24 @@ from typing import Any, Literal, get_args, get_origin
 
 from labctl import paths
 from labctl.errors import InputError
+from labctl.hosts.login import LOCAL
+from labctl.model.experiment import DEFAULT_MARGIN
 from labctl.operations.request import ExperimentRequest
 from labctl.recipe.loading import load_recipe, open_document, recipe_text
+from labctl.recipe.model import Recipe
 from labctl.toggles.profiles import BUILT_IN
 from labctl.workloads.kinds import workload_class
 
-EACH = "--each"
-_FLAGS = ("rounds", "budget", "seed")
-_FIRST = ("duration", "warmup", "clients")
+_FLAG_KEYS = ("rounds", "budget", "seed")
+"""These are flags of `labctl run`. Every other key goes to `--set`."""
+_EXCLUDES = {"rounds": "budget", "budget": "rounds"}
+_LISTED_FIRST = ("duration", "warmup", "clients")
 
 
 @dataclass(frozen=True)
 class Parameter:
+    """One row of the list of parameters."""
+
     key: str
     """As `--set` takes it, or the name of a flag."""
     label: str
@@ -31,81 +37,85 @@ class Parameter:
 
 @dataclass(frozen=True)
 class ExperimentForm:
+    """The hosts, recipe, profiles and parameters of a new experiment. Each change returns a new form."""
+
     hosts: tuple[str, ...]
     recipe: str = "quick"
     profiles: tuple[str, ...] = ()
-    """As `-p` takes them; none for the recipe's own."""
+    """As `-p` takes them. Empty for the recipe's own."""
     each: bool = False
     values: Mapping[str, str] = field(default_factory=dict)
-    """By `Parameter.key`, as typed."""
+    """What the user has typed, by `Parameter.key`."""
 
     def request(self) -> ExperimentRequest:
+        """Return the arguments of the equivalent `labctl run`. Raise InputError if no host is chosen."""
         if not self.hosts:
             raise InputError("no host is chosen")
         return ExperimentRequest(
-            self.recipe,
-            self.hosts,
-            () if self.each else self.profiles,
-            self.each,
-            self._settings(),
-            self._whole("rounds"),
-            self.values.get("budget"),
-            self._whole("seed"),
+            recipe=self.recipe,
+            hosts=self.hosts,
+            profiles=() if self.each else self.profiles,
+            each=self.each,
+            settings=self._settings(),
+            rounds=self._integer("rounds"),
+            budget=self.values.get("budget"),
+            seed=self._integer("seed"),
         )
 
-    def own_profiles(self) -> dict[str, Mapping[str, str]]:
-        return {it.name: it.toggles for it in load_recipe(self.recipe, settings=self._settings()).profiles}
+    def recipe_profiles(self) -> dict[str, Mapping[str, str]]:
+        """Return the toggles of each of the recipe's own profiles."""
+        recipe = load_recipe(self.recipe, settings=self._settings())
+        return {profile.name: profile.toggles for profile in recipe.profiles}
 
     def chosen_profiles(self) -> tuple[str, ...]:
-        """The baseline first."""
-        return () if self.each else self.profiles or tuple(self.own_profiles())
+        """Return the names of the profiles that would run, the baseline first. With `each` there are none yet."""
+        if self.each:
+            return ()
+        return self.profiles or tuple(self.recipe_profiles())
 
-    def known_profiles(self) -> dict[str, Mapping[str, str]]:
-        own = self.own_profiles()
+    def named_profiles(self) -> dict[str, Mapping[str, str]]:
+        """Return the toggles of each profile that can be chosen by name: the recipe's, then the built-in ones."""
+        own = self.recipe_profiles()
         return own | {name: toggles for name, toggles in BUILT_IN.items() if name not in own}
 
     def with_profiles(self, names: Sequence[str]) -> "ExperimentForm":
-        """A lone profile gets `as-is` as its baseline, as it does on the command line."""
-        names = list(dict.fromkeys(names if len(names) > 1 else ["as-is", *names]))
-        return replace(self, each=False, profiles=() if names == list(self.own_profiles()) else tuple(names))
+        """Return the form with these profiles. A single one gets `as-is` as its baseline, as on the command line."""
+        unique = tuple(dict.fromkeys(names if len(names) > 1 else ["as-is", *names]))
+        return replace(self, each=False, profiles=() if unique == tuple(self.recipe_profiles()) else unique)
 
     def with_value(self, key: str, value: str) -> "ExperimentForm":
-        """An empty value is the recipe's own. Raises InputError for one that the recipe can't have."""
-        rival = {"rounds": "budget", "budget": "rounds"}.get(key) if value else None
-        values = {name: it for name, it in self.values.items() if name not in (key, rival)}
-        draft = replace(self, values=values | ({key: value} if value else {}))
-        replace(draft, hosts=ExperimentRequest.hosts).request().load()
-        return draft
+        """Return the form with a parameter set, or reset if `value` is empty. Raise InputError if it is invalid."""
+        form = self.without_value(key)
+        if value:
+            values = {name: text for name, text in form.values.items() if name != _EXCLUDES.get(key)}
+            form = replace(form, values=values | {key: value})
+        form._load_recipe()
+        return form
+
+    def without_value(self, key: str) -> "ExperimentForm":
+        """Return the form with a parameter back at the recipe's own value."""
+        return replace(self, values={name: text for name, text in self.values.items() if name != key})
 
     def parameters(self) -> list[Parameter]:
-        data = open_document(self.recipe, self._settings()).data
-        rounds = (
-            "" if "budget" in self.values else str(replace(self, hosts=ExperimentRequest.hosts).request().load().rounds)
-        )
-        found = [Parameter("rounds", "rounds", rounds)]
-        workloads = data["workloads"]
-        for number, workload in enumerate(workloads, 1):
-            fields = workload_class(workload["kind"]).params_type.model_fields
-            for name in sorted(fields, key=lambda it: (it not in _FIRST, it not in workload)):
-                key, label = f"workloads.{number}.{name}", f"{workload.get('name', workload['kind'])}.{name}"
-                default = None if fields[name].is_required() else fields[name].get_default(call_default_factory=True)
-                value = _shown(workload.get(name, default))
-                names = (name, name) if len(workloads) == 1 else (key, label)
-                found.append(Parameter(*names, value, _choices(fields[name].annotation)))
+        """List the parameters that can be edited, each with its present value."""
+        document = open_document(self.recipe, self._settings()).data
+        rounds = "" if "budget" in self.values else str(self._load_recipe().rounds)
+        parameters = [Parameter("rounds", "rounds", rounds), *_workload_parameters(document["workloads"])]
         others = {
             "budget": "",
             "seed": "",
-            "margin": data.get("margin", "2%"),
-            "skip_unsupported": data.get("skip_unsupported", False),
-            "load_host": data.get("load_host"),
-            "server.data_dir": data["server"].get("data_dir"),
+            "margin": document.get("margin", f"{DEFAULT_MARGIN:.0%}"),
+            "skip_unsupported": document.get("skip_unsupported", False),
+            "load_host": document.get("load_host"),
+            "server.data_dir": document["server"].get("data_dir"),
         }
-        found += [Parameter(key, key, _shown(value)) for key, value in others.items()]
-        found += [Parameter(key, key, "") for key in self.values if all(key != it.key for it in found)]
-        return [replace(it, value=self.values.get(it.key, it.value)) for it in found]
+        parameters += [Parameter(key, key, _as_typed(value)) for key, value in others.items()]
+        listed = {parameter.key for parameter in parameters}
+        parameters += [Parameter(key, key, "") for key in self.values if key not in listed]
+        return [replace(parameter, value=self.values.get(parameter.key, parameter.value)) for parameter in parameters]
 
     def save(self, name: str) -> Path:
-        """Among the user's recipes. It never replaces a file."""
+        """Save the form among the user's recipes, and return the file. An existing file is never replaced."""
         if not re.fullmatch(r"\w[\w.-]{0,60}", name):
             raise InputError("give a name of letters, digits, - and _")
         if self.each or "budget" in self.values:
@@ -115,7 +125,8 @@ class ExperimentForm:
         path = paths.home() / "recipes" / f"{name.removesuffix('.toml')}.toml"
         if path.stem in paths.named_files("recipes"):
             raise InputError(f"there is a recipe {path.stem!r} already; choose another name")
-        text = recipe_text(self.recipe, settings=self._settings(), profiles=self.profiles, rounds=self._whole("rounds"))
+        rounds = self._integer("rounds")
+        text = recipe_text(self.recipe, settings=self._settings(), profiles=self.profiles, rounds=rounds)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("x", encoding="utf-8") as file:
@@ -127,35 +138,59 @@ class ExperimentForm:
         except (OSError, InputError) as error:
             if os.path.exists(path):
                 path.unlink()
-            raise InputError(f"it can't be saved: {error}") from error
+            raise InputError(f"the recipe can't be saved: {error}") from error
         return path
 
+    def _load_recipe(self) -> Recipe:
+        """Load the recipe with the form's changes, whether or not a host is chosen."""
+        return replace(self, hosts=(LOCAL,)).request().load()
+
     def _settings(self) -> tuple[str, ...]:
-        return tuple(f"{key}={value}" for key, value in self.values.items() if key not in _FLAGS)
+        return tuple(f"{key}={value}" for key, value in self.values.items() if key not in _FLAG_KEYS)
 
-    def _whole(self, key: str) -> int | None:
+    def _integer(self, key: str) -> int | None:
         text = self.values.get(key)
-        if text is not None and not re.fullmatch(r"[0-9]{1,19}", text):
+        if text is None:
+            return None
+        if not re.fullmatch(r"[0-9]{1,19}", text):
             raise InputError(f"{key} must be a whole number, not {text!r}")
-        return None if text is None else int(text)
+        return int(text)
 
 
-def _shown(value: object) -> str:
+def _workload_parameters(workloads: Sequence[Mapping[str, Any]]) -> list[Parameter]:
+    """List each workload's parameters: the common ones, then those that the recipe sets, then the rest."""
+    parameters = []
+    for number, workload in enumerate(workloads, 1):
+        fields = workload_class(workload["kind"]).params_type.model_fields
+        for name in sorted(fields, key=lambda name: (name not in _LISTED_FIRST, name not in workload)):
+            key = label = name
+            if len(workloads) > 1:
+                key, label = f"workloads.{number}.{name}", f"{workload.get('name', workload['kind'])}.{name}"
+            default = None if fields[name].is_required() else fields[name].get_default(call_default_factory=True)
+            value = _as_typed(workload.get(name, default))
+            parameters.append(Parameter(key, label, value, _choices(fields[name].annotation)))
+    return parameters
+
+
+def _as_typed(value: object) -> str:
+    """Return a value as the user would type it after `--set KEY=`."""
     if value is None or value in ((), {}):
         return ""
-    return value if isinstance(value, str) and value.isprintable() and value == value.strip() else _toml(value)
+    if isinstance(value, str) and value.isprintable() and value == value.strip():
+        return value
+    return _inline_toml(value)
 
 
-def _toml(value: object) -> str:
-    """On one line, as `--set` reads it."""
+def _inline_toml(value: object) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_toml(key)} = {_toml(it)}" for key, it in value.items()) + "}"
+        return "{" + ", ".join(f"{_inline_toml(key)} = {_inline_toml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_toml, value)) + "]"
+        return "[" + ", ".join(map(_inline_toml, value)) + "]"
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _choices(annotation: Any) -> tuple[str, ...]:
+    """Return the values that a type allows by name: those of `bool` and of any `Literal` in it."""
     if annotation is bool:
         return "true", "false"
     if get_origin(annotation) is Literal:

@@ -1,4 +1,4 @@
-"""Idle hosts, each followed by a task of its own, so that none can hold up another."""
+"""Sampling the hosts that no experiment is measuring. Each has a task of its own, so that none can delay another."""
 
 import asyncio
 import contextlib
@@ -7,90 +7,101 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from typing import Any
 
-from labctl.errors import LabError, Unreachable
-from labctl.hosts.facts.read import Facts, read_facts
+from labctl.errors import LabError
+from labctl.hosts.facts.read import read_facts
 from labctl.hosts.host import Host
 from labctl.hosts.lock import lock_holder
 from labctl.hosts.login import LOCAL, Login
+from labctl.hosts.retry import Backoff
 from labctl.hosts.sampler import sample_cores
 from labctl.model.experiment import LogKind, LogLine
+from labctl.model.facts import Facts, diff
 from labctl.toggles.restore.record import unrestored_notice
 from labctl.tui.state.snapshot import HostView
 
-FACTS_S = 10
-_UNSELECTED_FACTS_S = 120
-_UNSELECTED_SAMPLE_S = 5
+FACTS_INTERVAL_S = 10
+UNSELECTED_SAMPLE_INTERVAL_S = 5
+MAX_LOG_LINES = 500
+_UNSELECTED_FACTS_INTERVAL_S = 120
 _FIRST_SAMPLE_S = 0.1
-"""Ten of the kernel's ticks: coarse, but the first frame waits for it."""
+"""Only ten of the kernel's ticks, which is coarse, but the first frame waits for this sample."""
 _LONGEST_PAUSE_S = 30
-_MOST_REFUSALS = 6
-"""A host that has just booted refuses logins for a while, but endless tries could get the user locked out."""
+_LOGGED_FACTS = ("kernel", "microcode", "smt", "cmdline", "vulnerabilities")
 
 
 class HostMonitor:
+    """Keeps a connection to each followed host, and a view of it that is up to date."""
+
     def __init__(self, login: Login) -> None:
-        self.login = login
         self.views: dict[str, HostView] = {}
-        self.log: deque[LogLine] = deque(maxlen=500)
+        self.log: deque[LogLine] = deque(maxlen=MAX_LOG_LINES)
         self.selected = ""
         self.interval_s = 1.0
-        self.on_news: Callable[[], None] = lambda: None
-        """Called for what should not wait for the next tick: a host that has come, gone or changed."""
+        """How often the selected host is sampled."""
+        self.on_change: Callable[[], None] = lambda: None
+        """Called when a host has connected, been lost or changed, which should not wait for the next refresh."""
+        self._login = login
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._asked: set[str] = set()
+        self._tried: set[str] = set()
 
     def follow(self, names: Collection[str]) -> None:
-        """Be connected to these and to no others."""
+        """Connect to these hosts, and disconnect from all others."""
         for name in self._tasks.keys() - set(names):
             self._tasks.pop(name).cancel()
         for name in names:
             if name not in self._tasks:
                 known = self.views.get(name, HostView(name))
-                self.views[name] = replace(known, link="connecting", doing="connecting", error="")
-                self._tasks[name] = asyncio.create_task(self._keep(name))
+                self.views[name] = replace(known, source="connecting", activity="connecting", error="")
+                self._tasks[name] = asyncio.create_task(self._stay_connected(name))
 
     def reconnect(self, name: str) -> None:
-        """At the next `follow`, and with leave to ask questions again."""
-        self._asked.discard(name)
+        """Disconnect from a host, so that the next `follow` connects again and may ask the user to log in."""
+        self._tried.discard(name)
         if task := self._tasks.pop(name, None):
             task.cancel()
 
     async def close(self) -> None:
+        """Disconnect from all hosts, and wait until that is done."""
         tasks = list(self._tasks.values())
         self.follow(())
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def note(self, host: str, text: str, kind: LogKind = "event") -> None:
+    def add_log_line(self, host: str, text: str, kind: LogKind = "event") -> None:
+        """Add a line to the log that is kept only while the TUI runs."""
         self.log.append(LogLine(0, time.time(), host, kind, text))
 
-    async def _keep(self, name: str) -> None:
+    def log_changes(self, host: str, before: Facts, after: Facts, kind: LogKind = "event") -> None:
+        """Log what differs between two readings of a host."""
+        if before.boot_id != after.boot_id:
+            self.add_log_line(host, "the host has rebooted", kind)
+        for change in diff(before, after, _LOGGED_FACTS):
+            self.add_log_line(host, f"{change.name}: {change.before or 'unknown'} → {change.after or 'unknown'}", kind)
+
+    async def _stay_connected(self, name: str) -> None:
         if name != LOCAL:
-            # In a thread, since a fifth of a second without keys would be felt.
+            # Import in a thread: it takes a fifth of a second, during which no key would be answered.
             await asyncio.to_thread(importlib.import_module, "labctl.hosts.ssh.transport")
-        pause, refusals_left = 0.5, 1
+        backoff = Backoff(longest_pause_s=_LONGEST_PAUSE_S, retry_refusals=False)
         while True:
-            # Only the first try may ask: a dialog that comes by itself could swallow keys meant for something else.
-            login = replace(self.login, prompter=None) if name in self._asked else self.login
-            self._asked.add(name)
+            # Only the first try may ask. A dialog that opens by itself could swallow keys meant for something else.
+            login = replace(self._login, prompter=None) if name in self._tried else self._login
+            self._tried.add(name)
             try:
                 async with Host(name, login) as host:
-                    await self._attend(host)
+                    await self._watch_until_lost(host)
             except (LabError, OSError) as error:
-                if self.views[name].link == "live":
-                    pause, refusals_left = 0.5, _MOST_REFUSALS
-                pause = min(pause * 2, _LONGEST_PAUSE_S)
-                refusals_left -= type(error.__cause__).__name__ == "PermissionDenied"
-                passing = isinstance(error, Unreachable | OSError) and refusals_left > 0
-                self._lost(name, error, passing)
-                if not passing:
+                if self.views[name].source == "live":
+                    backoff = Backoff(longest_pause_s=_LONGEST_PAUSE_S)
+                pause_s = backoff.pause_after(error)
+                self._mark_down(name, error, retrying=pause_s is not None)
+                if pause_s is None:
                     return
-            await asyncio.sleep(pause)
+                await asyncio.sleep(pause_s)
 
-    async def _attend(self, host: Host) -> None:
-        """Until the link is lost, which it raises."""
-        tasks = [asyncio.create_task(self._sample(host)), asyncio.create_task(self._reread(host))]
+    async def _watch_until_lost(self, host: Host) -> None:
+        """Sample the host and read its facts until one of the two fails, and raise that error."""
+        tasks = [asyncio.create_task(self._keep_sampling(host)), asyncio.create_task(self._keep_reading_facts(host))]
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -98,61 +109,60 @@ class HostMonitor:
                 task.cancel()
             await asyncio.wait(tasks)
 
-    async def _sample(self, host: Host) -> None:
+    async def _keep_sampling(self, host: Host) -> None:
         first = True
 
-        def interval() -> float:
+        def interval_s() -> float:
             if first:
                 return _FIRST_SAMPLE_S
-            return self.interval_s if host.name == self.selected else max(self.interval_s, _UNSELECTED_SAMPLE_S)
+            if host.name == self.selected:
+                return self.interval_s
+            return max(self.interval_s, UNSELECTED_SAMPLE_INTERVAL_S)
 
-        async with contextlib.aclosing(sample_cores(host, interval)) as samples:
+        async with contextlib.aclosing(sample_cores(host, interval_s)) as samples:
             async for sample in samples:
-                self.views[host.name] = self.views[host.name].sampled(sample)
+                self.views[host.name] = self.views[host.name].with_sample(sample)
                 if first:
-                    self.on_news()
+                    self.on_change()
                 first = False
 
-    async def _reread(self, host: Host) -> None:
-        await self._read(host)
-        self.note(host.name, "connected; reading /proc and /sys, and sampling /proc/stat")
+    async def _keep_reading_facts(self, host: Host) -> None:
+        def interval_s() -> float:
+            return FACTS_INTERVAL_S if host.name == self.selected else _UNSELECTED_FACTS_INTERVAL_S
+
+        await self._read_facts(host)
+        self.add_log_line(host.name, "connected; reading /proc and /sys, and sampling /proc/stat")
+        read_at = time.monotonic()
         while True:
-            read_at = time.monotonic()
+            # Wake each second, because the interval changes when the user selects the host.
             await asyncio.sleep(1)
-            while time.monotonic() - read_at < (FACTS_S if host.name == self.selected else _UNSELECTED_FACTS_S):
-                await asyncio.sleep(1)
-            await self._read(host)
+            if time.monotonic() - read_at >= interval_s():
+                await self._read_facts(host)
+                read_at = time.monotonic()
 
-    async def _read(self, host: Host) -> None:
+    async def _read_facts(self, host: Host) -> None:
         facts, holder = await asyncio.gather(read_facts(host), lock_holder(host))
-        before = self.views[host.name].facts
-        for text in differences(before, facts) if before else ():
-            self.note(host.name, text, "warning")
-        self._update(
-            host.name,
-            link="live",
-            facts=before if before == facts else facts,
-            doing=f"in use by {holder}" if holder else "idle",
+        view = self.views[host.name]
+        if view.facts:
+            self.log_changes(host.name, view.facts, facts, "warning")
+        updated = replace(
+            view,
+            source="live",
+            # Keep the old object if it is equal, so that panels can compare by identity, which is quicker.
+            facts=view.facts if view.facts == facts else facts,
+            activity=f"in use by {holder}" if holder else "idle",
             error="",
-            changed=unrestored_notice(host.name, facts) or "",
+            change_notice=unrestored_notice(host.name, facts) or "",
         )
+        self._set_view(updated)
 
-    def _lost(self, name: str, error: Exception, passing: bool) -> None:
-        reason = str(error).removeprefix(f"{name}: ")
-        if reason != self.views[name].error:
-            self.note(name, reason, "warning")
-        self._update(name, link="down", error=reason, doing="retrying" if passing else "refused")
+    def _mark_down(self, name: str, error: Exception, *, retrying: bool) -> None:
+        view, reason = self.views[name], str(error).removeprefix(f"{name}: ")
+        if reason != view.error:
+            self.add_log_line(name, reason, "warning")
+        self._set_view(replace(view, source="down", error=reason, activity="retrying" if retrying else "refused"))
 
-    def _update(self, name: str, **changes: Any) -> None:
-        before, self.views[name] = self.views[name], replace(self.views[name], **changes)
-        if before != self.views[name]:
-            self.on_news()
-
-
-def differences(before: Facts, after: Facts) -> list[str]:
-    """What has changed on a host, in words."""
-    pairs = {name: (getattr(before, name), getattr(after, name)) for name in ("kernel", "microcode", "smt", "cmdline")}
-    for name, now in after.vulnerabilities.items():
-        pairs[name] = (it.text if (it := before.vulnerabilities.get(name)) else None, now.text)
-    found = [f"{name}: {old or 'unknown'} → {new or 'unknown'}" for name, (old, new) in pairs.items() if old != new]
-    return ["it has rebooted", *found] if before.boot_id != after.boot_id else found
+    def _set_view(self, view: HostView) -> None:
+        if view != self.views[view.name]:
+            self.views[view.name] = view
+            self.on_change()

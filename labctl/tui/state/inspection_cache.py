@@ -1,7 +1,8 @@
-"""The hosts as a plan needs them, looked at once so that planning can follow each key."""
+"""Inspecting hosts once, so that the plan of a new experiment can be made again at each key."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from labctl.errors import HostError, LabError
@@ -15,51 +16,59 @@ from labctl.toggles.preflight import run_preflight
 
 
 class InspectionCache:
-    def __init__(self, login: Login, history: History, on_news: Callable[[], None]) -> None:
-        self._login, self._history, self._on_news = login, history, on_news
-        self._tasks: dict[object, asyncio.Task[list[HostInspection] | LabError]] = {}
+    """Inspects each host once for each set of needs that a recipe can have: load host, data folder and workloads."""
 
-    def looks(self, recipe: Recipe, hosts: Sequence[str]) -> list[HostInspection] | None:
-        """None until all are in. `on_news` is called as each comes."""
-        served = next((it.server for it in recipe.cases), None)
-        needs = (recipe.load_host, served and served.data_dir, frozenset(it.kind for it in recipe.cases))
-        groups = [tuple(hosts)] if recipe.load_host else [(it,) for it in hosts]
-        for group in groups:
-            if (group, needs) not in self._tasks:
-                task = self._tasks[group, needs] = asyncio.create_task(self._look(recipe, group))
-                task.add_done_callback(lambda task: task.cancelled() or self._on_news())
-        tasks = [self._tasks[group, needs] for group in groups]
-        if not all(it.done() for it in tasks):
+    def __init__(self, login: Login, history: History) -> None:
+        self._login, self._history = login, history
+        self._results: dict[object, list[HostInspection] | LabError] = {}
+        self._locks: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def get(self, recipe: Recipe, hosts: Sequence[str]) -> list[HostInspection] | None:
+        """Return the hosts' inspections, or None if any must be loaded first. Raise the error of one that failed."""
+        keys = _groups_by_key(recipe, hosts)
+        if any(key not in self._results for key in keys):
             return None
-        looks = []
-        for found in (it.result() for it in tasks):
-            if isinstance(found, LabError):
-                raise found
-            looks += found
-        return looks
+        inspections = []
+        for key in keys:
+            result = self._results[key]
+            if isinstance(result, LabError):
+                raise result
+            inspections += result
+        return inspections
 
-    async def wait(self) -> None:
-        """Until one more is in."""
-        await asyncio.wait([it for it in self._tasks.values() if not it.done()], return_when=asyncio.FIRST_COMPLETED)
+    async def load(self, recipe: Recipe, hosts: Sequence[str]) -> None:
+        """Inspect, all at once, those of the hosts that `get` lacks."""
+        groups = _groups_by_key(recipe, hosts)
+        await asyncio.gather(*(self._load_group(key, recipe, group) for key, group in groups.items()))
 
-    def close(self) -> None:
-        self._on_news = lambda: None
-        for task in self._tasks.values():
-            task.cancel()
+    async def _load_group(self, key: object, recipe: Recipe, hosts: Sequence[str]) -> None:
+        async with self._locks[key]:
+            if key not in self._results:
+                self._results[key] = await self._inspect(recipe, hosts)
 
-    async def _look(self, recipe: Recipe, hosts: Sequence[str]) -> list[HostInspection] | LabError:
-        # Without toggles, so that sudo is asked for only when the user starts something that needs it.
-        bare = replace(recipe, toggles={}, profiles=(Profile("as-is"),))
+    async def _inspect(self, recipe: Recipe, hosts: Sequence[str]) -> list[HostInspection] | LabError:
+        # Leave out the toggles, so that sudo's password is asked for only when the user starts something.
+        without_toggles = replace(recipe, toggles={}, profiles=(Profile("as-is"),))
         try:
-            return [await self._surveyed(it) for it in await inspect_hosts(bare, hosts, self._login, self._history)]
+            inspections = await inspect_hosts(without_toggles, hosts, self._login, self._history)
+            return [await self._with_full_preflight(inspection) for inspection in inspections]
         except LabError as error:
             return error
 
-    async def _surveyed(self, look: HostInspection) -> HostInspection:
-        if look.error or look.holder:
-            return look
+    async def _with_full_preflight(self, inspection: HostInspection) -> HostInspection:
+        """Run the checks for every toggle, since the user may yet choose any."""
+        if inspection.error or inspection.holder:
+            return inspection
         try:
-            async with Host(look.host, self._login) as host:
-                return replace(look, preflight=await run_preflight(host, look.facts, None))
+            async with Host(inspection.host, self._login) as host:
+                return replace(inspection, preflight=await run_preflight(host, inspection.facts, None))
         except HostError as error:
-            return replace(look, error=error)
+            return replace(inspection, error=error)
+
+
+def _groups_by_key(recipe: Recipe, hosts: Sequence[str]) -> dict[object, tuple[str, ...]]:
+    """Return the groups of hosts that are inspected together. Hosts that share a load host form one group."""
+    server = recipe.cases[0].server if recipe.cases else None
+    needs = (recipe.load_host, server and server.data_dir, frozenset(case.kind for case in recipe.cases))
+    groups = [tuple(hosts)] if recipe.load_host else [(host,) for host in hosts]
+    return {(group, needs): group for group in groups}

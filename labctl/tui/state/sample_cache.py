@@ -1,64 +1,70 @@
-"""Runs' samples, held in a bounded space however long the runs are."""
+"""The samples of runs, held in a bounded amount of memory however long the runs are."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from labctl.history.store import History
-from labctl.model.results import CORE_SHARES, CoreSample, Run, Sample
+from labctl.model.results import CoreSample, Run, Sample
 
-POINTS = 300
-SPARK_SECONDS = 40
-_CURVES_KEPT = 8
-_SPARKS_KEPT = 2000
+CURVE_POINTS = 300
+"""A curve is averaged down to this many samples whenever it has grown to twice as many."""
+SPARKLINE_SECONDS = 40
+_MAX_CURVES = 8
+_MAX_SPARKLINES = 2000
 
 
 class SampleCache:
-    """A finished run is read once. Of one under way only the new samples are read."""
+    """Reads a finished run once, and of a running one only the new samples."""
 
     def __init__(self, history: History) -> None:
         self._history = history
         self._curves: dict[int, tuple[tuple[Sample, ...], bool]] = {}
+        """By run, the least recently used first: the samples, and whether the run had ended."""
         self._rates: dict[int, tuple[float, ...]] = {}
 
     def curve(self, run: Run) -> tuple[Sample, ...]:
-        samples, whole = self._curves.pop(run.id, ((), False))
-        if samples and not whole:
-            samples += tuple(self._history.samples(run.id, after=samples[-1].elapsed_s, last=2 * POINTS))
-        if not whole and not 0 < len(samples) <= 2 * POINTS:
-            samples = tuple(self._history.curve(run.id, POINTS))
+        """Return a run's samples from its start, averaged down if there are many."""
+        samples, complete = self._curves.pop(run.id, ((), False))
+        if not complete:
+            if samples:
+                samples += tuple(self._history.samples(run.id, after=samples[-1].elapsed_s, last=2 * CURVE_POINTS))
+            if not samples or len(samples) > 2 * CURVE_POINTS:
+                samples = tuple(self._history.curve(run.id, CURVE_POINTS))
         self._curves[run.id] = samples, run.ended is not None
-        if len(self._curves) > _CURVES_KEPT:
+        if len(self._curves) > _MAX_CURVES:
             del self._curves[next(iter(self._curves))]
         return samples
 
-    def latest_rates(self, runs: Sequence[Run]) -> tuple[float, ...]:
-        """The last measured seconds of these runs, end to end."""
+    def recent_rates(self, runs: Sequence[Run]) -> tuple[float, ...]:
+        """Return the rates of the last measured seconds of these runs, joined end to end."""
         rates: tuple[float, ...] = ()
-        for run in reversed(runs[-SPARK_SECONDS:]):
-            rates = self._measured(run) + rates
-            if len(rates) >= SPARK_SECONDS:
+        for run in reversed(runs[-SPARKLINE_SECONDS:]):
+            rates = self._last_rates(run) + rates
+            if len(rates) >= SPARKLINE_SECONDS:
                 break
-        return rates[-SPARK_SECONDS:]
+        return rates[-SPARKLINE_SECONDS:]
 
-    def _measured(self, run: Run) -> tuple[float, ...]:
+    def _last_rates(self, run: Run) -> tuple[float, ...]:
         if run.id in self._rates:
             return self._rates[run.id]
-        rates = tuple(it.rate for it in self._history.samples(run.id, last=SPARK_SECONDS) if not it.warmup)
+        samples = self._history.samples(run.id, last=SPARKLINE_SECONDS)
+        rates = tuple(sample.rate for sample in samples if not sample.warmup)
         if run.ended is not None:
-            if len(self._rates) > _SPARKS_KEPT:
+            if len(self._rates) > _MAX_SPARKLINES:
                 self._rates.clear()
             self._rates[run.id] = rates
         return rates
 
 
-def mean_cores(samples: Iterable[CoreSample]) -> CoreSample | None:
-    """Over the samples that have the same CPUs as the last."""
-    alike = list(samples)
-    alike = [it for it in alike if it.cpus == alike[-1].cpus]
-    if not alike:
+def mean_cores(samples: Sequence[CoreSample]) -> CoreSample | None:
+    """Return each CPU's mean over the samples that have the same CPUs as the last one."""
+    if not samples:
         return None
-    user, system, irq, iowait, steal = (
-        bytes(round(sum(values) / len(alike)) for values in zip(*(getattr(it, share) for it in alike), strict=True))
-        for share in CORE_SHARES
-    )
-    switches = sum(it.context_switches_per_s for it in alike) / len(alike)
-    return CoreSample(alike[-1].time, alike[-1].cpus, user, system, irq, iowait, steal, switches)
+    last = samples[-1]
+    same_cpus = [sample for sample in samples if sample.cpus == last.cpus]
+
+    def mean_per_cpu(readings: Sequence[bytes]) -> bytes:
+        return bytes(round(sum(percents) / len(readings)) for percents in zip(*readings, strict=True))
+
+    user, system, irq, iowait, steal = map(mean_per_cpu, zip(*(sample.shares for sample in same_cpus), strict=True))
+    switches = sum(sample.context_switches_per_s for sample in same_cpus) / len(same_cpus)
+    return CoreSample(last.time, last.cpus, user, system, irq, iowait, steal, switches)

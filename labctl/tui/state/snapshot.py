@@ -1,24 +1,30 @@
-"""One moment of the lab. Panels are pure functions of it, and pausing the display is keeping an old one."""
+"""All that the dashboard shows at one moment. Panels are pure functions of it, so pausing just keeps an old one."""
 
 import bisect
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from labctl.hosts.facts.read import Facts
+from labctl.analysis.summary import HostSummary
 from labctl.model.experiment import Experiment, LogLine, Progress
-from labctl.model.results import Comparison, CoreSample, Run, Sample
+from labctl.model.facts import Facts
+from labctl.model.results import CoreSample, Run, Sample
 
-LOAD_SECONDS = 120
-STALE_S = 15
+LOAD_HISTORY_S = 120
+"""How far back a host's load is kept."""
+STALE_AFTER_S = 15
 
-Link = Literal["connecting", "live", "measured", "down", "recorded"]
-"""Where a host's data comes from: `live` is the TUI's own sampler; `measured` and `recorded` are the history."""
+Source = Literal["connecting", "live", "measured", "down", "recorded"]
+"""Where a host's data comes from.
+
+`live` is the TUI's own sampler. `measured` is the history, while a worker measures the host. `recorded` is the history
+of a past experiment.
+"""
 
 
 @dataclass(frozen=True, slots=True)
 class Load:
-    """A whole host's share of time, in percent."""
+    """The load of all of a host's CPUs together. `busy` and `kernel` are in percent."""
 
     time: float
     busy: float
@@ -28,73 +34,74 @@ class Load:
 
 @dataclass(frozen=True)
 class HostView:
+    """What is known about one host."""
+
     name: str
-    link: Link = "connecting"
+    source: Source = "connecting"
     facts: Facts | None = None
     cores: CoreSample | None = None
     loads: tuple[Load, ...] = ()
-    doing: str = "connecting"
+    activity: str = "connecting"
     error: str = ""
-    changed: str = ""
-    """The banner's words, while labctl has changed it and it is not restored."""
+    change_notice: str = ""
+    """The text of the banner, while labctl has changed the host and not restored it."""
     profile: str = ""
-    """The one that `facts` were seen under, if any."""
+    """The profile that the host was in when `facts` were read, if any."""
     cores_note: str = ""
-    """What `cores` is, where it is not the last second."""
+    """What `cores` holds, if it is not the latest sample."""
 
-    def sampled(self, cores: CoreSample) -> "HostView":
+    def with_sample(self, cores: CoreSample) -> "HostView":
+        """Return the view with a new sample of the cores, which is also added to `loads`."""
         count = len(cores.cpus)
         kernel = (sum(cores.system) + sum(cores.irq)) / count
         load = Load(cores.time, min(100, sum(cores.user) / count + kernel), kernel, cores.context_switches_per_s)
-        first = bisect.bisect(self.loads, cores.time - LOAD_SECONDS, key=lambda it: it.time)
+        first = bisect.bisect(self.loads, cores.time - LOAD_HISTORY_S, key=lambda earlier: earlier.time)
         return replace(self, cores=cores, loads=(*self.loads[first:], load))
 
-    def age(self, now: float) -> float | None:
-        """Of data that should be fresh and is not."""
-        if self.cores is None or self.link == "recorded":
+    def stale_for(self, now: float) -> float | None:
+        """Return the age in seconds of the last sample if it is overdue, and otherwise None."""
+        if self.cores is None or self.source == "recorded":
             return None
         age = max(0, now - self.cores.time)
-        return age if age > STALE_S or self.link == "down" else None
+        return age if age > STALE_AFTER_S or self.source == "down" else None
 
 
 @dataclass(frozen=True)
 class ExperimentView:
-    """Where one host's part of an experiment stands, with one of its runs in view."""
+    """One host's part of an experiment, with one of its runs selected."""
 
     experiment: Experiment
-    host: str
+    summary: HostSummary
     progress: Progress
     runs: tuple[Run, ...] = ()
-    comparisons: tuple[Comparison, ...] = ()
-    rates: Mapping[tuple[str, str], tuple[float, ...]] = field(default_factory=dict)
-    """By case and profile: the latest measured seconds."""
-    exposes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """By profile, according to the plan."""
+    """Unlike the summary's, these include the run that is being measured."""
+    recent_rates: Mapping[tuple[str, str], tuple[float, ...]] = field(default_factory=dict)
+    """The rates of the latest measured seconds, by case and profile."""
+    can_resume: bool = False
     run: Run | None = None
     curve: tuple[Sample, ...] = ()
     unit: str = ""
-    behind: Run | None = None
-    """The baseline's run that is drawn behind it."""
-    behind_curve: tuple[Sample, ...] = ()
+    baseline_run: Run | None = None
+    """The baseline's run that is drawn behind `run`."""
+    baseline_curve: tuple[Sample, ...] = ()
 
     @property
     def status(self) -> str:
-        return next(it.status for it in self.experiment.hosts if it.host == self.host)
-
-    @property
-    def error(self) -> str:
-        return next(it.error or "" for it in self.experiment.hosts if it.host == self.host)
+        """The status of this host's part."""
+        return self.summary.record.status
 
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The hosts, and the experiment and log of the selected one."""
+
     now: float
     hosts: tuple[HostView, ...] = ()
     host: HostView = HostView("")
-    """The selected one."""
-    standing: ExperimentView | None = None
+    """The selected host."""
+    experiment_view: ExperimentView | None = None
     log: tuple[LogLine, ...] = ()
-    changed: Mapping[str, str] = field(default_factory=dict)
-    """By host, in view or not: what the banner says."""
-    trouble: str = ""
-    """Why this scene could not be renewed."""
+    change_notices: Mapping[str, str] = field(default_factory=dict)
+    """The banner of each changed host, whether or not it is among `hosts`."""
+    load_error: str = ""
+    """Why the history could not be read. The rest of the snapshot is then out of date."""

@@ -1,1 +1,1 @@
-"""The widgets that every screen is made of."""
+"""The widgets that the screens are made of."""

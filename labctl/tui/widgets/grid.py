@@ -1,54 +1,60 @@
-"""A container that puts its panes where a layout says."""
+"""A container that places its panels according to a layout."""
 
 from collections.abc import Mapping
 
-from textual import layout as arranging
+from textual import layout as textual_layout
 from textual.geometry import NULL_OFFSET, NULL_SPACING, Region, Size
 from textual.widget import Widget
 
 from labctl.tui.layouts import Layout
-from labctl.tui.widgets.panel import PanelView
+from labctl.tui.widgets.panel import Panel
 
 
-class _Areas(arranging.Layout):
+class _NamedAreas(textual_layout.Layout):
+    """Gives each child the area that has its name. Textual's own grid can only place children in their order."""
+
     name = "areas"
 
     def __init__(self) -> None:
-        self.grid: Layout | None = None
-        self.wanted: Mapping[str, int] = {}
+        self.layout: Layout | None = None
+        self.auto_heights: Mapping[str, int] = {}
 
     def arrange(
         self, parent: Widget, children: list[Widget], size: Size, greedy: bool = True
-    ) -> arranging.ArrangeResult:
-        places = self.grid.place(size.width, size.height, self.wanted) if self.grid else {}
+    ) -> textual_layout.ArrangeResult:
+        areas = self.layout.place(size.width, size.height, self.auto_heights) if self.layout else {}
         return [
-            arranging.WidgetPlacement(Region(*places[it.id]), NULL_OFFSET, NULL_SPACING, it)
-            for it in children
-            if it.id in places and it.id
+            textual_layout.WidgetPlacement(Region(*areas[child.name]), NULL_OFFSET, NULL_SPACING, child)
+            for child in children
+            if child.name in areas
         ]
 
 
 class PanelGrid(Widget):
-    DEFAULT_CSS = "Board { height: 1fr; overflow: hidden; }"
-    BLANK = True  # or Textual styles each line of a background that the panes cover
+    """Shows the panels that its layout names, and hides the others."""
 
-    def __init__(self, *panes: PanelView) -> None:
-        super().__init__(*panes)
-        self.panes = {it.id or "": it for it in panes}
-        self._areas = _Areas()
+    DEFAULT_CSS = "PanelGrid { height: 1fr; overflow: hidden; }"
+    BLANK = True  # or Textual styles each line of a background that the panels cover
+
+    def __init__(self, *panels: Panel) -> None:
+        super().__init__(*panels)
+        self._panels = {panel.area: panel for panel in panels}
+        self._areas = _NamedAreas()
 
     @property
-    def layout(self) -> arranging.Layout:
+    def layout(self) -> textual_layout.Layout:
         return self._areas
 
-    def shows(self, grid: Layout, wanted: Mapping[str, int]) -> bool:
-        return (grid, wanted) == (self._areas.grid, self._areas.wanted)
+    def has_layout(self, layout: Layout, auto_heights: Mapping[str, int]) -> bool:
+        """Return True if `set_layout` with these would move nothing."""
+        return (layout, auto_heights) == (self._areas.layout, self._areas.auto_heights)
 
-    def show(self, grid: Layout, wanted: Mapping[str, int]) -> None:
-        """`wanted` has the heights for the layout's `auto` rows."""
-        if not self.shows(grid, wanted):
-            self._areas.grid, self._areas.wanted = grid, wanted
-            for name, pane in self.panes.items():
-                pane.display = name in grid.areas
-            # Textual arranges a container afresh only when one of its children asks for that.
-            self.panes[next(iter(grid.areas))].refresh(layout=True)
+    def set_layout(self, layout: Layout, auto_heights: Mapping[str, int]) -> None:
+        """Place the panels. `auto_heights` has the height that each panel needs in an `auto` row."""
+        if self.has_layout(layout, auto_heights):
+            return
+        self._areas.layout, self._areas.auto_heights = layout, auto_heights
+        for name, panel in self._panels.items():
+            panel.display = name in layout.areas
+        # Textual arranges a container again only when one of its children asks for that.
+        self._panels[next(iter(layout.areas))].refresh(layout=True)

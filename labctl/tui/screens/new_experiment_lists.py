@@ -1,0 +1,96 @@
+"""The four lists of the screen for a new experiment.
+
+A choice is marked `[x]` or `(•)`. Textual's SelectionList and RadioSet show theirs by colour alone.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from labctl.model.results import format_toggles
+from labctl.reports.host import short_model
+from labctl.tui.columns import Column, Row
+from labctl.tui.content import TableContent, Viewport
+from labctl.tui.state.form import ExperimentForm, Parameter
+from labctl.tui.state.snapshot import HostView
+from labctl.tui.text import matches, span
+from labctl.tui.theme import Palette
+
+ADD_ROW = "+"
+"""The key of the last row of a list, which adds something that the list lacks."""
+EACH_ROW = "--each"
+
+_COLUMNS = (Column("", min_width=24), Column("", min_width=6))
+_MIN_WIDTH_FOR_DESCRIPTIONS = 45
+_BUILT_IN_DESCRIPTIONS = {
+    "as-is": "change nothing",
+    "default": "the kernel's own choices",
+    "all-off": "every optional mitigation off",
+}
+
+
+def draw_hosts(hosts: Sequence[HostView], form: ExperimentForm, viewport: Viewport) -> TableContent:
+    """List the hosts, each with its CPU or, if it is not idle and connected, with its error or activity."""
+    rows = {}
+    for host in hosts:
+        description = short_model(host.facts) if host.facts and host.source == "live" else host.error or host.activity
+        rows[host.name] = _choice_row(host.name, description, host.name in form.hosts, viewport.palette)
+    return _content("Hosts", rows, ", ".join(form.hosts) or "none", viewport)
+
+
+def draw_recipes(descriptions: Mapping[str, str], form: ExperimentForm, viewport: Viewport) -> TableContent:
+    """List the recipes, of which one is chosen."""
+    wide, palette = viewport.width >= _MIN_WIDTH_FOR_DESCRIPTIONS, viewport.palette
+    rows = {
+        name: _choice_row(name, description if wide else "", name == form.recipe, palette, ("(•)", "( )"))
+        for name, description in descriptions.items()
+    }
+    rows[ADD_ROW] = _add_row("a file…", palette)
+    return _content("Recipe", rows, form.recipe, viewport)
+
+
+def draw_parameters(parameters: Sequence[Parameter], form: ExperimentForm, viewport: Viewport) -> TableContent:
+    """List the parameters with their values. A star marks those that the user has set."""
+    palette = viewport.palette
+    rows: dict[str, Row] = {}
+    for parameter in parameters:
+        if parameter.key in form.values:
+            rows[parameter.key] = [span(f"* {parameter.label}"), span(parameter.value, palette.highlight)]
+        else:
+            value = span(parameter.value) if parameter.value else span("-", palette.faint)
+            rows[parameter.key] = [span(f"  {parameter.label}"), value]
+    rows[ADD_ROW] = _add_row("another key…", palette)
+    summary = " ".join(f"{key}={value}" for key, value in form.values.items()) or "the recipe's own"
+    return _content("Parameters", rows, summary, viewport)
+
+
+def draw_profiles(
+    named: Mapping[str, Mapping[str, str]], chosen: Sequence[str], form: ExperimentForm, viewport: Viewport
+) -> TableContent:
+    """List the profiles that have a name, then those that the user has built. The first chosen one is the baseline."""
+    rows = {}
+    for name in dict.fromkeys([*named, *chosen]):
+        description = ""
+        if chosen and name == chosen[0]:
+            description = "baseline"
+        elif viewport.width >= _MIN_WIDTH_FOR_DESCRIPTIONS:
+            description = _BUILT_IN_DESCRIPTIONS.get(name) or format_toggles(named.get(name, {}))
+        rows[name] = _choice_row(name, description, name in chosen, viewport.palette)
+    rows[EACH_ROW] = _choice_row("each mitigation in turn", "", form.each, viewport.palette)
+    rows[ADD_ROW] = _add_row("pick toggles…", viewport.palette)
+    return _content("Profiles", rows, "each" if form.each else ", ".join(chosen), viewport)
+
+
+def _choice_row(
+    name: str, description: str, chosen: bool, palette: Palette, marks: tuple[str, str] = ("[x]", "[ ]")
+) -> Row:
+    chosen_mark, empty_mark = marks
+    label = span(f"{chosen_mark} {name}", palette.highlight) if chosen else span(f"{empty_mark} {name}")
+    return [label, span(description, palette.faint)]
+
+
+def _add_row(text: str, palette: Palette) -> Row:
+    return [span(f" +  {text}", palette.accent), span("")]
+
+
+def _content(title: str, rows: Mapping[str, Row], summary: str, viewport: Viewport) -> TableContent:
+    matching = {key: row for key, row in rows.items() if matches(viewport.filter, *(cell.text for cell in row))}
+    return TableContent(title, _COLUMNS, matching, summary=summary)
