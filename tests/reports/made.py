@@ -1,1 +1,0 @@
-from tests.reports.examples import BASE, runs, scaled, store  # noqa: F401
