@@ -70,7 +70,7 @@ class RestoredMarks:
     """These left another machine changed, which they reached by the same host name."""
 
 
-def mark_restored(history: History, host: str, facts: Facts | None = None) -> RestoredMarks:
+def mark_restored(history: History, host: str, facts: Facts) -> RestoredMarks:
     """Clear the "not restored" marks of the machine that was reached as `host`, and that has these facts.
 
     A running experiment keeps its mark, since it may change the host again.
@@ -82,7 +82,7 @@ def mark_restored(history: History, host: str, facts: Facts | None = None) -> Re
             if row["experiment"] in running:
                 continue
             stored = Facts.from_json(json.loads(row["facts"]))
-            if _same_machine(row["host"], stored, host, facts) if facts else row["host"] == host:
+            if _same_machine(row["host"], stored, host, facts):
                 Recorder(history, row["experiment"], row["host"]).set_restored(True)
                 cleared.append(row["experiment"])
             elif row["host"] == host:
