@@ -19,8 +19,8 @@ from labctl.model.results import Sample
 from labctl.units import format_number
 from labctl.workloads.base import WorkloadContext
 from labctl.workloads.kv.driver import parse_event
-from tests.support.bench import RecordingTrial, make_bench
 from tests.support.valkey import prepared, users_valkey, valkey_programs
+from tests.support.workloads import StandInHooks, make_context
 
 RATE, ADDED_US, PAIRS, CLIENTS = 5000, 16, 9, 16
 # Of 41 values in order, the 14th and the 28th enclose the true median with 97% confidence, whatever the noise is like.
@@ -69,22 +69,22 @@ def measure() -> Iterator[Figure]:
 async def _figures(folder: Path) -> list[Figure]:
     async with Host("local") as host:
         programs = await valkey_programs(host)
-        managed = await make_bench(host, cpus=SERVER_CPU)
+        managed = await make_context(host, cpus=SERVER_CPU)
         figures = [await _lateness(managed), await _added_work(managed, folder)]
         with users_valkey(programs, folder) as (address, server, _):
             os.sched_setaffinity(server.pid, {int(SERVER_CPU)})
-            existing = await make_bench(host, address=address)
+            existing = await make_context(host, address=address)
             tool = ["taskset", "-c", GENERATOR_CPU, programs.path("valkey-benchmark"), "-p", address.split(":")[1]]
             tool += ["--csv", "-c", str(CLIENTS), "-r", "1000", "-d", "100"]
             await _valkey_benchmark(tool, "-t", "set", "-n", "20000")
             return [*figures, await _peak(existing, tool), await _freeze(existing, tool, server.pid)]
 
 
-async def _run(context: WorkloadContext, hooks: RecordingTrial | None = None, **keys: Any) -> dict[str, float]:
+async def _run(context: WorkloadContext, hooks: StandInHooks | None = None, **keys: Any) -> dict[str, float]:
     """Do one short kv run, and return its metrics."""
     defaults = {"rate": RATE, "read_percent": 100, "clients": CLIENTS, "processes": 1, "generator_cpus": GENERATOR_CPU}
     workload = await prepared(context, **defaults | {"warmup": 0.3, "duration": 1} | keys)
-    measurement = await workload.run(hooks or RecordingTrial())
+    measurement = await workload.run(hooks or StandInHooks())
     return {name: metric.value for name, metric in measurement.metrics.items()}
 
 
@@ -118,7 +118,7 @@ def _work_us(second: int) -> int:
     return ADDED_US if second % 4 in (1, 2) else 0
 
 
-class _AlternatingHooks(RecordingTrial):
+class _AlternatingHooks(StandInHooks):
     """Switches the server's added work as each second ends. Separate runs would differ by more than that work."""
 
     def __init__(self, folder: Path) -> None:
@@ -190,7 +190,7 @@ async def _freeze(context: WorkloadContext, tool: list[str], pid: int) -> Figure
         loop.call_later(1, os.kill, pid, signal.SIGSTOP)
         loop.call_later(1.3, os.kill, pid, signal.SIGCONT)
 
-    ours = (await _run(context, RecordingTrial(on_begin=freeze_soon), duration=3))["latency_p99_us"] / 1000
+    ours = (await _run(context, StandInHooks(on_begin=freeze_soon), duration=3))["latency_p99_us"] / 1000
     await freeze_soon()
     try:
         row = await _valkey_benchmark(tool, "-t", "get", "--rps", str(RATE), "-n", str(3 * RATE))

@@ -38,7 +38,7 @@ class TracingHooks:
     async def verify(self, pid: int) -> None:
         self._idle_backend_pid = pid
 
-    async def begin(self, server_pid: int | None) -> None:
+    async def begin_measurement(self, server_pid: int | None) -> None:
         backends = subprocess.run(["pgrep", "-P", str(server_pid), "-f", "labctl_"], capture_output=True, text=True)
         targets = [f"--attach={pid}" for pid in backends.stdout.split() if int(pid) != self._idle_backend_pid]
         self._strace = subprocess.Popen(["strace", "-c", "-U", "calls", *targets], stderr=subprocess.PIPE, text=True)
@@ -46,12 +46,12 @@ class TracingHooks:
     def sample(self, sample: Sample) -> None:
         pass
 
-    async def end(self) -> None:
+    async def end_measurement(self) -> None:
         self._strace.send_signal(signal.SIGINT)
         total = re.search(r"(\d+) total", self._strace.communicate()[1])
         self.calls = int(total[1]) if total else None
 
-    def keep(self, command: str, output: str) -> None:
+    def save_output(self, command: str, output: str) -> None:
         pass
 
 

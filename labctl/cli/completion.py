@@ -31,7 +31,7 @@ def profiles(incomplete: str) -> list[str]:
     """Return the built-in profiles, and each toggle with each of its values."""
     from labctl.model.facts import Facts
     from labctl.toggles.planning.build import available_toggles
-    from labctl.toggles.planning.preflight import Preflight
+    from labctl.toggles.preflight_result import Preflight
     from labctl.toggles.profiles import BUILT_IN
 
     choices = list(BUILT_IN)

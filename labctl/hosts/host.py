@@ -88,7 +88,7 @@ class Host:
     ) -> CommandResult:
         """Run a short command. With `check`, raise CommandFailed unless its exit status is 0.
 
-        Nothing ends the command if labctl goes away, so use `start` or `complete` for one that may take long.
+        Nothing ends the command if labctl goes away, so use `start` or `run_job` for one that may take long.
         """
         description = label or as_text(command)
         self.log(f"sudo {description}" if root and await self.require_root() else description)
@@ -144,7 +144,7 @@ class Host:
             self.jobs.discard(job)
             await job.stop()
 
-    async def complete(self, command: Command, *, root: bool = False, label: str | None = None) -> str:
+    async def run_job(self, command: Command, *, root: bool = False, label: str | None = None) -> str:
         """Run a job that must succeed, wait for it however long it takes, and return its output."""
         async with self.start(command, root=root, label=label) as job:
             if status := await job.wait():

@@ -13,9 +13,9 @@ from labctl.operations.callbacks import Confirm, ReportProgress, require_confirm
 from labctl.operations.restore import require_restored
 from labctl.reports.consent import consent_text
 from labctl.toggles.planning.build import available_toggles, plan_changes
-from labctl.toggles.planning.preflight import Preflight
-from labctl.toggles.planning.records import ChangePlan, ProfilePlan, ToggleOption
+from labctl.toggles.plans import ChangePlan, ProfilePlan, ToggleOption
 from labctl.toggles.preflight import run_preflight
+from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore import lease
 from labctl.toggles.runtime.prctl import CONTROLS
 from labctl.toggles.switcher import ProfileSwitcher

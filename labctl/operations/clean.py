@@ -13,7 +13,7 @@ from labctl.hosts.shell import quote
 from labctl.operations.callbacks import Confirm, require_confirmation
 from labctl.operations.restore import require_restored
 from labctl.servers.postgres import existing
-from labctl.servers.postgres.endpoint import MAINTENANCE, Connection
+from labctl.servers.postgres.endpoint import MAINTENANCE_DATABASE, Connection
 from labctl.servers.spec import ServerSpec
 from labctl.text import last_lines
 from labctl.workloads.postgres.dataset import own_databases
@@ -92,7 +92,7 @@ async def list_stored_data(host: Host) -> StoredData:
     """Return all that labctl stores on a host. Raise NotRestored if a change by labctl is still in place."""
     await require_restored(host)
     directory = await host.directory()
-    script = shell_script("labctl.operations", "list_stored_data.sh", directory, existing.NOTES)
+    script = shell_script("labctl.operations", "list_stored_data.sh", directory, existing.SERVER_FILE_PREFIX)
     records = (await host.run(script, timeout=_LIST_TIMEOUT_S, label=f"list {directory}")).stdout.split("\0")
     paths, links, external, errors = [], [], [], []
     for record in records:
@@ -158,7 +158,7 @@ async def _drop_databases(host: Host, databases: ExternalDatabases) -> None:
 @contextlib.asynccontextmanager
 async def _connect(host: Host, server: ServerSpec) -> AsyncIterator[Connection]:
     async with (
-        existing.connect_existing(host, server, _SERVER_TIMEOUT_S, patience_s=0) as endpoint,
-        endpoint.connect(MAINTENANCE) as connection,
+        existing.connect_existing(host, server, _SERVER_TIMEOUT_S, wait_s=0) as endpoint,
+        endpoint.connect(MAINTENANCE_DATABASE) as connection,
     ):
         yield connection

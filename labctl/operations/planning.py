@@ -17,7 +17,7 @@ from labctl.model.facts import Facts
 from labctl.operations.request import ExperimentRequest
 from labctl.operations.results import rounds_done
 from labctl.recipe.model import Recipe
-from labctl.toggles.planning.preflight import Preflight
+from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore.record import is_unrestored, owner_of
 
 

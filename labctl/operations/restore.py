@@ -11,8 +11,8 @@ from labctl.hosts.host import Host
 from labctl.hosts.lock import HostBusy, lock_holder
 from labctl.model.facts import Facts
 from labctl.operations.callbacks import Confirm, ReportProgress, require_confirmation
-from labctl.toggles.planning.preflight import Preflight
 from labctl.toggles.preflight import list_users_and_databases
+from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore.record import is_unrestored, unrestored_notice
 from labctl.toggles.restore.restore import restore_host
 

@@ -4,10 +4,10 @@ from labctl.experiment.plan.build import Plan
 from labctl.model.facts import Facts
 from labctl.reports.blocks import Block, Line, Lines
 from labctl.reports.render.text import as_text
-from labctl.toggles.boot.cmdline import marker_in
 from labctl.toggles.boot.loaders import LOADERS
-from labctl.toggles.planning.preflight import Preflight
-from labctl.toggles.planning.records import ChangePlan
+from labctl.toggles.cmdline import marker_in
+from labctl.toggles.plans import ChangePlan
+from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore.record import record_of
 from labctl.units import format_duration
 
@@ -75,7 +75,7 @@ def _one_time_boot_line(preflight: Preflight) -> Line:
 
 def _in_use_lines(preflight: Preflight, *, reboots: bool) -> list[Line]:
     """Return who and what would notice the change. It is empty if the host was not asked."""
-    if not preflight.visited:
+    if not preflight.users_checked:
         return []
     consequence = ", which a reboot stops" if reboots and preflight.databases else ""
     return [

@@ -11,7 +11,7 @@ from labctl.reports.blocks import Block, Line, Lines, Tone
 from labctl.reports.consent import experiment_consent
 from labctl.reports.render.text import as_text
 from labctl.text import pluralise
-from labctl.toggles.planning.records import ChangePlan, ProfilePlan, TogglePlan
+from labctl.toggles.plans import ChangePlan, ProfilePlan, TogglePlan
 from labctl.units import format_duration, format_size
 
 _MAX_CASES_SHOWN = 8

@@ -60,7 +60,7 @@ def _setting_name(key: str) -> str:
     return key.lower().replace("_", "-")
 
 
-def settings_of(server: ServerSpec) -> dict[str, str]:
+def managed_settings(server: ServerSpec) -> dict[str, str]:
     """Return a managed server's settings as Valkey spells them: labctl's defaults, overridden by the recipe's."""
     settings = dict(_DEFAULT_SETTINGS)
     for key, value in server.settings.items():
@@ -102,7 +102,7 @@ async def managed_server(
     host = context.host
     async with contextlib.AsyncExitStack() as stack:
         folder = await stack.enter_async_context(temp_dir(host, context.facts))
-        settings = settings_of(context.server) | {"dir": folder.path}
+        settings = managed_settings(context.server) | {"dir": folder.path}
 
         delete_data = ""
         if context.server.data_dir:

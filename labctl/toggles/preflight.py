@@ -13,7 +13,7 @@ from labctl.model.results import Profile
 from labctl.toggles.boot.loaders.choose import choose_boot_setup, probe_boot
 from labctl.toggles.boot.reboot import is_controller, package_manager_function
 from labctl.toggles.planning.build import plan_changes
-from labctl.toggles.planning.preflight import Preflight
+from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.runtime.settings import PATHS
 
 # The start of a process's name, and the database that it belongs to.
@@ -77,11 +77,11 @@ async def list_users_and_databases(host: Host, *, root: bool) -> Preflight:
     databases = [title for prefix, title in _DATABASES.items() if any(name.startswith(prefix) for name in processes)]
     extra_files = {path: text for path, text in output.items() if "/debug/" in path or _is_offline_cpu(path, text)}
     return Preflight(
-        visited=True,
+        users_checked=True,
         users=tuple(sorted(users)),
         databases=tuple(dict.fromkeys(databases)),
         package_manager=output.get("@busy") or None,
-        knobs=extra_files if root else None,
+        extra_files=extra_files if root else None,
     )
 
 

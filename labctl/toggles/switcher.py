@@ -14,12 +14,12 @@ from labctl.hosts.host import Host
 from labctl.model.facts import Facts
 from labctl.model.results import HostState
 from labctl.text import last_lines
-from labctl.toggles.boot.cmdline import MARKER, CommandLine, marker_in
 from labctl.toggles.boot.loaders import LOADERS
 from labctl.toggles.boot.loaders.base import Loader
 from labctl.toggles.boot.reboot import Rebooter
-from labctl.toggles.planning.preflight import BootSetup, Preflight
-from labctl.toggles.planning.records import ChangePlan, ProfilePlan, SettingWrite
+from labctl.toggles.cmdline import MARKER, CommandLine, marker_in
+from labctl.toggles.plans import ChangePlan, ProfilePlan, SettingWrite
+from labctl.toggles.preflight_result import BootSetup, Preflight
 from labctl.toggles.restore import lease
 from labctl.toggles.restore.install import STATUS_TAKEN, install_script
 from labctl.toggles.restore.record import UNDO, RestoreRecord, is_unrestored, owner_of, unrestored_notice
@@ -212,7 +212,9 @@ class ProfileSwitcher:
 
     def _inherited_settings(self, profile: ProfilePlan, *, rebooted: bool) -> list[SettingWrite]:
         """Return the writes that put back the settings which a reboot or another profile may have changed."""
-        return [write for write in profile.target.inherited if rebooted or write.knob in self.changes.written_settings]
+        return [
+            write for write in profile.target.inherited if rebooted or write.setting in self.changes.written_settings
+        ]
 
     async def _boot_into(self, profile: ProfilePlan, boot_id: str) -> str:
         """Boot the host once with the profile's kernel and parameters, and return the new boot id."""

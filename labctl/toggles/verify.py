@@ -2,11 +2,11 @@
 
 from labctl.model.facts import Facts
 from labctl.model.results import HostState
-from labctl.toggles.boot.cmdline import CommandLine
 from labctl.toggles.catalogue.lookup import parameters_for
+from labctl.toggles.cmdline import CommandLine
 from labctl.toggles.kinds.base import ObservedState
 from labctl.toggles.kinds.registry import KINDS
-from labctl.toggles.planning.records import ProfilePlan
+from labctl.toggles.plans import ProfilePlan
 
 
 def mismatches(plan: ProfilePlan, found: Facts, now: Facts) -> list[str]:

@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from labctl.hosts.facts.read import Facts
 from labctl.hosts.host import Host
+from labctl.model.facts import Facts
 from labctl.model.results import Metric, Sample
 from labctl.servers.spec import ServerSpec
 from labctl.units import parse_duration
@@ -74,16 +74,16 @@ class RunHooks(Protocol):
     async def verify(self, pid: int) -> None:
         """Check the process toggles of a process that does the work. Every run calls this before it measures."""
 
-    async def begin(self, server_pid: int | None) -> None:
+    async def begin_measurement(self, server_pid: int | None) -> None:
         """Mark the end of the warm-up. The server's CPU time is that of `server_pid` and its descendants."""
 
     def sample(self, sample: Sample) -> None:
         """Record about a second of the run, warm-up included."""
 
-    async def end(self) -> None:
+    async def end_measurement(self) -> None:
         """Mark the end of the measured time. The server must still be running."""
 
-    def keep(self, command: str, output: str) -> None:
+    def save_output(self, command: str, output: str) -> None:
         """Store the exact command and its raw output. Failed runs call this too."""
 
 
@@ -134,7 +134,6 @@ class Workload(ABC, Generic[P]):
     kind: ClassVar[str]
     """Its name in `WORKLOAD_KINDS`."""
     params_type: ClassVar[type[Params]]
-    unit: ClassVar[str]
 
     def __init__(self, case: str, params: P, context: WorkloadContext) -> None:
         self.case = case
@@ -143,7 +142,7 @@ class Workload(ABC, Generic[P]):
 
     @classmethod
     @abstractmethod
-    def needs(
+    def requirements(
         cls, params: P, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
     ) -> Requirements:
         """Return what the case needs from a host with these facts. Does no I/O on the host.

@@ -11,7 +11,7 @@ from labctl.history.store import History
 from labctl.model.facts import Facts
 from labctl.recipe.model import Recipe
 from labctl.toggles.planning.build import plan_changes
-from labctl.toggles.planning.preflight import Preflight
+from labctl.toggles.preflight_result import Preflight
 from tests.support.experiments import report
 from tests.support.processes import labctl
 

@@ -44,7 +44,7 @@ async def wait_until_gone(pid):
 async def test_arguments_stay_text(host):
     command = ["printf", "%s|", *AWKWARD_ARGUMENTS]
     assert await host.output(command) == "".join(f"{word}|" for word in AWKWARD_ARGUMENTS)
-    assert await host.complete(command) == "".join(f"{word}|" for word in AWKWARD_ARGUMENTS)
+    assert await host.run_job(command) == "".join(f"{word}|" for word in AWKWARD_ARGUMENTS)
 
 
 async def test_run_returns_the_status_and_both_streams(host):

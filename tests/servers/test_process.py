@@ -2,11 +2,11 @@ import pytest
 
 from labctl.errors import RunFailed
 from labctl.servers import process
-from tests.support.bench import make_bench
+from tests.support.workloads import make_context
 
 
 async def test_no_server_is_root_or_in_its_groups(host):
-    context = await make_bench(host)
+    context = await make_context(host)
     user, *groups = (await host.output(process.server_command(context, ["sh", "-c", "id -u; id -G"], None))).split()
     assert user != "0"
     if context.facts.uid == 0:

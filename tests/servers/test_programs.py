@@ -7,8 +7,8 @@ import pytest
 
 from labctl.errors import HostError
 from labctl.servers.programs import Package, find_programs
-from tests.support.bench import RecordingTrial, make_bench
 from tests.support.postgres import prepared
+from tests.support.workloads import StandInHooks, make_context
 
 
 def make_tool(folder, version, names=("tool", "helper")):
@@ -27,7 +27,7 @@ def package(fresh_host_dir):
 
 
 async def test_the_newest_complete_set_is_chosen_unless_a_version_or_a_folder_is_named(host, package, fresh_host_dir):
-    context = await make_bench(host)
+    context = await make_context(host)
     make_tool(awkward_folder := fresh_host_dir.parent / "it's $a: *", "3.0")
     assert (await find_programs(context, package)).version == (12, 1)
     assert (await find_programs(context, package, version="9")).version == (9, 6)
@@ -37,7 +37,7 @@ async def test_the_newest_complete_set_is_chosen_unless_a_version_or_a_folder_is
 
 
 async def test_a_named_folder_with_missing_programs_or_the_wrong_version_is_refused(local, package, fresh_host_dir):
-    context = await make_bench(local)
+    context = await make_context(local)
     with pytest.raises(HostError, match="can't run tool, helper from"):
         await find_programs(context, package, folder=f"{fresh_host_dir}/13.0")
     with pytest.raises(HostError, match=r"holds tool \(Tools\) 9\.6, not 12"):
@@ -45,7 +45,7 @@ async def test_a_named_folder_with_missing_programs_or_the_wrong_version_is_refu
 
 
 async def test_an_experiment_keeps_its_build(local, package, fresh_host_dir):
-    context = await make_bench(local)
+    context = await make_context(local)
     first = await find_programs(context, package)
     make_tool(fresh_host_dir / "14.0", "14.0")
     assert await find_programs(context, package) == first
@@ -55,7 +55,7 @@ async def test_an_experiment_keeps_its_build(local, package, fresh_host_dir):
 
 
 async def test_an_architecture_that_conda_forge_lacks_is_a_clear_error(local, package):
-    context = await make_bench(local)
+    context = await make_context(local)
     context = dataclasses.replace(context, facts=dataclasses.replace(context.facts, arch="s390x"))
     with pytest.raises(HostError, match="no tools for s390x; install tools on local yourself"):
         await find_programs(context, package, version="99")
@@ -70,6 +70,6 @@ async def test_postgresql_9_5_is_uploaded_runs_and_is_reinstalled_on_resume(remo
     shutil.rmtree(Path(first.folder).parent)
     resumed = await prepared(remote, **options)
     assert resumed.programs == first
-    result = await resumed.run(RecordingTrial())
+    result = await resumed.run(StandInHooks())
     assert result.identity["server"].startswith("PostgreSQL 9.5")
     assert result.metrics["latency_p50_us"].value > 0

@@ -12,8 +12,8 @@ from labctl.servers.programs import Package, find_programs
 from labctl.servers.storage import temp_dir
 from labctl.workloads.kinds import workload_class
 from labctl.workloads.postgres.workload import FOLDERS
-from tests.support.bench import make_bench
 from tests.support.sshd import free_port
+from tests.support.workloads import make_context
 
 SMALL = {"shared_buffers": "48MB", "fsync": False}
 PASSWORD = "se:cret\\ pass'word"
@@ -31,7 +31,7 @@ async def prepared(host, kind="pgbench", *, load_host=None, server=None, saved_s
         defaults["clients"] = 2
     workload_type = workload_class(kind)
     params = workload_type.params_type.model_validate(defaults | params, context={"folder": folder})
-    workload = workload_type("case", params, await make_bench(host, load_host, saved_state, **server))
+    workload = workload_type("case", params, await make_context(host, load_host, saved_state, **server))
     await workload.prepare()
     return workload
 
@@ -83,7 +83,7 @@ def is_gone(pid):
 @contextlib.asynccontextmanager
 async def users_server(host):
     """Start a server with passwords. Yield a `[server]` for the ordinary user `ann`, and the owner's endpoint."""
-    context = await make_bench(host)
+    context = await make_context(host)
     programs = await find_programs(context, Package("postgresql", ("postgres", "initdb", "pgbench"), FOLDERS, "9.5"))
     async with temp_dir(host, context.facts) as folder:
         data, port = f"{folder.path}/data", free_port()

@@ -8,8 +8,8 @@ from labctl.servers.valkey import VALKEY
 from labctl.workloads.kv.generator.protocol import Target, connect_when_ready
 from labctl.workloads.kv.params import KvParams
 from labctl.workloads.kv.workload import KvWorkload
-from tests.support.bench import make_bench
 from tests.support.sshd import free_port
+from tests.support.workloads import make_context
 
 SMALL = {"rate": 500, "keys": 1000, "value_size": 100, "clients": 8, "warmup": 0, "duration": 1, "timeout": 60}
 
@@ -23,7 +23,7 @@ async def prepared(context, **keys):
 
 async def valkey_programs(host):
     """Find or install Valkey's programs on a host."""
-    return await find_programs(await make_bench(host), VALKEY)
+    return await find_programs(await make_context(host), VALKEY)
 
 
 @contextlib.contextmanager

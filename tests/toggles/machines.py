@@ -4,7 +4,7 @@ from labctl.hosts.facts.read import CPU, VULNERABILITIES, parse_facts
 from labctl.model.results import Profile
 from labctl.toggles.catalogue.x86 import X86
 from labctl.toggles.planning.build import plan_changes
-from labctl.toggles.planning.preflight import Preflight
+from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.profiles import BUILT_IN, parse_toggles
 
 BASE = "root=/dev/sda1 ro quiet"

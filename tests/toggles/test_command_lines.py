@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labctl.toggles.boot.cmdline import CommandLine, split_arguments
 from labctl.toggles.catalogue.lookup import parameters_for
 from labctl.toggles.catalogue.parameters import requested_mode
+from labctl.toggles.cmdline import CommandLine, split_arguments
 from tests.toggles.machines import BASE, SKYLAKE_OFF, changes, machine, plan, zen
 
 BUFFERS_OFF = "mds=off tsx_async_abort=off mmio_stale_data=off reg_file_data_sampling=off"

@@ -112,15 +112,15 @@ def test_the_default_kernel_is_identified_unless_it_is_a_position_in_a_submenu(d
 def test_a_loader_without_a_safe_one_shot_boot_gives_way_to_kexec_or_to_nothing(probe, reason):
     with_kexec, without = choose_boot_setup({**probe, **KEXEC}, machine()), choose_boot_setup(probe, machine())
     assert (with_kexec.loader, without.loader) == ("kexec", None)
-    assert reason in with_kexec.passed_over
-    assert "kexec is not installed" in without.passed_over
+    assert reason in with_kexec.fallback_reason
+    assert "kexec is not installed" in without.fallback_reason
 
 
 def test_the_loader_that_ran_wins_over_tools_that_are_only_installed():
     assert choose_boot_setup(SYSTEMD_BOOT, machine()).loader == "systemd-boot"
     assert choose_boot_setup({**BLS, "@grub_env": "saved_entry=a"}, machine()).loader == "grub-bls"
     assert choose_boot_setup({**GRUB, "/boot/loader/entries/a.conf": "linux /a", **KEXEC}, machine()).loader == "grub"
-    assert "systemd" in choose_boot_setup(KEXEC, machine()).passed_over
+    assert "systemd" in choose_boot_setup(KEXEC, machine()).fallback_reason
 
 
 async def arm(host, setup, parameters):

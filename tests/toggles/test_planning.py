@@ -10,7 +10,7 @@ from labctl.reports.consent import apply_consent
 from labctl.reports.render.text import as_text
 from labctl.toggles.kinds.registry import TOGGLES
 from labctl.toggles.planning.build import available_toggles, plan_changes
-from labctl.toggles.planning.preflight import BootSetup, Preflight
+from labctl.toggles.preflight_result import BootSetup, Preflight
 from labctl.toggles.profiles import each_profiles
 from labctl.toggles.restore.record import RestoreRecord
 from labctl.toggles.runtime.settings import DEBUGFS
@@ -120,7 +120,10 @@ def test_the_cheapest_way_is_taken():
     assert ways(rhel())[0] == "runtime"
     assert [toggle.via for toggle in plan(rhel(), "mitigations=off pti=on").toggles] == ["boot", "boot"]
     debugfs_unread = machine(kernel="3.10.0-1160.el7.x86_64")
-    assert (ways(debugfs_unread)[0], ways(debugfs_unread, preflight=Preflight(knobs={}))[0]) == ("runtime", "boot")
+    assert (ways(debugfs_unread)[0], ways(debugfs_unread, preflight=Preflight(extra_files={}))[0]) == (
+        "runtime",
+        "boot",
+    )
 
 
 @pytest.mark.parametrize(
@@ -128,7 +131,7 @@ def test_the_cheapest_way_is_taken():
     [({}, "ibrs=on", "10"), ({}, "ibrs=user", "31"), ({"ibrs": 2, "retp": 0}, "retpoline=on", "31")],
 )
 def test_ibrs_and_retpolines_are_written_as_a_pair(found, toggles, pair):
-    writes = {write.knob: write.value for write in plan(rhel(**found), toggles).target.writes}
+    writes = {write.setting: write.value for write in plan(rhel(**found), toggles).target.writes}
     assert writes["ibrs"] + writes["retpoline"] == pair
 
 
@@ -139,8 +142,8 @@ def test_turbo_is_inverted_only_for_intel_pstate():
 
 def test_runtime_settings_survive_a_reboot_unless_the_new_command_line_sets_them():
     facts = machine(cmdline="nosmt", files={f"{CPU}/smt/control": "off"})
-    assert "smt" in {write.knob for write in plan(facts, "pti=off").target.inherited}
-    assert "smt" not in {write.knob for write in plan(facts, "default").target.inherited}
+    assert "smt" in {write.setting for write in plan(facts, "pti=off").target.inherited}
+    assert "smt" not in {write.setting for write in plan(facts, "default").target.inherited}
 
 
 def test_an_unsupported_toggle_is_refused_or_dropped():
@@ -183,7 +186,7 @@ def test_a_kernel_is_named_by_a_unique_prefix(version, outcome, kernel):
         (replace(machine(), container="wsl"), Preflight(), "pti=off", "WSL"),
         (machine(), Preflight(is_controller=True), "pti=off", "the machine that labctl runs on"),
         (machine(), Preflight(root_problem="sudo refuses"), "thp=never", "sudo refuses"),
-        (machine(), Preflight(boot=BootSetup(passed_over="no kexec")), "pti=off", "no safe way"),
+        (machine(), Preflight(boot=BootSetup(fallback_reason="no kexec")), "pti=off", "no safe way"),
         (machine(kernel="5.0"), Preflight(boot=GRUB), "pti=off", "no longer installed"),
         (machine(), Preflight(boot=GRUB), 'cmdline="a=\'b"', "GRUB would alter"),
         (machine(), Preflight(boot=replace(GRUB, loader="grub-bls")), "cmdline='a;reboot'", "GRUB would alter"),
@@ -216,7 +219,7 @@ def consent_text(host_name, planned, preflight):
 
 def test_consent_names_the_host_and_all_who_would_notice(monkeypatch):
     monkeypatch.setenv("LABCTL_LEASE", "2h")
-    preflight = Preflight(visited=True, users=("ann", "bo"), databases=("PostgreSQL",), boot=GRUB)
+    preflight = Preflight(users_checked=True, users=("ann", "bo"), databases=("PostgreSQL",), boot=GRUB)
     text = consent_text("db1", changes(machine(), "as-is", "pti=off", preflight=preflight), preflight)
     for part in ("REBOOT db1", "pti=off", "open to: meltdown", "ann, bo", "PostgreSQL", "needs a console", "after 2h"):
         assert part in text
@@ -225,7 +228,7 @@ def test_consent_names_the_host_and_all_who_would_notice(monkeypatch):
 
 
 def test_a_preflight_survives_json():
-    preflight = Preflight(users=("ann",), knobs={"/a": "1"}, boot=GRUB)
+    preflight = Preflight(users=("ann",), extra_files={"/a": "1"}, boot=GRUB)
     assert Preflight.from_json({**json.loads(json.dumps(preflight.to_json())), "from_a_later_release": 1}) == preflight
 
 

@@ -12,22 +12,22 @@ from pydantic import ValidationError
 
 from labctl import paths
 from labctl.errors import CommandFailed, RunFailed
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 from labctl.model.results import Metric
 from labctl.servers.spec import ServerSpec
 from labctl.workloads.command.output import OutputReader, parse_number
 from labctl.workloads.command.params import CommandParams
 from labctl.workloads.command.workload import CommandWorkload
-from tests.support.bench import RecordingTrial, make_bench
 from tests.support.processes import processes_with, wait_until
+from tests.support.workloads import StandInHooks, make_context
 
 SCORE = {"name": "score", "pattern": r"score (\S+)", "better": "higher"}
 
 
 async def run(host, hooks=None, load_host=None, **keys):
-    workload = CommandWorkload("case", CommandParams(**keys), await make_bench(host, load_host))
+    workload = CommandWorkload("case", CommandParams(**keys), await make_context(host, load_host))
     await workload.prepare()
-    return await workload.run(hooks or RecordingTrial())
+    return await workload.run(hooks or StandInHooks())
 
 
 def shipped(name):
@@ -42,7 +42,7 @@ def read(lines, **keys):
 
 
 async def test_the_syscall_recipe_streams_and_measures(host):
-    hooks = RecordingTrial()
+    hooks = StandInHooks()
     measurement = await run(host, hooks, **shipped("syscall") | {"duration": 1})
     assert list(measurement.metrics) == ["syscalls_per_s", "syscall_ns"]
     assert measurement.metrics["syscalls_per_s"].value * measurement.metrics["syscall_ns"].value == pytest.approx(
@@ -55,7 +55,7 @@ async def test_the_syscall_recipe_streams_and_measures(host):
 
 
 async def test_commands_run_in_order_under_the_process_toggles(host, tmp_path):
-    class Watching(RecordingTrial):
+    class Watching(StandInHooks):
         async def verify(self, pid):
             assert b"WRAPPED=yes" in Path(f"/proc/{pid}/environ").read_bytes()
             assert log.read_text().split() == ["prepare", "setup", "yes"]
@@ -74,7 +74,7 @@ async def test_a_command_without_metrics_is_timed_on_the_host(local):
 
 
 async def test_a_server_from_setup_lives_until_teardown_and_no_longer(local, tmp_path):
-    hooks, file = RecordingTrial(), tmp_path / "pid"
+    hooks, file = StandInHooks(), tmp_path / "pid"
     alive = f"kill -0 $(cat {file})"
     await run(local, hooks, setup=f"sleep 600 & echo $! >{file}", server_pid=f"cat {file}", run=alive, teardown=alive)
     assert hooks.verified_pid == hooks.server_pid == int(file.read_text())
@@ -88,11 +88,11 @@ async def test_a_server_that_dies_fails_the_run(local, tmp_path):
 
     server = {"setup": f"sleep 600 & echo $! >{tmp_path}/pid", "server_pid": f"cat {tmp_path}/pid"}
     with pytest.raises(RunFailed, match="died during the run"):
-        await run(local, RecordingTrial(on_begin=kill), run="echo score 1", metrics=[SCORE], **server)
+        await run(local, StandInHooks(on_begin=kill), run="echo score 1", metrics=[SCORE], **server)
 
 
 async def test_on_a_load_host_only_run_moves_there(local, remote):
-    hooks = RecordingTrial(["env", "WRAPPED=yes"])
+    hooks = StandInHooks(["env", "WRAPPED=yes"])
     where = 'echo "$0 ssh=${SSH_CONNECTION:+yes} wrapped=$WRAPPED"'
     await run(local, hooks, remote, setup=where, run=where)
     assert "setup ssh= wrapped=yes" in hooks.output
@@ -126,7 +126,7 @@ async def test_the_command_is_pinned(local):
     ],
 )
 async def test_a_fault_fails_the_run_and_its_output_is_stored(local, keys, message):
-    hooks = RecordingTrial()
+    hooks = StandInHooks()
     with pytest.raises(RunFailed, match=message):
         await run(local, hooks, metrics=[SCORE], **keys)
     assert hooks.calls[-1] == "keep"
@@ -161,7 +161,7 @@ async def test_teardown_runs_when_a_run_is_interrupted(remote, tmp_path, step, f
 
 
 async def test_a_run_cancelled_before_setup_has_begun_ends_without_it(local, tmp_path):
-    slow = RecordingTrial(["sh", "-c", f'touch {tmp_path}/up; sleep 30; exec "$@"', "slow"])
+    slow = StandInHooks(["sh", "-c", f'touch {tmp_path}/up; sleep 30; exec "$@"', "slow"])
     task = asyncio.create_task(run(local, slow, run="true", setup=f"touch {tmp_path}/set-up"))
     await asyncio.to_thread(wait_until, (tmp_path / "up").exists)
     task.cancel()
@@ -224,7 +224,9 @@ def test_bad_keys_are_named(keys, message):
 def test_what_cannot_be_verified_or_timed_is_refused():
     def refusals(both=False, **keys):
         params = CommandParams(run="true", **keys)
-        return CommandWorkload.needs(params, ServerSpec(), Facts(), process_toggles=both, load_host=both).refusals
+        return CommandWorkload.requirements(
+            params, ServerSpec(), Facts(), process_toggles=both, load_host=both
+        ).refusals
 
     assert "server_pid" in refusals(both=True)[0]
     assert "timed from start to end" in refusals(warmup=5)[0]

@@ -13,9 +13,9 @@ import pytest
 from labctl.errors import HostError, RunFailed, Unreachable
 from labctl.workloads.kv import driver
 from labctl.workloads.kv.generator.protocol import Client, ErrorReply, Target
-from tests.support.bench import RecordingTrial, make_bench
 from tests.support.processes import processes_with, wait_until
 from tests.support.valkey import prepared, valkey_programs
+from tests.support.workloads import StandInHooks, make_context
 
 
 def option(command, name):
@@ -44,8 +44,8 @@ def assert_nothing_left(host_dir, hooks):
 
 
 async def test_a_run_at_a_fixed_rate_gives_metrics_and_samples_and_leaves_nothing(host, local):
-    context = await make_bench(host, programs=(await valkey_programs(local)).folder)
-    hooks = RecordingTrial()
+    context = await make_context(host, programs=(await valkey_programs(local)).folder)
+    hooks = StandInHooks()
     measurement = await (await prepared(context, warmup=0.5, duration=1.5, processes=2)).run(hooks)
     values = {name: metric.value for name, metric in measurement.metrics.items()}
     assert next(iter(values)) == "latency_p50_us"
@@ -64,22 +64,22 @@ async def test_a_run_at_a_fixed_rate_gives_metrics_and_samples_and_leaves_nothin
 
 
 async def test_a_share_of_the_peak_is_calibrated_once_and_held(local):
-    context = await make_bench(local)
+    context = await make_context(local)
     quarter, half = await prepared(context, rate="25%"), await prepared(context, rate="50%")
     with pytest.raises(RunFailed, match="not been calibrated"):
-        await half.run(RecordingTrial())
-    await quarter.calibrate(RecordingTrial())
+        await half.run(StandInHooks())
+    await quarter.calibrate(StandInHooks())
     assert not half.calibrates
     assert (await prepared(context, rate="50%", value_size=200)).calibrates
     resumed = await prepared(replace(context, saved_state=json.loads(json.dumps(context.saved_state))), rate="50%")
-    measurement = await resumed.run(RecordingTrial())
+    measurement = await resumed.run(StandInHooks())
     assert measurement.derived["rate_per_s"] == round(measurement.derived["peak_per_s"] / 2)
     assert f"peak is {measurement.derived['peak_per_s']:,}" in " ".join(context.report_progress)
 
 
 async def test_the_peak_is_measured_with_values_that_take_several_reads(local):
-    workload = await prepared(await make_bench(local), rate="max", keys=20, value_size="300kB")
-    measurement = await workload.run(RecordingTrial())
+    workload = await prepared(await make_context(local), rate="max", keys=20, value_size="300kB")
+    measurement = await workload.run(StandInHooks())
     assert next(iter(measurement.metrics)) == "ops_per_s"
     assert measurement.metrics["ops_per_s"].value > 0
     assert "rate_per_s" not in measurement.derived
@@ -92,13 +92,13 @@ async def test_a_frozen_server_shows_in_the_tail(local, freeze_s, duration, p99_
         os.kill(pid, signal.SIGSTOP)
         asyncio.get_running_loop().call_later(freeze_s, os.kill, pid, signal.SIGCONT)
 
-    workload = await prepared(await make_bench(local), rate=2000, duration=duration)
-    measurement = await workload.run(RecordingTrial(on_begin=freeze))
+    workload = await prepared(await make_context(local), rate=2000, duration=duration)
+    measurement = await workload.run(StandInHooks(on_begin=freeze))
     assert measurement.metrics["latency_p99_us"].value >= p99_s * 1e6
 
 
 async def test_a_rate_out_of_reach_is_flagged(local):
-    measurement = await (await prepared(await make_bench(local), rate="50000k", processes=1)).run(RecordingTrial())
+    measurement = await (await prepared(await make_context(local), rate="50000k", processes=1)).run(StandInHooks())
     assert "missed its rate" in measurement.warnings[0]
     assert measurement.metrics["latency_p50_us"].value > 400_000
 
@@ -115,8 +115,8 @@ async def test_the_server_is_private_pinned_wrapped_and_not_root(local, host_dir
         seen["port"] = Client(Target(option(command, "address"), "", "", 60)).info()["tcp_port"]
         raise RunFailed("seen enough")
 
-    hooks = RecordingTrial(["nice", "-n", "1"], inspect_server)
-    workload = await prepared(await make_bench(local, cpus=cpu), generator_cpus=cpu, duration=60)
+    hooks = StandInHooks(["nice", "-n", "1"], inspect_server)
+    workload = await prepared(await make_context(local, cpus=cpu), generator_cpus=cpu, duration=60)
     with pytest.raises(RunFailed, match="seen enough"):
         await workload.run(hooks)
     nicer = min(19, os.nice(0) + 1)
@@ -137,7 +137,7 @@ async def test_a_load_host_connects_by_tcp_with_a_password_that_is_shown_nowhere
         passwords.append(file.read_text())
         assert not processes_with(passwords[0])
 
-    hooks, context = RecordingTrial(on_begin=inspect_server), await make_bench(local, remote)
+    hooks, context = StandInHooks(on_begin=inspect_server), await make_context(local, remote)
     measurement = await (await prepared(context, duration=3)).run(hooks)
     assert measurement.derived["transport"] == "tcp"
     assert len(passwords[0]) >= 32
@@ -166,8 +166,8 @@ async def test_a_server_or_generator_that_dies_or_hangs_fails_the_run(
             monkeypatch.setattr(driver, "EXTRA_TIMEOUT_S", 0 if fault == signal.SIGSTOP else 60)
         os.kill(pid if victim == "server" else list(generators(host_dir))[victim], fault)
 
-    hooks = RecordingTrial(on_begin=send_signal)
-    workload = await prepared(await make_bench(local), duration=60, timeout=2 if fault == signal.SIGSTOP else 60)
+    hooks = StandInHooks(on_begin=send_signal)
+    workload = await prepared(await make_context(local), duration=60, timeout=2 if fault == signal.SIGSTOP else 60)
     with pytest.raises(RunFailed, match=message):
         await workload.run(hooks)
     assert "Ready to accept connections" in hooks.output
@@ -175,8 +175,8 @@ async def test_a_server_or_generator_that_dies_or_hangs_fails_the_run(
 
 
 async def test_a_lost_connection_raises_unreachable_and_leaves_nothing(remote, local, remote_dir):
-    context = await make_bench(remote, programs=(await valkey_programs(local)).folder)
-    hooks = RecordingTrial(on_begin=lambda pid: remote.close())
+    context = await make_context(remote, programs=(await valkey_programs(local)).folder)
+    hooks = StandInHooks(on_begin=lambda pid: remote.close())
     with pytest.raises(Unreachable):
         await (await prepared(context, duration=60)).run(hooks)
     assert_nothing_left(remote_dir, hooks)
@@ -184,10 +184,10 @@ async def test_a_lost_connection_raises_unreachable_and_leaves_nothing(remote, l
 
 async def test_a_full_disk_gives_a_failed_run(local, fresh_host_dir):
     """A limit on the size of files stands in for the disk."""
-    context = await make_bench(local, data_dir=str(fresh_host_dir.parent), settings={"appendonly": True})
+    context = await make_context(local, data_dir=str(fresh_host_dir.parent), settings={"appendonly": True})
     workload = await prepared(context, keys=10, value_size="10kB", read_percent=0, duration=60)
     with pytest.raises(RunFailed, match="Errors writing to the AOF file"):
-        await workload.run(RecordingTrial(["bash", "-c", 'trap "" XFSZ; ulimit -f 500; exec "$@"', "limit"]))
+        await workload.run(StandInHooks(["bash", "-c", 'trap "" XFSZ; ulimit -f 500; exec "$@"', "limit"]))
     assert not list(fresh_host_dir.parent.glob("*/valkey/*"))
 
 
@@ -203,4 +203,4 @@ async def test_a_full_disk_gives_a_failed_run(local, fresh_host_dir):
 )
 async def test_a_mistake_in_the_recipe_is_reported_before_the_first_run(local, server, keys, message):
     with pytest.raises(HostError, match=message):
-        await prepared(await make_bench(local, **server), **keys)
+        await prepared(await make_context(local, **server), **keys)

@@ -10,7 +10,7 @@ import pytest
 from pydantic import ValidationError
 
 from labctl.errors import RunFailed
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 from labctl.servers.spec import ServerSpec
 from labctl.workloads.kv.driver import build_archive
 from labctl.workloads.kv.generator.histogram import Histogram
@@ -105,14 +105,14 @@ def test_a_run_without_answers_fails():
 )
 def test_a_case_that_cannot_work_is_refused(keys, server, flags, refusal):
     flags = {"process_toggles": False, "load_host": False} | flags
-    requirements = KvWorkload.needs(KvParams(**keys), ServerSpec(**server), Facts(memory_bytes=2**34), **flags)
+    requirements = KvWorkload.requirements(KvParams(**keys), ServerSpec(**server), Facts(memory_bytes=2**34), **flags)
     assert len(requirements.refusals) == 1
     assert refusal in requirements.refusals[0]
 
 
 def test_only_a_share_of_the_peak_takes_time_to_calibrate():
     def requirements_at(rate):
-        return KvWorkload.needs(KvParams(rate=rate), ServerSpec(), Facts(), process_toggles=True, load_host=True)
+        return KvWorkload.requirements(KvParams(rate=rate), ServerSpec(), Facts(), process_toggles=True, load_host=True)
 
     assert [requirements_at(rate).calibration_seconds > 0 for rate in ("50%", "max", 5000)] == [True, False, False]
     assert not requirements_at("50%").refusals

@@ -8,9 +8,9 @@ import pytest
 
 from labctl.errors import HostError, RunFailed
 from labctl.servers.user import unprivileged
-from tests.support.bench import RecordingTrial
 from tests.support.postgres import fetch_value, is_gone, prepared, status_of
 from tests.support.processes import processes_with
+from tests.support.workloads import StandInHooks
 
 
 async def test_a_run_gives_metrics_on_a_private_pinned_server_and_leaves_nothing(host):
@@ -26,7 +26,7 @@ async def test_a_run_gives_metrics_on_a_private_pinned_server_and_leaves_nothing
         seen["modes"] = {Path(folder).stat().st_mode & 0o777 for folder in (sockets, cluster)}
 
     as_server = unprivileged(workload.context.facts, [])
-    hooks = RecordingTrial(prefix=["env", "WRAPPED=yes"], on_begin=inspect_server)
+    hooks = StandInHooks(prefix=["env", "WRAPPED=yes"], on_begin=inspect_server)
     result = await workload.run(hooks)
 
     assert hooks.calls == ["verify", "begin", "end", "keep"]
@@ -52,7 +52,7 @@ async def test_a_run_gives_metrics_on_a_private_pinned_server_and_leaves_nothing
 async def test_write_runs_start_equal_and_leave_the_read_data_alone(local):
     reader, writer = await prepared(local), await prepared(local, mode="rw")
     for _ in range(2):
-        hooks = RecordingTrial()
+        hooks = StandInHooks()
         result = await writer.run(hooks)
     processed = int(re.search(r"actually processed: (\d+)", hooks.output)[1])
     # A transaction may commit as pgbench ends.
@@ -78,7 +78,7 @@ async def test_a_load_host_connects_by_tcp_with_a_password_that_is_shown_nowhere
         with pytest.raises(asyncpg.InvalidPasswordError):
             await asyncpg.connect(host="127.0.0.1", port=port, user="labctl", password="guess", database="postgres")
 
-    hooks = RecordingTrial(on_begin=inspect_server)
+    hooks = StandInHooks(on_begin=inspect_server)
     result = await workload.run(hooks)
     assert result.derived["transport"] == "tcp"
     assert await remote.directory() in hooks.command
@@ -90,13 +90,13 @@ async def test_a_share_of_the_peak_is_calibrated_once(local):
     saved_state = {}
     workload = await prepared(local, rate="10%", saved_state=saved_state)
     assert workload.calibrates
-    await workload.calibrate(calibration := RecordingTrial())
+    await workload.calibrate(calibration := StandInHooks())
     rate = saved_state["pgbench rate case"]
     assert rate == pytest.approx(calibration.samples[-1].rate / 10, abs=1)
 
     resumed = await prepared(local, rate="10%", saved_state=saved_state)
     assert not resumed.calibrates
-    result = await resumed.run(hooks := RecordingTrial())
+    result = await resumed.run(hooks := StandInHooks())
     assert f" -R {rate} " in hooks.command
     assert next(iter(result.metrics)) == "latency_mean_us"
 
@@ -105,7 +105,7 @@ async def test_the_scale_and_rate_in_a_released_history_are_used(local):
     saved_state = {"postgres shared_buffers": 2**27, "postgres scale case": 2, "pgbench rate case": 123}
     workload = await prepared(local, size="buffers", rate="10%", saved_state=saved_state)
     assert not workload.calibrates
-    result = await workload.run(hooks := RecordingTrial())
+    result = await workload.run(hooks := StandInHooks())
     assert (result.derived["scale"], result.derived["rate"]) == (2, 123)
     assert " -R 123 " in hooks.command
     assert {"data_path", "data_device", "data_free_bytes"} <= set(result.derived)
@@ -115,7 +115,7 @@ async def test_scripts_get_the_scale_and_their_own_tables(local, tmp_path):
     (tmp_path / "it's.sql").write_text("INSERT INTO seen VALUES (:scale);\n")
     (tmp_path / "setup.sql").write_text("CREATE TABLE seen (scale int); INSERT INTO seen VALUES (2)")
     workload = await prepared(local, scale=2, scripts="it's.sql", setup="setup.sql", reset="vacuum", folder=tmp_path)
-    await workload.run(RecordingTrial())
+    await workload.run(StandInHooks())
     assert await fetch_value(workload, "SELECT count(*) > 1 AND bool_and(scale = 2) FROM seen")
 
 
@@ -123,7 +123,7 @@ async def test_a_script_in_read_mode_cannot_write(local, tmp_path):
     (tmp_path / "a.sql").write_text("DELETE FROM pgbench_branches;\n")
     workload = await prepared(local, mode="read", scripts=["a.sql"], folder=tmp_path)
     with pytest.raises(RunFailed, match='read-only transaction; set mode = "write"'):
-        await workload.run(hooks := RecordingTrial())
+        await workload.run(hooks := StandInHooks())
     assert "aborted" in hooks.output
 
 
@@ -145,5 +145,5 @@ async def test_a_size_that_does_not_fit_the_disk_is_refused_and_leaves_nothing(l
 async def test_the_logins_own_variables_reach_neither_server_nor_generator(local, monkeypatch):
     for name, value in {"PGOPTIONS": "-c nonsense=1", "PGPORT": "1", "PGSSLMODE": "require", "PGUSER": "x"}.items():
         monkeypatch.setenv(name, value)
-    result = await (await prepared(local, transport="tcp")).run(RecordingTrial())
+    result = await (await prepared(local, transport="tcp")).run(StandInHooks())
     assert result.metrics["tps"].value > 0

@@ -6,11 +6,11 @@ import pytest
 
 from labctl.errors import HostError
 from labctl.hosts.host import Host
-from labctl.servers.postgres.passwords import look_up, password_file
-from tests.support.bench import RecordingTrial
+from labctl.servers.postgres.passwords import password_file, pgpass_password
 from tests.support.postgres import PASSWORD, is_gone, prepared, users_server
 from tests.support.processes import labctl
 from tests.support.sshd import free_port
+from tests.support.workloads import StandInHooks
 
 
 async def value(endpoint, query, database="postgres"):
@@ -31,7 +31,7 @@ async def test_the_server_is_restarted_and_measured_as_an_ordinary_user_through_
         monkeypatch.setenv("PGPASSFILE", str(tmp_path / "pgpass"))
         started = await value(owner, "SELECT pg_postmaster_start_time()")
         workload = await prepared(remote, mode="write", server=server)
-        result = await workload.run(hooks := RecordingTrial())
+        result = await workload.run(hooks := StandInHooks())
 
         assert result.metrics["tps"].value > 0
         assert any("no checkpoint" in warning for warning in result.warnings)
@@ -94,6 +94,6 @@ async def test_a_server_that_is_not_running_is_reported(host):
 
 def test_the_password_file_is_read_as_libpq_reads_it():
     file = "#db:5432:*:ann:comment\ndb:5433:*:ann:port\nbroken\ndb:5432:*:ann:a\\:b\\\\\n*:*:*:*:last"
-    assert look_up(file, ["db"], 5432, "any", "ann") == "a:b\\"
-    assert look_up(file, ["db"], 5432, "any", "bob") == "last"
-    assert look_up("db:5432:one:ann:x", ["db"], 5432, "two", "ann") is None
+    assert pgpass_password(file, ["db"], 5432, "any", "ann") == "a:b\\"
+    assert pgpass_password(file, ["db"], 5432, "any", "bob") == "last"
+    assert pgpass_password("db:5432:one:ann:x", ["db"], 5432, "two", "ann") is None

@@ -10,10 +10,10 @@ import pytest
 from labctl.errors import HostError, RunFailed, Unreachable
 from labctl.hosts.host import Host
 from labctl.servers.user import unprivileged
-from tests.support.bench import RecordingTrial
 from tests.support.postgres import children_of, fetch_value, is_gone, kill_server, prepared, signal_all
 from tests.support.processes import wait_until
 from tests.support.sshd import Sshd
+from tests.support.workloads import StandInHooks
 
 LONG = {"warmup": 1, "duration": 500}
 PARAMS = {"pgbench": LONG, "slob": {**LONG, "work_unit": 100}}
@@ -39,7 +39,7 @@ async def test_a_killed_server_fails_the_run_and_starts_again(local, kind):
         kill_server(pid)
 
     with pytest.raises(RunFailed):
-        await workload.run(hooks := RecordingTrial(on_begin=kill))
+        await workload.run(hooks := StandInHooks(on_begin=kill))
     assert hooks.command
     assert all(map(is_gone, backends))
     assert not shared_memory_of(hooks.server_pid)
@@ -51,7 +51,7 @@ async def test_one_killed_backend_is_named(local):
         signal_all([hooks.verified_pid], signal.SIGKILL)
 
     with pytest.raises(RunFailed, match="terminated by signal 9"):
-        await (await prepared(local, **LONG)).run(hooks := RecordingTrial(on_begin=kill))
+        await (await prepared(local, **LONG)).run(hooks := StandInHooks(on_begin=kill))
 
 
 @pytest.mark.parametrize(("number", "message"), [(signal.SIGKILL, "ended early"), (signal.SIGSTOP, "hangs")])
@@ -64,7 +64,7 @@ async def test_a_generator_that_dies_or_hangs_fails_the_run(local, number, messa
 
     workload.params = workload.params.model_copy(update={"timeout": 3})
     with pytest.raises(RunFailed, match=message):
-        await workload.run(RecordingTrial(on_begin=send_signal))
+        await workload.run(StandInHooks(on_begin=send_signal))
     assert is_gone(pids[0])
 
 
@@ -79,7 +79,7 @@ async def test_a_server_that_hangs_fails_the_run_and_is_ended(local, kind, monke
 
     workload.params = workload.params.model_copy(update={"timeout": 3})
     with pytest.raises(RunFailed, match="hangs"):
-        await workload.run(hooks := RecordingTrial(on_begin=freeze))
+        await workload.run(hooks := StandInHooks(on_begin=freeze))
     wait_until(lambda: all(map(is_gone, [hooks.server_pid, *backends])))
 
 
@@ -87,7 +87,7 @@ async def test_a_server_that_cannot_write_fails_the_run(local):
     workload = await prepared(local, mode="rw", **LONG)
     no_room = ["sh", "-c", 'ulimit -f 17; exec "$@"', "sh"]
     with pytest.raises(RunFailed, match=r"File too large|No space left"):
-        await workload.run(RecordingTrial(prefix=no_room))
+        await workload.run(StandInHooks(prefix=no_room))
 
 
 @pytest.mark.parametrize("kind", ["pgbench", "slob"])
@@ -98,7 +98,7 @@ async def test_a_cancelled_run_leaves_nothing(host, kind):
         pids.extend([*children_of(pid), *(job.pid for job in host.jobs)])
         begun.set()
 
-    task = asyncio.create_task(workload.run(RecordingTrial(on_begin=record_pids)))
+    task = asyncio.create_task(workload.run(StandInHooks(on_begin=record_pids)))
     await begun.wait()
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
@@ -117,7 +117,7 @@ async def test_a_lost_connection_raises_unreachable_and_leaves_nothing(remote, r
             connection.abort()
 
     with pytest.raises(Unreachable):
-        await workload.run(RecordingTrial(on_begin=interrupt))
+        await workload.run(StandInHooks(on_begin=interrupt))
     wait_until(lambda: all(map(is_gone, pids)) and not list((remote_dir / "run").iterdir()))
 
 
@@ -148,7 +148,7 @@ async def test_an_interrupted_reload_is_done_again(local, monkeypatch):
 
     monkeypatch.setattr(workload, "load", interrupt)
     with pytest.raises(asyncio.CancelledError):
-        await workload.run(RecordingTrial())
+        await workload.run(StandInHooks())
     again = await prepared(local, mode="rw")
     assert any("loading" in message for message in again.context.report_progress)
     assert await fetch_value(again, "SELECT count(*) FROM pgbench_accounts") == 100_000

@@ -6,7 +6,8 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from labctl.hosts.facts.read import CPU, Facts
+from labctl.hosts.facts.read import CPU
+from labctl.model.facts import Facts
 from labctl.servers.spec import ServerSpec
 from labctl.workloads.kinds import workload_class
 
@@ -16,7 +17,7 @@ FACTS = Facts(cpus=8, memory_bytes=64 * GB, files={f"{CPU}/online": "0-7"})
 
 def requirements(kind="pgbench", server=(), facts=FACTS, process_toggles=False, load_host=False, **params):
     kind = workload_class(kind)
-    return kind.needs(
+    return kind.requirements(
         kind.params_type(**params),
         ServerSpec(**dict(server)),
         facts,

@@ -5,8 +5,8 @@ import pytest
 from labctl.errors import HostError, RunFailed
 from labctl.workloads.slob.client import ClientStats
 from labctl.workloads.slob.metrics import build_measurement
-from tests.support.bench import RecordingTrial
 from tests.support.postgres import fetch_value, prepared
+from tests.support.workloads import StandInHooks
 
 
 def counts(hooks):
@@ -16,7 +16,7 @@ def counts(hooks):
 
 async def test_cached_reads_are_counted_exactly(host):
     workload = await prepared(host, "slob", work_unit=100, warmup=1)
-    result = await workload.run(hooks := RecordingTrial())
+    result = await workload.run(hooks := StandInHooks())
     passes, logical, physical = counts(hooks)
     assert 100 <= logical / passes <= 103  # the rest is the index
     assert physical == result.metrics["physical_reads_per_s"].value == 0
@@ -32,14 +32,14 @@ async def test_cached_reads_are_counted_exactly(host):
 
 async def test_updates_change_each_clients_own_table(local):
     workload = await prepared(local, "slob", work_unit=10, update_percent=100)
-    await workload.run(hooks := RecordingTrial())
+    await workload.run(hooks := StandInHooks())
     first, second = [await fetch_value(workload, f"SELECT sum(visits) FROM client{number}.blocks") for number in (1, 2)]
     assert min(first, second) > 0
     assert first + second == 10 * counts(hooks)[0]
 
 
 async def test_a_cold_cache_gives_a_warning(local):
-    result = await (await prepared(local, "slob", work_unit=100, prewarm=False)).run(RecordingTrial())
+    result = await (await prepared(local, "slob", work_unit=100, prewarm=False)).run(StandInHooks())
     assert result.metrics["physical_reads_per_s"].value > 0
     assert any(warning.startswith("physical reads") for warning in result.warnings)
 

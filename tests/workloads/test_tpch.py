@@ -6,8 +6,8 @@ import pytest
 
 from labctl.errors import HostError, RunFailed
 from labctl.workloads.tpch import data, queries
-from tests.support.bench import RecordingTrial
 from tests.support.postgres import fetch_value, kill_server, prepared
+from tests.support.workloads import StandInHooks
 
 pytestmark = pytest.mark.skipif(
     not (data.find_generator() and queries.has_standard_queries()), reason="needs the extra tpch"
@@ -22,7 +22,7 @@ async def own_queries(host, folder, params=(), **texts):
 
 async def test_each_of_the_22_queries_gets_a_time_a_plan_and_a_result(remote):
     workload = await prepared(remote, "tpch", scale=0.01, warmup="1ms")
-    result = await workload.run(hooks := RecordingTrial())
+    result = await workload.run(hooks := StandInHooks())
     headline, *query_metrics = result.metrics
     assert query_metrics == [f"q{number:02}_s" for number in range(1, 23)]
     assert headline == "query_geomean_s"
@@ -39,7 +39,7 @@ async def test_another_plan_changes_the_identity_and_the_result_does_not(remote)
     identities = []
     for settings in ({}, {"enable_hashjoin": False}):
         workload = await prepared(remote, "tpch", scale=0.01, queries=[14], server={"settings": settings})
-        identities.append((await workload.run(RecordingTrial())).identity)
+        identities.append((await workload.run(StandInHooks())).identity)
     assert identities[0]["q14 result"] == identities[1]["q14 result"]
     assert identities[0]["q14 plan"] != identities[1]["q14 plan"]
 
@@ -47,7 +47,7 @@ async def test_another_plan_changes_the_identity_and_the_result_does_not(remote)
 async def test_the_users_queries_are_timed_in_the_server(remote, tmp_path):
     texts = {"1": "SELECT pg_sleep(0.2); -- a nap\n", "Dice roll": "SELECT random() -- no end"}
     workload = await own_queries(remote, tmp_path, {"warmup": "1ms"}, **texts)
-    result = await workload.run(RecordingTrial())
+    result = await workload.run(StandInHooks())
     assert list(result.metrics) == ["query_geomean_s", "q1_s", "dice_roll_s"]
     assert result.metrics["q1_s"].value >= 0.2
     assert [warning.split()[0] for warning in result.warnings] == ["dice_roll"]
@@ -60,7 +60,7 @@ async def test_a_query_that_hangs_or_has_an_error_fails_the_run(remote, tmp_path
     workload = await own_queries(remote, tmp_path, bad=text)
     workload.params = workload.params.model_copy(update={"timeout": 2})
     with pytest.raises(RunFailed, match=message):
-        await workload.run(RecordingTrial())
+        await workload.run(StandInHooks())
 
 
 async def test_a_killed_server_fails_the_run(remote):
@@ -69,7 +69,7 @@ async def test_a_killed_server_fails_the_run(remote):
 
     workload = await prepared(remote, "tpch", scale=0.01, duration=500)
     with pytest.raises(RunFailed):
-        await workload.run(RecordingTrial(on_begin=kill))
+        await workload.run(StandInHooks(on_begin=kill))
 
 
 async def test_a_generator_that_fails_leaves_no_data_set(local, host_dir, monkeypatch):

@@ -12,7 +12,7 @@ from labctl.hosts.lock import HostBusy
 from labctl.model.results import Profile
 from labctl.recipe.model import Recipe
 from labctl.toggles.planning.build import plan_changes
-from labctl.toggles.planning.records import ChangePlan
+from labctl.toggles.plans import ChangePlan
 from labctl.toggles.restore.record import unrestored_notice
 from labctl.units import format_size
 from labctl.workloads.base import Requirements
@@ -122,7 +122,7 @@ def plan_host(recipe: Recipe, inspection: HostInspection) -> HostPlan:
     facts = changes.for_sizing(inspection.facts)
     requirements, noise = {}, {}
     for case in recipe.cases:
-        requirements[case.name] = workload_class(case.kind).needs(
+        requirements[case.name] = workload_class(case.kind).requirements(
             case.params, case.server, facts, process_toggles=changes.process_toggles, load_host=bool(recipe.load_host)
         )
         spread = inspection.noise.get(case.name, inspection.noise.get(case.kind))

@@ -19,8 +19,8 @@ from labctl.model.facts import Facts
 from labctl.model.workload_kinds import workload_kind
 from labctl.recipe.model import Recipe
 from labctl.servers.storage import Storage, data_storage
-from labctl.toggles.planning.preflight import Preflight
 from labctl.toggles.preflight import run_preflight
+from labctl.toggles.preflight_result import Preflight
 from labctl.workloads.kinds import workload_class
 
 _PAST_EXPERIMENTS = 10
@@ -129,7 +129,7 @@ def _workloads_need_root(recipe: Recipe, facts: Facts) -> bool:
     """Return True if a workload acts on the whole host, as by dropping the page cache."""
     return any(
         workload_class(case.kind)
-        .needs(case.params, case.server, facts, process_toggles=False, load_host=False)
+        .requirements(case.params, case.server, facts, process_toggles=False, load_host=False)
         .host_wide
         for case in recipe.cases
     )

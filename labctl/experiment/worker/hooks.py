@@ -41,9 +41,9 @@ class RecordingHooks:
         if self._run_id:
             self._progress.update(step="warming up", verified=True)
 
-    async def begin(self, server_pid: int | None) -> None:
+    async def begin_measurement(self, server_pid: int | None) -> None:
         """Start the collectors, at the end of the warm-up."""
-        await asyncio.gather(*(collector.begin(server_pid) for collector in self._collectors))
+        await asyncio.gather(*(collector.begin_measurement(server_pid) for collector in self._collectors))
         if self._run_id:
             self._progress.update(step="measuring", verified=True)
 
@@ -53,11 +53,11 @@ class RecordingHooks:
             self._trend.add(sample)
             self._progress.recorder.add_samples(self._run_id, [sample], time.time())
 
-    async def end(self) -> None:
+    async def end_measurement(self) -> None:
         """Stop the collectors, at the end of the measured time."""
-        await asyncio.gather(*(collector.end() for collector in self._collectors))
+        await asyncio.gather(*(collector.end_measurement() for collector in self._collectors))
 
-    def keep(self, command: str, output: str) -> None:
+    def save_output(self, command: str, output: str) -> None:
         """Hold the workload's command and raw output, which are stored with the run."""
         self.command, self.output = command, output
 

@@ -27,7 +27,7 @@ from labctl.model.facts import Facts
 from labctl.model.results import Status
 from labctl.recipe.model import Recipe
 from labctl.toggles.planning.build import plan_changes
-from labctl.toggles.planning.preflight import Preflight
+from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore.restore import RestoreOutcome
 from labctl.toggles.switcher import ProfileSwitcher
 from labctl.workloads.base import Workload, WorkloadContext

@@ -8,9 +8,7 @@ from labctl.errors import HostError, InputError
 from labctl.hosts.facts.cpuinfo import parse_cpuinfo
 from labctl.hosts.host import Host
 from labctl.hosts.script_files import shell_script
-from labctl.model.facts import RECORD as RECORD
-from labctl.model.facts import WORST_FIRST, Vulnerability
-from labctl.model.facts import Facts as Facts
+from labctl.model.facts import RECORD, WORST_FIRST, Facts, Vulnerability
 
 CPU = "/sys/devices/system/cpu"
 VULNERABILITIES = f"{CPU}/vulnerabilities/"

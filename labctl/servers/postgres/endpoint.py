@@ -23,10 +23,10 @@ Address: TypeAlias = SocketAddress
 SOCKET_PREFIX = ".s.PGSQL."
 """A socket's file name is this, followed by the port."""
 
-MAINTENANCE = "postgres"
+MAINTENANCE_DATABASE = "postgres"
 """The database that every server has."""
 
-PLAIN_START = "cd /; unset $(env | sed -n 's/^\\(PG[A-Z_]*\\)=.*/\\1/p') PGDATA; "
+CLEAR_PG_ENVIRONMENT = "cd /; unset $(env | sed -n 's/^\\(PG[A-Z_]*\\)=.*/\\1/p') PGDATA; "
 """Shell text that keeps the login's PGOPTIONS and other PG variables away from a managed server and its clients."""
 
 # For each setting: the first major version that has it, and labctl's value.
@@ -55,7 +55,7 @@ def database_errors() -> tuple[type[Exception], ...]:
     return asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError
 
 
-def describe(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """Return a message for one of the `database_errors`."""
     if isinstance(error, TimeoutError):
         return "PostgreSQL stopped answering; if it is only slow, raise the workload's timeout"
@@ -77,7 +77,7 @@ async def as_failed_run(host: Host) -> AsyncIterator[None]:
         yield
     except database_errors() as error:
         await check_link(host)
-        raise RunFailed(describe(error)) from error
+        raise RunFailed(describe_error(error)) from error
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class Endpoint:
 class Server(ABC):
     """A managed or an existing server. Each `start_` method makes it available for one `async with` block."""
 
-    own: bool
+    managed: bool
     """True for a managed server."""
 
     @abstractmethod

@@ -11,7 +11,7 @@ from labctl.errors import RunFailed
 from labctl.hosts.host import Host
 from labctl.servers.context import ServerContext, Wrap
 from labctl.servers.postgres.endpoint import (
-    MAINTENANCE,
+    MAINTENANCE_DATABASE,
     SOCKET_PREFIX,
     Address,
     Connection,
@@ -20,14 +20,14 @@ from labctl.servers.postgres.endpoint import (
     as_failed_run,
     check_link,
     database_errors,
-    describe,
+    describe_error,
 )
 from labctl.servers.postgres.passwords import find_passwords
 from labctl.servers.process import restart_existing
 from labctl.servers.spec import ServerSpec, parse_server_address
 from labctl.servers.storage import Storage, short_hash, storage_at
 
-NOTES = "servers/postgresql-"
+SERVER_FILE_PREFIX = "servers/postgresql-"
 """The start of the path, in labctl's directory, of a file for each server that may hold labctl's databases.
 
 The file gives `labctl clean` the server's address and user.
@@ -37,7 +37,7 @@ The file gives `labctl clean` the server's address and user.
 _NOT_RUNNING_SQLSTATES = ("57P03", "57P01", "08000", "08003", "08006")
 
 
-def address_of(text: str) -> Address:
+def parse_postgres_address(text: str) -> Address:
     """Parse `server.address` for PostgreSQL. A folder stands for the socket of port 5432 in that folder."""
     address = parse_server_address(text)
     if isinstance(address, str) and not re.search(rf"/{re.escape(SOCKET_PREFIX)}\d{{1,5}}$", address):
@@ -48,7 +48,7 @@ def address_of(text: str) -> Address:
 class ExistingServer(Server):
     """The server that `server.address` names. labctl restarts it only with the recipe's `server.restart`."""
 
-    own = False
+    managed = False
 
     def __init__(self, context: ServerContext, timeout_s: float) -> None:
         self._context = context
@@ -57,13 +57,13 @@ class ExistingServer(Server):
     @contextlib.asynccontextmanager
     async def start_for_setup(self) -> AsyncIterator[Endpoint]:
         host, server = self._context.host, self._context.server
-        async with connect_existing(host, server, self._timeout_s, patience_s=0) as endpoint:
+        async with connect_existing(host, server, self._timeout_s, wait_s=0) as endpoint:
             await _record_for_clean(host, ServerSpec(address=server.address, user=endpoint.user))
             yield endpoint
 
     def start_for_maintenance(self) -> AbstractAsyncContextManager[Endpoint]:
         # The host may just have booted, so give the server time to start.
-        return connect_existing(self._context.host, self._context.server, self._timeout_s, patience_s=self._timeout_s)
+        return connect_existing(self._context.host, self._context.server, self._timeout_s, wait_s=self._timeout_s)
 
     @contextlib.asynccontextmanager
     async def start_for_run(self, wrap: Wrap, *, tcp: bool) -> AsyncIterator[Endpoint]:
@@ -79,16 +79,16 @@ class ExistingServer(Server):
 
 @contextlib.asynccontextmanager
 async def connect_existing(
-    host: Host, server: ServerSpec, timeout_s: float, *, patience_s: float
+    host: Host, server: ServerSpec, timeout_s: float, *, wait_s: float
 ) -> AsyncIterator[Endpoint]:
     """Yield the server's endpoint once it accepts a connection, or raise RunFailed.
 
-    A server that is not running yet gets `patience_s` to start. `timeout_s` is the limit for one statement.
+    A server that is not running yet gets `wait_s` to start. `timeout_s` is the limit for one statement.
     """
-    address = address_of(server.address or "")
+    address = parse_postgres_address(server.address or "")
     user = server.user or await host.output('echo "${PGUSER:-$(id -un)}"')
     password = await find_passwords(host, address, user)
-    deadline = time.monotonic() + patience_s
+    deadline = time.monotonic() + wait_s
     async with as_failed_run(host), host.tunnel(address) as tunnel:
         endpoint = Endpoint(address, address, tunnel, user, timeout_s, password)
         while error := await _connection_error(endpoint):
@@ -98,14 +98,16 @@ async def connect_existing(
                 continue
             await check_link(host)
             remedy = "check that it runs there" if not_running else "check server.user, PGPASSWORD and ~/.pgpass"
-            raise RunFailed(f"can't connect to {server.address} as {user} ({describe(error)}); {remedy}") from error
+            raise RunFailed(
+                f"can't connect to {server.address} as {user} ({describe_error(error)}); {remedy}"
+            ) from error
         yield endpoint
 
 
 async def _connection_error(endpoint: Endpoint) -> Exception | None:
     """Try to connect, and return the error if that fails."""
     try:
-        async with endpoint.connect(MAINTENANCE):
+        async with endpoint.connect(MAINTENANCE_DATABASE):
             return None
     except database_errors() as error:
         return error
@@ -114,6 +116,6 @@ async def _connection_error(endpoint: Endpoint) -> Exception | None:
 async def _record_for_clean(host: Host, server: ServerSpec) -> None:
     """Write the file that tells `labctl clean` to look for labctl's databases in this server."""
     text = server.model_dump_json(exclude_defaults=True)
-    path = f"{await host.directory()}/{NOTES}{short_hash(text)}"
+    path = f"{await host.directory()}/{SERVER_FILE_PREFIX}{short_hash(text)}"
     script = 'umask 022; mkdir -p "${1%/*}" && cat >"$1.new" && mv "$1.new" "$1"'
     await host.run(["sh", "-c", script, "sh", path], stdin=text, label=f"write {path}")

@@ -47,7 +47,7 @@ async def shared_buffers(connection: Connection) -> int:
     return int(await connection.fetchval(query))
 
 
-async def backend_of(host: Host, connection: Connection, database: str) -> Backend:
+async def read_backend(host: Host, connection: Connection, database: str) -> Backend:
     """Read from `/proc` on the host about the process that serves this connection."""
     pid = connection.get_server_pid()
     # If the server is in a container or on another machine, an unrelated process may have the same id here.

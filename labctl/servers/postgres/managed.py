@@ -16,8 +16,8 @@ from labctl.hosts.script_files import script_text
 from labctl.hosts.shell import quote
 from labctl.servers.context import ServerContext, Wrap
 from labctl.servers.postgres.endpoint import (
-    MAINTENANCE,
-    PLAIN_START,
+    CLEAR_PG_ENVIRONMENT,
+    MAINTENANCE_DATABASE,
     SOCKET_PREFIX,
     Connection,
     Endpoint,
@@ -25,7 +25,7 @@ from labctl.servers.postgres.endpoint import (
     as_failed_run,
     check_link,
     database_errors,
-    describe,
+    describe_error,
 )
 from labctl.servers.postgres.settings import managed_settings
 from labctl.servers.process import server_command, tcp_address, wait_for_end, wait_for_line
@@ -49,7 +49,7 @@ class ManagedServer(Server):
     and then with a new password.
     """
 
-    own = True
+    managed = True
 
     def __init__(
         self,
@@ -108,7 +108,7 @@ class ManagedServer(Server):
         name, port = await tcp_address(self._context)
         password = secrets.token_hex(24)
         async with self._start(wrap, {"listen_addresses": name, "port": str(port)}) as endpoint:
-            async with endpoint.connect(MAINTENANCE) as connection:
+            async with endpoint.connect(MAINTENANCE_DATABASE) as connection:
                 await self._set_password(connection, password)
             yield replace(endpoint, load_address=(name, port), password=lambda database: password)
 
@@ -117,7 +117,9 @@ class ManagedServer(Server):
 
     async def _create_cluster(self) -> None:
         """Run initdb, unless the cluster already holds a complete data set."""
-        script = PLAIN_START + self._cluster_command("create", self._programs.path("initdb"), _USER, self._auth_method)
+        script = CLEAR_PG_ENVIRONMENT + self._cluster_command(
+            "create", self._programs.path("initdb"), _USER, self._auth_method
+        )
         async with self._host.start(script, label=f"initdb {self._cluster}, unless it is loaded") as job:
             if await wait_for_end(job, self._start_timeout_s, "initdb"):
                 raise RunFailed(f"initdb failed: {_fatal_message(job) or last_lines(job.output, 3)}")
@@ -127,12 +129,12 @@ class ManagedServer(Server):
         if self._host.is_local:
             return
         try:
-            async with endpoint.connect(MAINTENANCE):
+            async with endpoint.connect(MAINTENANCE_DATABASE):
                 return
         except database_errors() as error:
             await check_link(self._host)
             raise RunFailed(
-                f"the server runs, but can't be reached through SSH ({describe(error)}); "
+                f"the server runs, but can't be reached through SSH ({describe_error(error)}); "
                 "sshd must allow this login AllowStreamLocalForwarding and AllowTcpForwarding"
             ) from error
 
@@ -174,7 +176,7 @@ class ManagedServer(Server):
     def _start_script(self, command: list[str]) -> str:
         """Return the script that kills any leftovers of an earlier server, and then becomes `command`."""
         kill_leftovers = self._unless_shut_down(self._cluster_command("kill-leftovers"))
-        return f"{PLAIN_START}{kill_leftovers} && exec {quote(*command)}"
+        return f"{CLEAR_PG_ENVIRONMENT}{kill_leftovers} && exec {quote(*command)}"
 
     def _cleanup_script(self, socket_folder: str) -> str:
         """Return the script that cleans up after a server that was killed."""
@@ -182,7 +184,7 @@ class ManagedServer(Server):
         mode = ["--check"] if self._programs.version >= (15,) else ["--boot", "-x0"]
         free_shared_memory = [self._programs.path("postgres"), *mode, "-D", self._cluster]
         clean_up = self._cluster_command("clean-up", socket_folder, *free_shared_memory)
-        return self._unless_shut_down(PLAIN_START + clean_up)
+        return self._unless_shut_down(CLEAR_PG_ENVIRONMENT + clean_up)
 
     def _unless_shut_down(self, script: str) -> str:
         """Return a script that runs `script` only if the last server did not shut down cleanly."""

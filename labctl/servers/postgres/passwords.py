@@ -35,9 +35,9 @@ async def find_passwords(host: Host, address: Address, user: str) -> Callable[[s
     def password(database: str) -> str | None:
         return (
             host_password
-            or look_up(host_pgpass, names_on_host, port, database, user)
+            or pgpass_password(host_pgpass, names_on_host, port, database, user)
             or controller_password
-            or look_up(controller_pgpass, names_on_controller, port, database, user)
+            or pgpass_password(controller_pgpass, names_on_controller, port, database, user)
         )
 
     return password
@@ -50,7 +50,7 @@ def _read_controller_pgpass() -> str:
         return ""
 
 
-def look_up(pgpass: str, names: list[str], port: int, database: str, user: str) -> str | None:
+def pgpass_password(pgpass: str, names: list[str], port: int, database: str, user: str) -> str | None:
     """Return the password on the first line of a password file that matches. Any of `names` may match its host."""
     wanted = (names, [str(port)], [database], [user])
     for line in pgpass.splitlines():

@@ -31,7 +31,7 @@ _UNIT_BYTES = {"shared_buffers": BLOCK_BYTES, "max_wal_size": MB}
 """What a number without a unit means for each setting."""
 
 
-def memory_of(facts: Facts) -> int:
+def host_memory_bytes(facts: Facts) -> int:
     """Return the host's memory in bytes. Assume 4 GB for a copied tree that lacks it: that only affects estimates."""
     return facts.memory_bytes or 4096 * MB
 
@@ -41,7 +41,7 @@ def default_buffers(facts: Facts) -> int:
 
     It is a power of two, so that hosts with nearly the same memory get the same value.
     """
-    quarter = memory_of(facts) // 4
+    quarter = host_memory_bytes(facts) // 4
     power_of_two = 1 << (quarter.bit_length() - 1)
     return min(power_of_two, 8192 * MB)
 

@@ -1,8 +1,6 @@
 """Finding the catalogue's rows for a host or a vulnerability."""
 
-import importlib
 from dataclasses import replace
-from typing import Any
 
 from labctl.model.facts import Facts
 from labctl.toggles.catalogue.other_arches import ARM64, IBM_Z, POWER, RISCV
@@ -33,10 +31,3 @@ def parameters_for(facts: Facts) -> dict[str, KernelParameter]:
 def toggle_for(vulnerability: str) -> str | None:
     """Return the toggle that switches the mitigation of a file in `vulnerabilities/`, if there is one."""
     return next((parameter.name for parameter in ALL_PARAMETERS if parameter.file == vulnerability), None)
-
-
-def __getattr__(name: str) -> Any:
-    """Keep `TOGGLES` importable from here until its callers take it from `kinds.registry`."""
-    if name != "TOGGLES":
-        raise AttributeError(name)
-    return importlib.import_module("labctl.toggles.kinds.registry").TOGGLES

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from labctl.model.facts import Facts
-from labctl.toggles.boot.cmdline import CommandLine, name_of, normalise
+from labctl.toggles.cmdline import CommandLine, name_of, normalise
 
 ATTACK_VECTORS = ("user_kernel", "user_user", "guest_host", "guest_guest", "cross_thread")
 """The attack vectors that `mitigations=auto,no_VECTOR` can leave open."""

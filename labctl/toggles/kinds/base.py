@@ -14,9 +14,9 @@ from labctl.files import fold_key
 from labctl.model.facts import Facts
 from labctl.model.results import Profile
 from labctl.text import suggestion
-from labctl.toggles.boot.cmdline import CommandLine
-from labctl.toggles.planning.preflight import Preflight
-from labctl.toggles.planning.records import ExpectedMode, ProfilePlan, SettingWrite, ToggleOutcome, Via
+from labctl.toggles.cmdline import CommandLine
+from labctl.toggles.plans import ExpectedMode, ProfilePlan, SettingWrite, ToggleOutcome, Via
+from labctl.toggles.preflight_result import Preflight
 
 RawValue = str | bool | int | float
 """A toggle's value as a recipe or the command line gives it."""
@@ -79,9 +79,9 @@ class ProfileDraft:
         for write in writes:
             self.writes.append(write)
             # A write can be the side effect of another toggle, and then has no outcome of its own.
-            result = self.outcomes.get(write.knob)
+            result = self.outcomes.get(write.setting)
             if (result is None or result.outcome == "changes") and self.facts.files.get(write.path) != write.value:
-                changed[write.knob] = write.value
+                changed[write.setting] = write.value
         self.differences.update(changed)
         return changed
 
@@ -91,11 +91,11 @@ class ProfileDraft:
         Left out are those that the profile writes, and those that it sets at boot: where it adds or removes a kernel
         argument that matches the setting's pattern in `boot_arguments`.
         """
-        written = {write.knob for write in self.writes}
+        written = {write.setting for write in self.writes}
         for write in as_found:
-            if write.knob not in boot_arguments or write.knob in written:
+            if write.setting not in boot_arguments or write.setting in written:
                 continue
-            pattern = boot_arguments[write.knob]
+            pattern = boot_arguments[write.setting]
             if not pattern or not any(re.search(pattern, argument) for argument in self.removed + self.added):
                 self.inherited.append(write)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from labctl.model.facts import Facts
 from labctl.toggles.kinds.base import ALREADY_SET, ObservedState, ProfileDraft, ToggleKind
-from labctl.toggles.planning.records import ProfilePlan, SettingWrite, ToggleOutcome
+from labctl.toggles.plans import ProfilePlan, SettingWrite, ToggleOutcome
 from labctl.toggles.runtime.settings import PATHS, setting_mismatches, settings_as_found, values_of
 
 _SETTINGS = ("pti", "ibrs", "retpoline", "ibpb")
@@ -36,7 +36,7 @@ class DebugfsKind(ToggleKind):
         if found := _file_values(draft.facts):
             return name in found
         # Only root can read debugfs. Until the preflight has, the kernel's version is the best guide.
-        return draft.preflight.knobs is None and _is_rhel_6_or_7(draft.facts)
+        return draft.preflight.extra_files is None and _is_rhel_6_or_7(draft.facts)
 
     def plan(self, toggles: Mapping[str, str], draft: ProfileDraft) -> None:
         found = _file_values(draft.facts)
@@ -65,7 +65,7 @@ class DebugfsKind(ToggleKind):
             draft.inherit_settings(settings_as_found(draft.facts.files), _BOOT_ARGUMENTS)
 
     def mismatches(self, plan: ProfilePlan, found: Facts, now: Facts) -> list[str]:
-        writes = [write for write in plan.target.writes if write.knob in _SETTINGS]
+        writes = [write for write in plan.target.writes if write.setting in _SETTINGS]
         return setting_mismatches(writes, now.files, required=True)
 
     def observe(self, plan: ProfilePlan, now: Facts, state: ObservedState) -> None:

@@ -12,7 +12,7 @@ from labctl.toggles.kinds.base import (
     ToggleKind,
     by_name,
 )
-from labctl.toggles.planning.records import ProfilePlan, ToggleOutcome
+from labctl.toggles.plans import ProfilePlan, ToggleOutcome
 from labctl.toggles.runtime.prctl import CONTROLS, PrctlControl, prctl_syscall_number
 
 

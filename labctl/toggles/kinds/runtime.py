@@ -16,8 +16,8 @@ from labctl.toggles.kinds.base import (
     by_name,
     fold_value,
 )
-from labctl.toggles.planning.preflight import Preflight
-from labctl.toggles.planning.records import ProfilePlan, SettingWrite, ToggleOutcome
+from labctl.toggles.plans import ProfilePlan, SettingWrite, ToggleOutcome
+from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.runtime.settings import (
     CPUFREQ_BOOST,
     PATHS,
@@ -84,7 +84,7 @@ class RuntimeKind(ToggleKind):
         draft.inherit_settings(settings_as_found(draft.facts.files), _BOOT_ARGUMENTS)
 
     def mismatches(self, plan: ProfilePlan, found: Facts, now: Facts) -> list[str]:
-        writes = [write for write in plan.target.writes if write.knob in self.toggles]
+        writes = [write for write in plan.target.writes if write.setting in self.toggles]
         return setting_mismatches(writes, now.files, required=True)
 
     def observe(self, plan: ProfilePlan, now: Facts, state: ObservedState) -> None:

@@ -9,9 +9,9 @@ from labctl.toggles.catalogue.lookup import parameters_for
 from labctl.toggles.kinds.base import ProfileDraft, ToggleKind
 from labctl.toggles.kinds.registry import CHEAPEST_FIRST, KINDS, kind_for
 from labctl.toggles.planning.exposure import exposure_changes
-from labctl.toggles.planning.preflight import Preflight
-from labctl.toggles.planning.records import ChangePlan, ExpectedState, ProfilePlan, ToggleOption, TogglePlan
 from labctl.toggles.planning.refusals import boot_warnings, host_refusals
+from labctl.toggles.plans import ChangePlan, ExpectedState, ProfilePlan, ToggleOption, TogglePlan
+from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore.lease import lease_seconds
 
 
@@ -114,7 +114,7 @@ def _plan_profile(draft: ProfileDraft) -> ProfilePlan:
 
 
 def _written_settings(plans: Sequence[ProfilePlan]) -> tuple[str, ...]:
-    settings = {write.knob for plan in plans for write in plan.target.writes}
+    settings = {write.setting for plan in plans for write in plan.target.writes}
     if "smt" in settings:
         settings.add("offline")  # Turning SMT on also brings back the CPUs that were taken offline one by one.
     return tuple(sorted(settings))

@@ -1,10 +1,10 @@
 """Reasons not to change a host at all, and warnings to give before rebooting it."""
 
 from labctl.model.facts import Facts
-from labctl.toggles.boot.cmdline import CommandLine, difference
 from labctl.toggles.boot.loaders import LOADERS
-from labctl.toggles.planning.preflight import Preflight
-from labctl.toggles.planning.records import ChangePlan
+from labctl.toggles.cmdline import CommandLine, describe_difference
+from labctl.toggles.plans import ChangePlan
+from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore.record import unrestored_notice
 
 # The kernel truncates its command line at 2,048 bytes, and the boot loader and labctl add arguments of their own.
@@ -31,7 +31,7 @@ def host_refusals(facts: Facts, preflight: Preflight, changes: ChangePlan) -> li
 def _boot_refusals(preflight: Preflight, changes: ChangePlan) -> list[str]:
     boot = preflight.boot
     if boot and not boot.loader:
-        return [f"there is no safe way to boot it once with other kernel parameters: {boot.passed_over}"]
+        return [f"there is no safe way to boot it once with other kernel parameters: {boot.fallback_reason}"]
     refusals = []
     for plan in changes.profiles:
         line = CommandLine.parse(plan.cmdline)
@@ -46,7 +46,7 @@ def _boot_refusals(preflight: Preflight, changes: ChangePlan) -> list[str]:
             )
         loader = LOADERS[boot.loader]
         for argument in line.all_arguments:
-            if not loader.passes(argument, new=argument in plan.added):
+            if not loader.can_pass(argument, new=argument in plan.added):
                 refusals.append(
                     f"{loader.title} would alter the kernel parameter {argument}; "
                     "leave it out, or set LABCTL_BOOT=kexec"
@@ -65,15 +65,15 @@ def boot_warnings(facts: Facts, preflight: Preflight) -> list[str]:
     boot = preflight.boot
     if not boot or not boot.loader:
         return warnings
-    if boot.passed_over:
-        warnings.append(f"it will be booted by kexec, which skips the firmware, because {boot.passed_over}")
+    if boot.fallback_reason:
+        warnings.append(f"it will be booted by kexec, which skips the firmware, because {boot.fallback_reason}")
     if boot.default_kernel and boot.default_kernel != facts.kernel:
         warnings.append(
             f"its default kernel is {boot.default_kernel}, but it is running {facts.kernel}; "
             f"the profiles use the running kernel, and the last reboot starts {boot.default_kernel}"
         )
     if boot.default_cmdline is not None:
-        change = difference(CommandLine.parse(facts.cmdline), CommandLine.parse(boot.default_cmdline))
+        change = describe_difference(CommandLine.parse(facts.cmdline), CommandLine.parse(boot.default_cmdline))
         if change:
             warnings.append(
                 f"its default entry has other kernel parameters; after the last reboot it will run {change}"

@@ -10,8 +10,8 @@ from typing import Any, Self
 
 from labctl.model.facts import RECORD, Facts
 from labctl.model.results import format_toggles
-from labctl.toggles.boot.cmdline import marker_in
-from labctl.toggles.planning.records import SettingWrite
+from labctl.toggles.cmdline import marker_in
+from labctl.toggles.plans import SettingWrite
 from labctl.units import format_clock
 
 FOLDER = RECORD.rpartition("/")[0]
@@ -45,7 +45,7 @@ class RestoreRecord:
         A reboot loses every setting that was made by hand, so all of them are written again. Without a reboot, only
         those that labctl changed are written, and what an administrator changed meanwhile stays.
         """
-        return [write for write in self.original_settings if rebooted or write.knob in self.changed_settings]
+        return [write for write in self.original_settings if rebooted or write.setting in self.changed_settings]
 
     def to_json(self) -> dict[str, Any]:
         """Return the record with the keys that it has on a host."""
@@ -59,7 +59,7 @@ class RestoreRecord:
             "vulnerabilities": dict(self.vulnerabilities),
             "levels": dict(self.levels),
             "knobs": [
-                {"knob": write.knob, "path": write.path, "value": write.value} for write in self.original_settings
+                {"knob": write.setting, "path": write.path, "value": write.value} for write in self.original_settings
             ],
             "turned": list(self.changed_settings),
             "format": _FORMAT,

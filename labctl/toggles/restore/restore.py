@@ -11,9 +11,9 @@ from labctl.hosts.lock import holder_name, host_lock
 from labctl.hosts.shell import CommandResult
 from labctl.model.facts import Facts, Vulnerability, diff
 from labctl.text import last_lines
-from labctl.toggles.boot.cmdline import CommandLine, difference, marker_in
 from labctl.toggles.boot.reboot import Rebooter, is_controller
 from labctl.toggles.catalogue.lookup import parameters_for
+from labctl.toggles.cmdline import CommandLine, describe_difference, marker_in
 from labctl.toggles.restore.record import FOLDER, UNDO, RestoreRecord, is_unrestored, record_of
 from labctl.toggles.restore.undo import UndoStep, run_undo_step
 from labctl.toggles.runtime.settings import DEBUGFS, setting_mismatches
@@ -109,7 +109,7 @@ def _describe_outcome(record: RestoreRecord, now: Facts) -> RestoreOutcome:
     if now.kernel != record.kernel:
         age = "a newer" if _version_numbers(now.kernel) > _version_numbers(record.kernel) else "an older"
         notes.append(f"on {age} kernel ({now.kernel}, was {record.kernel})")
-    if cmdline_change := difference(CommandLine.parse(record.cmdline), CommandLine.parse(now.cmdline)):
+    if cmdline_change := describe_difference(CommandLine.parse(record.cmdline), CommandLine.parse(now.cmdline)):
         notes.append(f"to its default kernel command line, which is now {cmdline_change}")
     # Another kernel or command line already explains any change in the vulnerabilities.
     if not notes:

@@ -11,7 +11,7 @@ from labctl.hosts.host import Host
 from labctl.hosts.script_files import script_text, shell_variables
 from labctl.hosts.shell import CommandResult
 from labctl.toggles.boot.reboot import package_manager_function, reboot_function
-from labctl.toggles.planning.records import SettingWrite
+from labctl.toggles.plans import SettingWrite
 from labctl.toggles.restore import lease
 from labctl.toggles.restore.record import UNDO, RestoreRecord
 from labctl.toggles.restore.standalone import standalone_script

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from labctl.hosts.facts.read import CPU
-from labctl.toggles.planning.records import SettingWrite
+from labctl.toggles.plans import SettingWrite
 
 DEBUGFS = "/sys/kernel/debug/x86"
 SMT_CONTROL = f"{CPU}/smt/control"
@@ -65,8 +65,8 @@ def setting_mismatches(writes: Iterable[SettingWrite], files: Mapping[str, str],
             values = {write.path: "no such file"}
         for path, value in values.items():
             if value != write.value:
-                mismatches.setdefault(write.knob, f"{write.knob}: wanted {write.value} in {path}, found {value}")
-        if write.knob == "smt" and write.value == "off" and files.get(SMT_ACTIVE) == "1":
+                mismatches.setdefault(write.setting, f"{write.setting}: wanted {write.value} in {path}, found {value}")
+        if write.setting == "smt" and write.value == "off" and files.get(SMT_ACTIVE) == "1":
             mismatches.setdefault("smt", "smt: wanted off, found sibling threads active")
     return list(mismatches.values())
 

@@ -6,7 +6,7 @@ from labctl.hosts.host import Host
 from labctl.hosts.script_files import script_text
 from labctl.hosts.shell import quote
 from labctl.text import last_lines
-from labctl.toggles.planning.records import SettingWrite
+from labctl.toggles.plans import SettingWrite
 from labctl.toggles.runtime.settings import PATHS
 
 
@@ -22,8 +22,8 @@ def put_commands(writes: Iterable[SettingWrite]) -> list[str]:
     """
     order = list(PATHS)
     commands = []
-    for write in sorted(writes, key=lambda write: order.index(write.knob)):
-        path = write.path if write.path in PATHS[write.knob] else quote(write.path)
+    for write in sorted(writes, key=lambda write: order.index(write.setting)):
+        path = write.path if write.path in PATHS[write.setting] else quote(write.path)
         commands.append(f"put {quote(write.value)} {path}")
     return commands
 
@@ -35,7 +35,7 @@ async def write_settings(host: Host, writes: Sequence[SettingWrite]) -> str | No
     """
     if not writes:
         return None
-    label = "set " + ", ".join(dict.fromkeys(f"{write.knob} to {write.value}" for write in writes))
+    label = "set " + ", ".join(dict.fromkeys(f"{write.setting} to {write.value}" for write in writes))
     script = put_function() + "\n".join(put_commands(writes))
     result = await host.run(script, root=True, check=False, timeout=600, label=label)
     return last_lines(result.stderr, 1) if result.stderr.strip() else None

@@ -13,7 +13,7 @@ from labctl.errors import LabError
 from labctl.reports.blocks import Paragraph
 from labctl.reports.plan import change_blocks
 from labctl.toggles.kinds.registry import TOGGLES
-from labctl.toggles.planning.records import ToggleOption
+from labctl.toggles.plans import ToggleOption
 from labctl.toggles.profiles import toggles_from
 from labctl.tui.actions import toggles as toggle_actions
 from labctl.tui.columns import Column, Row

@@ -7,9 +7,9 @@ import time
 from collections.abc import AsyncIterator, Sequence
 
 from labctl.errors import CommandFailed, RunFailed
-from labctl.hosts.facts.read import Facts
 from labctl.hosts.job import Job
 from labctl.hosts.shell import quote
+from labctl.model.facts import Facts
 from labctl.model.results import Metric
 from labctl.servers.process import pinned
 from labctl.servers.spec import ServerSpec, pinning_refusals
@@ -31,10 +31,9 @@ class CommandWorkload(Workload[CommandParams]):
 
     kind = "command"
     params_type = CommandParams
-    unit = "ops/s"
 
     @classmethod
-    def needs(
+    def requirements(
         cls, params: CommandParams, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
     ) -> Requirements:
         """Return the time that the recipe expects a run to take, and any refusals."""
@@ -57,7 +56,7 @@ class CommandWorkload(Workload[CommandParams]):
         script = self.params.prepare
         if script:
             self.context.report_progress(f"{self.case}: running `prepare`")
-            await self.context.host.complete(self._in_environment([*user_script(script), "prepare"]), label=script)
+            await self.context.host.run_job(self._in_environment([*user_script(script), "prepare"]), label=script)
 
     async def run(self, hooks: RunHooks) -> Measurement:
         """Run `setup`, `run` and `teardown`, and store their output even if one fails."""
@@ -67,7 +66,7 @@ class CommandWorkload(Workload[CommandParams]):
                 return await self._measure(hooks, jobs)
         finally:
             outputs = [f"[{name}]\n{job.output}" if len(jobs) > 1 else job.output for name, job in jobs.items()]
-            hooks.keep(quote("env", *self._variables(), *user_script(self.params.run)), "\n".join(outputs))
+            hooks.save_output(quote("env", *self._variables(), *user_script(self.params.run)), "\n".join(outputs))
 
     def _variables(self) -> list[str]:
         """Return the environment of the user's commands, as arguments for `env`."""
@@ -149,7 +148,7 @@ class CommandWorkload(Workload[CommandParams]):
             measurement = await self._run_command(job, hooks, server_pid or self._pid_for_cpu_time(job))
             if server_pid and not await self._is_alive(server_pid):
                 raise RunFailed(f"the server (process {server_pid}) died during the run")
-            await hooks.end()
+            await hooks.end_measurement()
             return measurement
 
     def _pid_for_cpu_time(self, run_job: Job) -> int | None:
@@ -171,7 +170,7 @@ class CommandWorkload(Workload[CommandParams]):
         """Tell the waiting shell to start `run`, and read its output to the end."""
         params, reader = self.params, OutputReader(self.params)
         if not params.warmup:
-            await hooks.begin(cpu_time_pid)
+            await hooks.begin_measurement(cpu_time_pid)
         await self.context.load_host.run(f"kill -USR1 {job.pid}", label="start the command")
         started_at = time.monotonic()
 
@@ -190,7 +189,7 @@ class CommandWorkload(Workload[CommandParams]):
                     await asyncio.wait([reading], timeout=params.warmup)
                     ended_in_warmup = reading.done()
                     if not ended_in_warmup:
-                        await hooks.begin(cpu_time_pid)
+                        await hooks.begin_measurement(cpu_time_pid)
                 seconds = await reading
                 status = await next_marker(job, "the command")
         finally:

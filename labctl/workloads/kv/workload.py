@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from labctl.errors import HostError, RunFailed
-from labctl.hosts.facts.read import Facts, parse_cpu_list
+from labctl.hosts.facts.read import parse_cpu_list
 from labctl.hosts.shell import quote
+from labctl.model.facts import Facts
 from labctl.model.results import Sample
 from labctl.servers import valkey
 from labctl.servers.programs import Programs, find_programs
@@ -43,14 +44,13 @@ class KvWorkload(Workload[KvParams]):
 
     kind = "kv"
     params_type = KvParams
-    unit = "ops/s"
 
     # `prepare` sets these.
     _generator: Generator
     _programs: Programs
 
     @classmethod
-    def needs(
+    def requirements(
         cls, params: KvParams, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
     ) -> Requirements:
         """Return the time that a run and its calibration take, and any refusals."""
@@ -225,7 +225,7 @@ class KvWorkload(Workload[KvParams]):
         """Return what must be the same in all runs of the case."""
         settings = dict(server.settings)
         if endpoint.job:
-            settings |= valkey.settings_of(self.context.server)
+            settings |= valkey.managed_settings(self.context.server)
         return {
             "server version": f"{valkey.product(server.info)}, build {server.info.get('redis_build_id', 'unknown')}",
             "server settings": " ".join(f"{name}={value}" for name, value in sorted(settings.items())),
@@ -243,12 +243,12 @@ class KvWorkload(Workload[KvParams]):
                         hooks.sample(_sample_from(event))
                     # The event `started` has no time. It ends a warm-up of 0 seconds.
                     if event.get("elapsed_s", 0) == warmup_s:
-                        await hooks.begin(server_pid)
-                await hooks.end()
+                        await hooks.begin_measurement(server_pid)
+                await hooks.end_measurement()
                 return event
             finally:
                 server_log = f"\n[server]\n{endpoint.job.output}" if endpoint.job else ""
-                hooks.keep(quote(*command), job.output + server_log)
+                hooks.save_output(quote(*command), job.output + server_log)
 
 
 def _sample_from(event: dict[str, Any]) -> Sample:

@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
-from labctl.hosts.facts.read import Facts
 from labctl.hosts.host import Host
 from labctl.hosts.job import Job
 from labctl.hosts.shell import quote
-from labctl.servers.postgres.endpoint import PLAIN_START, Address, Endpoint, host_and_port
+from labctl.model.facts import Facts
+from labctl.servers.postgres.endpoint import CLEAR_PG_ENVIRONMENT, Address, Endpoint, host_and_port
 from labctl.servers.postgres.passwords import password_file
 from labctl.servers.process import pinned
 from labctl.servers.programs import Programs
@@ -65,5 +65,5 @@ class PgbenchCommand:
 
     def in_folder(self, argv: Sequence[str]) -> str:
         """Return a shell command that runs `argv` in the working directory, as the directory's owner."""
-        clear_variables = PLAIN_START if self.client.own_server else ""
+        clear_variables = CLEAR_PG_ENVIRONMENT if self.client.own_server else ""
         return f"{clear_variables}cd {quote(self.folder.path)} && exec {quote(*self.folder.as_owner, *argv)}"

@@ -9,11 +9,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from labctl.errors import HostError, RunFailed
-from labctl.hosts.facts.read import Facts, parse_cpu_list
+from labctl.hosts.facts.read import parse_cpu_list
 from labctl.hosts.shell import quote
+from labctl.model.facts import Facts
 from labctl.servers.postgres.endpoint import Address, Endpoint
-from labctl.servers.postgres.existing import address_of
-from labctl.servers.postgres.settings import MB, memory_of
+from labctl.servers.postgres.existing import parse_postgres_address
+from labctl.servers.postgres.settings import MB, host_memory_bytes
 from labctl.servers.process import wait_for_end
 from labctl.servers.programs import find_programs
 from labctl.servers.spec import ServerSpec, pinning_refusals
@@ -40,7 +41,6 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
 
     kind = "pgbench"
     params_type = PgbenchParams
-    unit = "tps"
 
     _loader: PgbenchClient
     """Loads the tables, on the server's host."""
@@ -50,7 +50,7 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
     @classmethod
     def scale_for(cls, params: PgbenchParams, facts: Facts, buffers_bytes: int) -> float:
         """Return pgbench's scale factor."""
-        return params.scale_for(_BYTES_PER_SCALE, buffers_bytes, memory_of(facts))
+        return params.scale_for(_BYTES_PER_SCALE, buffers_bytes, host_memory_bytes(facts))
 
     @classmethod
     def dataset_for(cls, params: PgbenchParams, facts: Facts, scale: float) -> Dataset:
@@ -61,17 +61,17 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
         return Dataset(name, int(scale * _BYTES_PER_SCALE), load_s=0.5 + 0.15 * scale)
 
     @classmethod
-    def needs(
+    def requirements(
         cls, params: PgbenchParams, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
     ) -> Requirements:
         """Add pgbench's own refusals and its calibration time to the common requirements."""
-        common = super().needs(params, server, facts, process_toggles=process_toggles, load_host=load_host)
+        common = super().requirements(params, server, facts, process_toggles=process_toggles, load_host=load_host)
         refusals = list(common.refusals)
         if not load_host:
             refusals += pinning_refusals("generator_cpus", params.generator_cpus, facts)
         if load_host and params.transport == "socket":
             refusals.append('a load host reaches the server only by TCP; remove transport = "socket"')
-        if server.address and params.transport not in (None, _transport(address_of(server.address))):
+        if server.address and params.transport not in (None, _transport(parse_postgres_address(server.address))):
             refusals.append(f"transport = {params.transport!r} doesn't fit server.address; remove it")
         clients = params.clients_on(facts)
         if params.threads and params.threads > clients:
@@ -99,12 +99,12 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
         """Find pgbench on the host, and on the load host if there is one."""
         context, spec, package = self.context, self.context.server, self.package("pgbench")
         programs = self.programs or await find_programs(context, package, folder=spec.programs, version=spec.version)
-        self._loader = self._generator = PgbenchClient(context.host, context.facts, programs, self.server.own)
+        self._loader = self._generator = PgbenchClient(context.host, context.facts, programs, self.server.managed)
         if context.has_load_host:
             if refusals := pinning_refusals("generator_cpus", self.params.generator_cpus, context.load_facts):
                 raise HostError(f"{context.load_host.name}: {refusals[0]}")
             programs = await find_programs(context, package, version=spec.version, load_host=True)
-            self._generator = PgbenchClient(context.load_host, context.load_facts, programs, self.server.own)
+            self._generator = PgbenchClient(context.load_host, context.load_facts, programs, self.server.managed)
         if programs.version < (9, 6) and any(script.weight != 1 for script in self.params.scripts):
             raise RunFailed("pgbench 9.5 has no weights for scripts; remove them, or raise server.version")
 
@@ -198,7 +198,7 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
 
         async def on_warmup_end() -> None:
             nonlocal hits_before, reads_before
-            await hooks.begin(server.pid)
+            await hooks.begin_measurement(server.pid)
             hits_before, reads_before = await server.connection.fetchrow(_BLOCK_COUNTS)
 
         timeout_s = self.params.timeout
@@ -207,10 +207,10 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
                 totals = await follow_progress(
                     job, self._warmup_s, self._duration_s, timeout_s, on_warmup_end, hooks.sample
                 )
-                await hooks.end()
+                await hooks.end_measurement()
                 await stop_and_check(self._generator.host, job, timeout_s)
             finally:
-                hooks.keep(quote(*argv), job.output)
+                hooks.save_output(quote(*argv), job.output)
         hits, reads = await server.connection.fetchrow(_BLOCK_COUNTS)
         return totals, BlockCounts(hits - hits_before, reads - reads_before)
 

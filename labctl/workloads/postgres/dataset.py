@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from labctl.errors import HostError
-from labctl.servers.postgres.endpoint import MAINTENANCE, Connection, Endpoint, database_errors
+from labctl.servers.postgres.endpoint import MAINTENANCE_DATABASE, Connection, Endpoint, database_errors
 
 # These comments stay on servers, where other releases of labctl read them. Don't reword them.
 _COMMENT_PREFIX = "Made by labctl: "
@@ -86,7 +86,7 @@ class Dataset:
 
     async def checkpoint(self, endpoint: Endpoint) -> bool:
         """Run a checkpoint. Return False if the user is not allowed to."""
-        async with endpoint.connect(MAINTENANCE) as connection:
+        async with endpoint.connect(MAINTENANCE_DATABASE) as connection:
             with contextlib.suppress(*_unavailable_errors()):
                 await connection.execute("CHECKPOINT", timeout=self.deadline_s(endpoint.timeout_s))
                 return True

@@ -1,6 +1,6 @@
 """Estimates of the time and disk space that a PostgreSQL case needs."""
 
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 from labctl.servers.postgres import settings
 from labctl.servers.postgres.settings import MB
 from labctl.servers.spec import ServerSpec
@@ -17,7 +17,7 @@ def run_seconds(params: PostgresParams, dataset: Dataset, facts: Facts) -> float
     reset_s = _RESET_SHARE_OF_LOAD_TIME[params.reset_method] * dataset.load_s
     prewarm_s = 0.0
     if params.prewarm:
-        prewarm_s = min(dataset.size_bytes, settings.memory_of(facts)) / _PREWARM_BYTES_PER_S
+        prewarm_s = min(dataset.size_bytes, settings.host_memory_bytes(facts)) / _PREWARM_BYTES_PER_S
     return params.warmup + params.duration + reset_s + prewarm_s + _START_AND_STOP_S
 
 

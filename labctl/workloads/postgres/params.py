@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from labctl.errors import InputError
 from labctl.files import read_text
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 from labctl.paths import expanded
 from labctl.units import format_size
 from labctl.workloads.base import Duration, Keyword, Params

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
 from labctl.errors import HostError, RunFailed
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 from labctl.model.workload_kinds import workload_kind
 from labctl.servers.postgres import existing, identity, settings
-from labctl.servers.postgres.endpoint import MAINTENANCE, Connection, Endpoint, Server
+from labctl.servers.postgres.endpoint import MAINTENANCE_DATABASE, Connection, Endpoint, Server
 from labctl.servers.postgres.managed import ManagedServer
 from labctl.servers.programs import Package, Programs, find_programs, parse_version
 from labctl.servers.spec import ServerSpec, existing_server_refusals, pinning_refusals
@@ -96,7 +96,7 @@ class PostgresWorkload(Workload[P]):
         return False
 
     @classmethod
-    def needs(
+    def requirements(
         cls, params: P, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
     ) -> Requirements:
         """Return the time, disk space, refusals and warnings that all PostgreSQL workloads have in common."""
@@ -145,7 +145,7 @@ class PostgresWorkload(Workload[P]):
             else:
                 await self._use_managed_server()
             await self.find_tools()
-            async with self.server.start_for_setup() as endpoint, endpoint.connect(MAINTENANCE) as connection:
+            async with self.server.start_for_setup() as endpoint, endpoint.connect(MAINTENANCE_DATABASE) as connection:
                 if not await self.dataset.is_loaded(connection):
                     await self._drop_and_load(endpoint, connection, first_load=True)
                     await self.dataset.checkpoint(endpoint)
@@ -196,7 +196,7 @@ class PostgresWorkload(Workload[P]):
 
     async def _use_existing_server(self) -> None:
         self.server = existing.ExistingServer(self.context, self.params.timeout)
-        async with self.server.start_for_setup() as endpoint, endpoint.connect(MAINTENANCE) as connection:
+        async with self.server.start_for_setup() as endpoint, endpoint.connect(MAINTENANCE_DATABASE) as connection:
             version = await connection.fetchval("SHOW server_version")
             if parse_version(version) < parse_version(self.oldest_version):
                 raise RunFailed(
@@ -238,7 +238,7 @@ class PostgresWorkload(Workload[P]):
 
     async def _drop_and_load(self, endpoint: Endpoint, connection: Connection, *, first_load: bool) -> None:
         """Drop any old copy of the data set, check the free space, and load it."""
-        await self.dataset.drop(endpoint, connection, own_server=self.server.own)
+        await self.dataset.drop(endpoint, connection, own_server=self.server.managed)
         message = f"loading {self.kind}'s data ({format_size(self.dataset.size_bytes)})"
         if storage := await self.server.storage(connection):
             # On a reload, the WAL already has its space.
@@ -261,7 +261,10 @@ class PostgresWorkload(Workload[P]):
         method, deadline_s = self.params.reset_method, self.dataset.deadline_s(self.params.timeout)
         warnings = []
         if method != "none":
-            async with self.server.start_for_maintenance() as endpoint, endpoint.connect(MAINTENANCE) as connection:
+            async with (
+                self.server.start_for_maintenance() as endpoint,
+                endpoint.connect(MAINTENANCE_DATABASE) as connection,
+            ):
                 if method == "reload" or not await self.dataset.is_loaded(connection):
                     await self._drop_and_load(endpoint, connection, first_load=False)
                 if method != "reload":
@@ -285,8 +288,8 @@ class PostgresWorkload(Workload[P]):
                 raise RunFailed(
                     f"the database {dataset.database} is not completely loaded; resume the experiment to load it again"
                 )
-            backend = await identity.backend_of(self.context.host, connection, dataset.database)
-            backend_pid = connection.get_server_pid() if self.server.own else backend.pid
+            backend = await identity.read_backend(self.context.host, connection, dataset.database)
+            backend_pid = connection.get_server_pid() if self.server.managed else backend.pid
             if backend_pid:
                 await hooks.verify(backend_pid)
             server_identity = await identity.identity(connection)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from labctl.errors import RunFailed
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 from labctl.model.results import Sample
 from labctl.servers.postgres.endpoint import Endpoint
-from labctl.servers.postgres.settings import BLOCK_BYTES, MB, memory_of
+from labctl.servers.postgres.settings import BLOCK_BYTES, MB, host_memory_bytes
 from labctl.units import format_duration
 from labctl.workloads.base import Measurement, RunHooks
 from labctl.workloads.postgres.dataset import Dataset
@@ -29,13 +29,12 @@ class SlobWorkload(PostgresWorkload[SlobParams]):
 
     kind = "slob"
     params_type = SlobParams
-    unit = "reads/s"
     oldest_version = "12"
 
     @classmethod
     def scale_for(cls, params: SlobParams, facts: Facts, buffers_bytes: int) -> float:
         """Return the megabytes in each client's table."""
-        scale = params.scale_for(params.clients_on(facts) * MB, buffers_bytes, memory_of(facts))
+        scale = params.scale_for(params.clients_on(facts) * MB, buffers_bytes, host_memory_bytes(facts))
         if params.work_unit > scale * _BLOCKS_PER_MB:
             raise ValueError(
                 f"work_unit is {params.work_unit} blocks, but each client's table has {scale * _BLOCKS_PER_MB}; "
@@ -84,7 +83,7 @@ class SlobWorkload(PostgresWorkload[SlobParams]):
             # If the server was not found on the host, these ids would name other processes there.
             backend_pids = [client.backend_pid for client in clients] if server.pid else []
             output = ["elapsed_s clients_s passes logical_reads physical_reads"]
-            stack.callback(lambda: hooks.keep(call, "\n".join(output)))
+            stack.callback(lambda: hooks.save_output(call, "\n".join(output)))
             stack.push_async_callback(stop_clients, clients)
             for client in clients:
                 client.start(call, run_s * (params.timeout + 1))
@@ -94,7 +93,7 @@ class SlobWorkload(PostgresWorkload[SlobParams]):
             for second in range(run_s):
                 in_warmup = second < warmup_s
                 if second == warmup_s:
-                    await hooks.begin(server.pid)
+                    await hooks.begin_measurement(server.pid)
                     user_before, kernel_before = await self._cpu_ticks(backend_pids)
                 reports = await self._next_reports(clients)
                 total = sum(reports, ClientStats())
@@ -105,7 +104,7 @@ class SlobWorkload(PostgresWorkload[SlobParams]):
                 )
                 if not in_warmup:
                     measured = [so_far + report for so_far, report in zip(measured, reports, strict=True)]
-            await hooks.end()
+            await hooks.end_measurement()
             user_after, kernel_after = await self._cpu_ticks(backend_pids)
             await asyncio.gather(*(client.task for client in clients))
         measurement = build_measurement(

@@ -9,7 +9,7 @@ from typing import Any
 
 from labctl.errors import RunFailed
 from labctl.model.results import Sample
-from labctl.servers.postgres.endpoint import Connection, database_errors, describe
+from labctl.servers.postgres.endpoint import Connection, database_errors, describe_error
 from labctl.units import format_duration
 
 _QUERY_CANCELED = "57014"  # the SQLSTATE of a statement timeout
@@ -100,4 +100,4 @@ class QueryRunner:
             if getattr(error, "sqlstate", "") == _QUERY_CANCELED:
                 limit = format_duration(self._timeout_s)
                 raise RunFailed(f"{name} was cancelled; if it needs over {limit}, raise timeout") from error
-            raise RunFailed(f"{name}: {describe(error)}") from error
+            raise RunFailed(f"{name}: {describe_error(error)}") from error

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from labctl.errors import RunFailed
-from labctl.hosts.facts.read import Facts
+from labctl.model.facts import Facts
 from labctl.model.results import Metric
 from labctl.servers.postgres.endpoint import Endpoint
 from labctl.servers.postgres.settings import MB
@@ -28,7 +28,6 @@ class TpchWorkload(PostgresWorkload[TpchParams]):
 
     kind = "tpch"
     params_type = TpchParams
-    unit = "queries/s"
     oldest_version = "12"
 
     _queries: dict[str, str]
@@ -44,11 +43,11 @@ class TpchWorkload(PostgresWorkload[TpchParams]):
         return Dataset(f"tpch_{scale:g}".replace(".", "_"), int(scale * _BYTES_PER_SCALE), load_s=3 + 60 * scale)
 
     @classmethod
-    def needs(
+    def requirements(
         cls, params: TpchParams, server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool
     ) -> Requirements:
         """Add the time to complete each phase's last pass, and refuse if the extra `tpch` is missing."""
-        common = super().needs(params, server, facts, process_toggles=process_toggles, load_host=load_host)
+        common = super().requirements(params, server, facts, process_toggles=process_toggles, load_host=load_host)
         pass_s = params.query_count * params.scale * _QUERY_S_PER_SCALE
         # A phase runs over by half a pass on average, and lasts at least one pass.
         overrun_s = sum(max(pass_s - phase_s, pass_s / 2) for phase_s in (params.warmup, params.duration) if phase_s)
@@ -94,13 +93,15 @@ class TpchWorkload(PostgresWorkload[TpchParams]):
                 plan_digests = await runner.plan_digests()
                 await runner.run_passes(params.warmup)
                 runner.end_warmup()
-                await hooks.begin(server.pid)
+                await hooks.begin_measurement(server.pid)
                 times = await runner.run_passes(params.duration)
-                await hooks.end()
+                await hooks.end_measurement()
                 runner.record_sample()
             finally:
                 sampling.cancel()
-                hooks.keep("\n\n".join(f"-- {name}\n{text};" for name, text in self._queries.items()), runner.output)
+                hooks.save_output(
+                    "\n\n".join(f"-- {name}\n{text};" for name, text in self._queries.items()), runner.output
+                )
         return _build_measurement(times, runner.results, plan_digests)
 
 

@@ -9,10 +9,10 @@ from labctl.model.results import Metric
 class Collector(Protocol):
     """Measures something on a machine during one run, and adds metrics and warnings to that run."""
 
-    async def begin(self, server_pid: int | None) -> None:
+    async def begin_measurement(self, server_pid: int | None) -> None:
         """Start measuring. The server is this process and its descendants."""
 
-    async def end(self) -> None:
+    async def end_measurement(self) -> None:
         """Stop measuring. A workload may call this without `begin`, and nothing is measured then."""
 
     def metrics(self, operations_per_s: float | None) -> dict[str, Metric]:

@@ -25,11 +25,11 @@ class _CpuCollector:
         self._before: CpuSnapshot | None = None
         self._usage: CpuUsage | None = None
 
-    async def begin(self, server_pid: int | None) -> None:
+    async def begin_measurement(self, server_pid: int | None) -> None:
         self._server_pid = server_pid
         self._before = await self._snapshot()
 
-    async def end(self) -> None:
+    async def end_measurement(self) -> None:
         if self._before:
             self._usage = usage_between(self._before, await self._snapshot(), self._server_pid)
 
@@ -52,8 +52,8 @@ class HostCpuCollector(_CpuCollector):
 class LoadHostCpuCollector(_CpuCollector):
     """A `Collector` that shows whether the load host, rather than the server, limited the throughput."""
 
-    async def begin(self, server_pid: int | None) -> None:
-        await super().begin(None)
+    async def begin_measurement(self, server_pid: int | None) -> None:
+        await super().begin_measurement(None)
 
     def metrics(self, operations_per_s: float | None) -> dict[str, Metric]:
         return {"load_host_busy_percent": Metric(round(self._usage.mean("busy"), 3), "lower")} if self._usage else {}

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from labctl.hosts.script_files import script_text, shell_variables
-from labctl.toggles.planning.preflight import BootSetup
+from labctl.toggles.preflight_result import BootSetup
 
 ProbeOutput = Mapping[str, str]
 """What `scripts/probe.sh` printed: the text of files by path, and other findings by names that start with @."""
@@ -49,7 +49,7 @@ class Loader(ABC):
         It undoes the arm script, however far that got, and fails if something is left.
         """
 
-    def passes(self, parameter: str, *, new: bool) -> bool:
+    def can_pass(self, parameter: str, *, new: bool) -> bool:
         """Return True if the kernel would get the parameter unchanged. It is `new` if the running kernel lacks it."""
         return True
 

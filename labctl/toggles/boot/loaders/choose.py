@@ -9,7 +9,7 @@ from labctl.hosts.host import Host
 from labctl.model.facts import Facts
 from labctl.toggles.boot.loaders import LOADERS
 from labctl.toggles.boot.loaders.base import ProbeOutput, loader_script
-from labctl.toggles.planning.preflight import BootSetup
+from labctl.toggles.preflight_result import BootSetup
 
 
 async def probe_boot(host: Host, *, check_attack_vectors: bool) -> ProbeOutput:
@@ -27,7 +27,7 @@ def choose_boot_setup(probe: ProbeOutput, facts: Facts) -> BootSetup:
     if choice not in ("auto", "loader", "kexec"):
         raise InputError(f"LABCTL_BOOT can't be {choice!r}; choose from auto, loader, kexec")
     if "@systemd" not in probe:
-        return BootSetup(passed_over="it doesn't run systemd, without which the lease can't rescue a boot")
+        return BootSetup(fallback_reason="it doesn't run systemd, without which the lease can't rescue a boot")
 
     own_setup, loader_problem = _own_loader(probe, facts)
     own_setup = replace(own_setup, dracut="@dracut" in probe)
@@ -41,13 +41,17 @@ def choose_boot_setup(probe: ProbeOutput, facts: Facts) -> BootSetup:
     kexec = LOADERS["kexec"]
     kexec_problem = "LABCTL_BOOT rules out kexec" if choice == "loader" else kexec.unsupported_reason(probe)
     if kexec_problem and choice == "kexec":
-        return BootSetup(passed_over=kexec_problem)
+        return BootSetup(fallback_reason=kexec_problem)
     if kexec_problem:
-        return BootSetup(passed_over=f"{loader_problem}, and {kexec_problem}")
+        return BootSetup(fallback_reason=f"{loader_problem}, and {kexec_problem}")
     # The default entry is still that of the host's own boot loader, which makes the boot that restores the host.
     kexec_setup = kexec.setup(probe)
     return replace(
-        own_setup, loader="kexec", passed_over=fallback_reason, kernels=kexec_setup.kernels, details=kexec_setup.details
+        own_setup,
+        loader="kexec",
+        fallback_reason=fallback_reason,
+        kernels=kexec_setup.kernels,
+        details=kexec_setup.details,
     )
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from labctl.toggles.boot.loaders.base import ENTRY_ID, ProbeOutput
-from labctl.toggles.planning.preflight import BootSetup
+from labctl.toggles.preflight_result import BootSetup
 
 # labctl's entry has its own title and options, and must neither share an id with its model nor sort beside it.
 _KEYS_NOT_COPIED = ("title", "options", "id", "sort-key", "machine-id")

@@ -2,7 +2,7 @@
 
 from labctl.toggles.boot.grub_config import parse_environment
 from labctl.toggles.boot.loaders.base import ENTRY_ID, Loader, ProbeOutput, loader_script
-from labctl.toggles.planning.preflight import BootSetup
+from labctl.toggles.preflight_result import BootSetup
 
 
 class Grub(Loader):

@@ -13,7 +13,7 @@ from labctl.toggles.boot.loaders.grub import (
     grub_environment,
     select_script,
 )
-from labctl.toggles.planning.preflight import BootSetup
+from labctl.toggles.preflight_result import BootSetup
 
 _BOOT = "/boot"
 
@@ -46,7 +46,7 @@ class GrubBls(Grub):
         disarm = loader_script("grub_bls_disarm.sh", ENTRY_FILE=entry_path(_BOOT))
         return f"{disarm}\n{deselect_function(setup)}"
 
-    def passes(self, parameter: str, *, new: bool) -> bool:
+    def can_pass(self, parameter: str, *, new: bool) -> bool:
         """Return False for a parameter with a character that has a meaning in GRUB's script language.
 
         `blscfg` expands variables in the options and then runs them as a line of script, with no way to quote.

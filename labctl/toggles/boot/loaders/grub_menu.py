@@ -13,7 +13,7 @@ from labctl.toggles.boot.loaders.grub import (
     select_script,
 )
 from labctl.toggles.boot.loaders.grub_bls import blscfg_entries
-from labctl.toggles.planning.preflight import BootSetup
+from labctl.toggles.preflight_result import BootSetup
 
 
 class GrubMenu(Grub):
@@ -54,7 +54,7 @@ class GrubMenu(Grub):
         disarm = loader_script("grub_menu_disarm.sh", CUSTOM_CFG=_custom_cfg(setup))
         return f"{disarm}\n{deselect_function(setup)}"
 
-    def passes(self, parameter: str, *, new: bool) -> bool:
+    def can_pass(self, parameter: str, *, new: bool) -> bool:
         """Return False for a new parameter with a backslash or a single quote.
 
         GRUB puts a backslash before those, and the kernel keeps it. A parameter of the running kernel already has it.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from labctl.toggles.boot.loaders.base import Loader, ProbeOutput, loader_script
-from labctl.toggles.planning.preflight import BootSetup
+from labctl.toggles.preflight_result import BootSetup
 
 
 class Kexec(Loader):

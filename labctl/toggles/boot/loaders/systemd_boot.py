@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from labctl.toggles.boot.loaders.base import ENTRY_ID, Loader, ProbeOutput, loader_script
 from labctl.toggles.boot.loaders.entry_files import entry_files_in, entry_path, entry_text, setup_from_entry_files
-from labctl.toggles.planning.preflight import BootSetup
+from labctl.toggles.preflight_result import BootSetup
 
 
 class SystemdBoot(Loader):
@@ -43,5 +43,5 @@ class SystemdBoot(Loader):
         entry_file = entry_path(setup.details["folder"])
         return loader_script("systemd_boot_disarm.sh", ENTRY_ID=ENTRY_ID, ENTRY_FILE=entry_file)
 
-    def passes(self, parameter: str, *, new: bool) -> bool:
+    def can_pass(self, parameter: str, *, new: bool) -> bool:
         return parameter.isascii()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from labctl.model.facts import Facts
 from labctl.toggles.kinds.base import ALREADY_SET, OFF_ON_FORCE, Toggle, by_name
-from labctl.toggles.planning.records import ExpectedMode, ToggleOutcome
+from labctl.toggles.plans import ExpectedMode, ToggleOutcome
 
 ALIASES = by_name(
     Toggle("ibrs", "boot", "Restricted speculation in the CPU, against Spectre v2", (*OFF_ON_FORCE, "user")),

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from labctl.toggles.boot.cmdline import CommandLine, name_of
 from labctl.toggles.catalogue.parameters import Parameters, is_mitigation_argument
+from labctl.toggles.cmdline import CommandLine, name_of
 from labctl.toggles.kinds.boot.resolve import BootToggleResolver
-from labctl.toggles.planning.records import ExpectedMode
+from labctl.toggles.plans import ExpectedMode
 
 
 def with_mitigations(line: CommandLine, value: str, parameters: Parameters, *, reset_cmdline: bool) -> CommandLine:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 from labctl.model.facts import Facts
 from labctl.text import suggestion
-from labctl.toggles.boot.cmdline import CommandLine, check_arguments
 from labctl.toggles.catalogue.lookup import ALL_PARAMETERS, family, parameters_for
 from labctl.toggles.catalogue.parameters import ATTACK_VECTORS
+from labctl.toggles.cmdline import CommandLine, check_arguments
 from labctl.toggles.kinds.base import (
     OFF_ON_FORCE,
     ObservedState,
@@ -21,8 +21,8 @@ from labctl.toggles.kinds.base import (
 from labctl.toggles.kinds.boot.aliases import ALIASES, techniques_in_use
 from labctl.toggles.kinds.boot.planning import GENERAL_TOGGLES, plan_boot
 from labctl.toggles.kinds.boot.verify import boot_mismatches, observe_boot
-from labctl.toggles.planning.preflight import Preflight
-from labctl.toggles.planning.records import ProfilePlan
+from labctl.toggles.plans import ProfilePlan
+from labctl.toggles.preflight_result import Preflight
 
 _VALUE_BY_STATE = {"off": "off", "on": "on", "strong": "force"}
 

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from labctl.model.facts import Facts
 from labctl.model.results import Profile
 from labctl.text import suggestion
-from labctl.toggles.boot.cmdline import CommandLine, name_of, normalise, split_arguments
 from labctl.toggles.catalogue.lookup import family, parameters_for
 from labctl.toggles.catalogue.parameters import KernelParameter, Parameters, requested_mode
+from labctl.toggles.cmdline import CommandLine, name_of, normalise, split_arguments
 from labctl.toggles.kinds.base import ProfileDraft
 from labctl.toggles.kinds.boot.editing import with_extra_arguments, with_mitigations, with_modes
 from labctl.toggles.kinds.boot.resolve import CHANGES_UNVERIFIED, BootToggleResolver
-from labctl.toggles.planning.preflight import Preflight
-from labctl.toggles.planning.records import ExpectedMode, ToggleOutcome
+from labctl.toggles.plans import ExpectedMode, ToggleOutcome
+from labctl.toggles.preflight_result import Preflight
 
 GENERAL_TOGGLES = ("mitigations", "kernel", "cmdline")
 """The boot toggles that stand for no single kernel parameter."""

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from labctl.model.facts import Facts
-from labctl.toggles.boot.cmdline import CommandLine
 from labctl.toggles.catalogue.lookup import family, parameters_for
 from labctl.toggles.catalogue.parameters import KernelParameter, MitigationStatus, requested_mode
+from labctl.toggles.cmdline import CommandLine
 from labctl.toggles.kinds.base import ALREADY_SET
 from labctl.toggles.kinds.boot.aliases import ALIASES, resolve_alias
-from labctl.toggles.planning.records import ExpectedMode, ToggleOutcome
+from labctl.toggles.plans import ExpectedMode, ToggleOutcome
 
 CHANGES_UNVERIFIED = ToggleOutcome(
     "changes", "this host does not show its effect, so results will be labelled unverified"

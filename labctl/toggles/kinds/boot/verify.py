@@ -3,11 +3,11 @@
 import re
 
 from labctl.model.facts import Facts
-from labctl.toggles.boot.cmdline import CommandLine, difference, normalise, split_arguments
 from labctl.toggles.catalogue.lookup import parameters_for
 from labctl.toggles.catalogue.parameters import KernelParameter, is_mitigation_argument, requested_mode
+from labctl.toggles.cmdline import CommandLine, describe_difference, normalise, split_arguments
 from labctl.toggles.kinds.base import ObservedState
-from labctl.toggles.planning.records import ExpectedMode, ProfilePlan
+from labctl.toggles.plans import ExpectedMode, ProfilePlan
 
 # `mitigations=auto,nosmt` turns SMT off if the CPU has one of these.
 _CROSS_THREAD_VULNERABILITIES = ("l1tf", "mds", "tsx_async_abort", "mmio_stale_data")
@@ -21,7 +21,7 @@ def boot_mismatches(plan: ProfilePlan, found: Facts, now: Facts) -> list[str]:
         mismatches.append(f"kernel: wanted {plan.target.kernel}, found {now.kernel}")
 
     wanted_line = CommandLine.parse(found.cmdline if plan.cmdline is None else plan.cmdline)
-    if change := difference(wanted_line, CommandLine.parse(now.cmdline)):
+    if change := describe_difference(wanted_line, CommandLine.parse(now.cmdline)):
         mismatches.append(f"the command line: found it {change}")
 
     for expected in plan.target.modes:

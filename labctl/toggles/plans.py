@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from labctl.model.facts import Facts
-from labctl.toggles.boot.cmdline import CommandLine
+from labctl.toggles.cmdline import CommandLine
 
 Via = Literal["process", "runtime", "boot"]
 """How a toggle is applied: to one process, to the running kernel, or by a reboot."""
@@ -42,7 +42,7 @@ class TogglePlan:
 class SettingWrite:
     """A value to write to a file of the running kernel."""
 
-    knob: str
+    setting: str
     """The name of the runtime setting, a key of `settings.PATHS`."""
     path: str
     """The file, or a shell pattern for several files."""

@@ -13,7 +13,7 @@ class BootSetup:
 
     loader: str | None = None
     """A key of `LOADERS`, or None if there is no safe way."""
-    passed_over: str = ""
+    fallback_reason: str = ""
     """Why the host's own boot loader is not used, or why there is no safe way at all."""
     kernels: Mapping[str, str] = field(default_factory=dict)
     """For each kernel version that can be booted, what the loader needs to boot it."""
@@ -29,7 +29,7 @@ class BootSetup:
         """Return the form that the history stores."""
         return {
             "loader": self.loader,
-            "passed_over": self.passed_over,
+            "passed_over": self.fallback_reason,
             "kernels": dict(self.kernels),
             "default_kernel": self.default_kernel,
             "default_cmdline": self.default_cmdline,
@@ -42,7 +42,7 @@ class BootSetup:
         """Read what `to_json` wrote. Unknown keys are ignored, and missing ones get their defaults."""
         return cls(
             loader=data.get("loader"),
-            passed_over=data.get("passed_over", ""),
+            fallback_reason=data.get("passed_over", ""),
             kernels=data.get("kernels", {}),
             default_kernel=data.get("default_kernel"),
             default_cmdline=data.get("default_cmdline"),
@@ -59,7 +59,7 @@ class Preflight:
     """Whether labctl itself runs on this kernel."""
     root_problem: str | None = None
     """Why labctl can't become root."""
-    visited: bool = False
+    users_checked: bool = False
     """Whether `users` and `databases` were looked up."""
     users: tuple[str, ...] = ()
     databases: tuple[str, ...] = ()
@@ -67,25 +67,25 @@ class Preflight:
     """A package manager that is running now."""
     attack_vectors: bool | None = None
     """Whether the kernel accepts attack-vector options in `mitigations=`."""
-    knobs: Mapping[str, str] | None = None
+    extra_files: Mapping[str, str] | None = None
     """The contents of files that the facts lack, by path: those in debugfs, and which CPUs are offline."""
     boot: BootSetup | None = None
 
     def merge_into(self, facts: Facts) -> Facts:
         """Return the facts with the files that only the preflight read."""
-        return replace(facts, files={**facts.files, **(self.knobs or {})})
+        return replace(facts, files={**facts.files, **(self.extra_files or {})})
 
     def to_json(self) -> dict[str, Any]:
         """Return the form that the history stores."""
         return {
             "is_controller": self.is_controller,
             "root_problem": self.root_problem,
-            "visited": self.visited,
+            "visited": self.users_checked,
             "users": list(self.users),
             "databases": list(self.databases),
             "package_manager": self.package_manager,
             "attack_vectors": self.attack_vectors,
-            "knobs": None if self.knobs is None else dict(self.knobs),
+            "knobs": None if self.extra_files is None else dict(self.extra_files),
             "boot": self.boot.to_json() if self.boot else None,
         }
 
@@ -95,11 +95,11 @@ class Preflight:
         return cls(
             is_controller=data.get("is_controller", False),
             root_problem=data.get("root_problem"),
-            visited=data.get("visited", False),
+            users_checked=data.get("visited", False),
             users=tuple(data.get("users", ())),
             databases=tuple(data.get("databases", ())),
             package_manager=data.get("package_manager"),
             attack_vectors=data.get("attack_vectors"),
-            knobs=data.get("knobs"),
+            extra_files=data.get("knobs"),
             boot=BootSetup.from_json(data["boot"]) if data.get("boot") else None,
         )

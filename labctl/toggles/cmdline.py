@@ -138,7 +138,7 @@ def marker_in(cmdline: str | None) -> str | None:
     return None
 
 
-def difference(before: CommandLine, after: CommandLine) -> str:
+def describe_difference(before: CommandLine, after: CommandLine) -> str:
     """Describe how a command line changed, as in `without quiet; with nopti`. Return "" if it did not.
 
     Repeats don't count, because a kernel adds its built-in arguments again at each boot.

@@ -12,7 +12,7 @@ class ProgressMessages(list):
         self.append(message)
 
 
-async def make_bench(host, load_host=None, saved_state=None, **server):
+async def make_context(host, load_host=None, saved_state=None, **server):
     """Return a context for these hosts. The keywords are those of `[server]`."""
     facts = await read_facts(host)
     return WorkloadContext(
@@ -27,7 +27,7 @@ async def make_bench(host, load_host=None, saved_state=None, **server):
     )
 
 
-class RecordingTrial:
+class StandInHooks:
     """Run hooks that record what a workload tells them.
 
     `prefix` is put before the server's command. `on_begin` is awaited with the server's pid when the measured time
@@ -47,7 +47,7 @@ class RecordingTrial:
         self.calls.append("verify")
         self.verified_pid = pid
 
-    async def begin(self, server_pid):
+    async def begin_measurement(self, server_pid):
         self.calls.append("begin")
         self.server_pid = server_pid
         if self.on_begin:
@@ -56,9 +56,9 @@ class RecordingTrial:
     def sample(self, sample):
         self.samples.append(sample)
 
-    async def end(self):
+    async def end_measurement(self):
         self.calls.append("end")
 
-    def keep(self, command, output):
+    def save_output(self, command, output):
         self.calls.append("keep")
         self.command, self.output = command, output
