@@ -11,7 +11,6 @@ from labctl.model.facts import Facts
 from labctl.model.results import HostState, Profile, format_toggles
 from labctl.operations.callbacks import Confirm, ReportProgress, require_confirmation
 from labctl.operations.restore import require_restored
-from labctl.reports.consent import consent_text
 from labctl.toggles.planning.build import available_toggles, plan_changes
 from labctl.toggles.plans import ChangePlan, ProfilePlan, ToggleOption
 from labctl.toggles.preflight import run_preflight
@@ -36,10 +35,6 @@ class ApplyPlan:
     def profile(self) -> ProfilePlan:
         """The plan of the one profile that the toggles make."""
         return self.changes.profiles[0]
-
-    @property
-    def consent(self) -> str:
-        return consent_text(self.host_name, self.changes, self.preflight)
 
 
 @dataclass(frozen=True)

@@ -16,15 +16,10 @@ from labctl.hosts.login import Login
 from labctl.hosts.transport import link_timeout
 from labctl.model.experiment import Experiment, HostRecord
 from labctl.operations.callbacks import Confirm, require_confirmation
-from labctl.operations.planning import PreparedExperiment as PreparedExperiment
-from labctl.operations.planning import prepare_replay as prepare_replay
-from labctl.operations.planning import prepare_resume as prepare_resume
-from labctl.operations.planning import prepare_run
+from labctl.operations.planning import PreparedExperiment, prepare_replay, prepare_resume, prepare_run
 from labctl.operations.request import ExperimentRequest
 from labctl.operations.worker_process import spawn_worker
 from labctl.paths import expanded
-
-prepare = prepare_run
 
 
 @dataclass(frozen=True)

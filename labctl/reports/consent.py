@@ -3,7 +3,6 @@
 from labctl.experiment.plan.build import Plan
 from labctl.model.facts import Facts
 from labctl.reports.blocks import Block, Line, Lines
-from labctl.reports.render.text import as_text
 from labctl.toggles.boot.loaders import LOADERS
 from labctl.toggles.cmdline import marker_in
 from labctl.toggles.plans import ChangePlan
@@ -82,11 +81,3 @@ def _in_use_lines(preflight: Preflight, *, reboots: bool) -> list[Line]:
         Line(f"Logged in: {', '.join(preflight.users) or 'no one'}.", indent=1),
         Line(f"Databases running: {', '.join(preflight.databases) or 'none'}{consequence}.", indent=1),
     ]
-
-
-def consent_text(host_name: str, changes: ChangePlan, survey: Preflight) -> str:
-    return as_text(apply_consent(host_name, changes, survey), 1000)
-
-
-def restore_consent_text(host_name: str, facts: Facts, survey: Preflight) -> str:
-    return as_text(restore_consent(host_name, facts, survey), 1000)

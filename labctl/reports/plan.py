@@ -8,8 +8,6 @@ from labctl.experiment.plan.host_plan import HostPlan
 from labctl.hosts.facts.warnings import host_warnings
 from labctl.recipe.model import Recipe
 from labctl.reports.blocks import Block, Line, Lines, Tone
-from labctl.reports.consent import experiment_consent
-from labctl.reports.render.text import as_text
 from labctl.text import pluralise
 from labctl.toggles.plans import ChangePlan, ProfilePlan, TogglePlan
 from labctl.units import format_duration, format_size
@@ -114,15 +112,3 @@ def _toggle_line(toggle: TogglePlan, skip_unsupported: bool) -> Line:
     via = f" ({toggle.via})" if toggle.via else ""
     reason = f"; {toggle.reason}" if toggle.reason else ""
     return Line(f"{toggle}{via}: {outcome}{reason}", tone)
-
-
-def plan_text(plan: Plan) -> str:
-    return as_text(plan_blocks(plan), 1000)
-
-
-def consent_question(plan: Plan) -> str:
-    return as_text(experiment_consent(plan), 1000)
-
-
-def profile_lines(profile: ProfilePlan, skip_unsupported: bool) -> list[str]:
-    return [line.text for line in _profile_lines(profile, skip_unsupported)]
