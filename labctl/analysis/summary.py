@@ -214,8 +214,3 @@ def finished_runs(experiment: Experiment, runs: Sequence[Run]) -> list[Run]:
     running_hosts = {record.host for record in experiment.hosts if record.status == "running"}
     latest = {run.host: run for run in runs if run.host in running_hosts}
     return [run for run in runs if not (run is latest.get(run.host) and run.status == "failed" and run.ended is None)]
-
-
-def load_summary(history: Any, id: int, baseline: str | None = None) -> Summary:
-    """Read an experiment and summarise it. Superseded by `operations.results.load_summary`."""
-    return summarise(history.experiment(id), history.runs(id), baseline)

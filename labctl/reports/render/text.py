@@ -9,8 +9,6 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.style import StyleType
 from rich.text import Text
 
-from labctl.analysis.summary import Summary
-from labctl.reports import report
 from labctl.reports.blocks import (
     Block,
     Bullets,
@@ -46,11 +44,6 @@ class RichBlocks:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         yield from styled_lines(self.blocks, options.max_width, self.styles, self.charts)
-
-
-def report_text(summaries: Sequence[Summary], width: int = 80, charts: bool = False, *, brief: bool = False) -> str:
-    """Return a report as plain text. `brief` chooses the short form that `labctl run` ends with."""
-    return as_text(report.brief_report(summaries) if brief else report.full_report(summaries), width, charts)
 
 
 def as_text(blocks: Iterable[Block], width: int = 80, charts: bool = False) -> str:
