@@ -20,6 +20,7 @@ _SECONDS = {
     for name in names.split()
 }
 _MAX_DURATION_S = 366 * 86400
+_NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 _BYTES = {"": 1, "k": 1024, "m": 1024**2, "g": 1024**3, "t": 1024**4}
 
 
@@ -41,6 +42,21 @@ def parse_duration(value: object) -> float:
     if total > _MAX_DURATION_S:
         raise ValueError(f"{value!r} is longer than a year")
     return total
+
+
+def parse_short_time(value: object) -> int:
+    """Return the nanoseconds in `"200ns"`, `"1.5 us"`, `"2ms"` or `"1s"`. Raise ValueError, with advice."""
+    text = str(value).strip().casefold().replace("\N{GREEK SMALL LETTER MU}", "u")  # the micro sign folds to mu
+    match = re.fullmatch(r"(\d{1,12}(?:\.\d+)?|\.\d+)\s*([num]?s)", text)
+    if not match:
+        raise ValueError(f'{value!r} is not a time with its unit; write it like "200ns", "50us" or "2ms"')
+    return round(float(match[1]) * _NANOSECONDS[match[2]])
+
+
+def format_short_time(nanoseconds: int) -> str:
+    """Format nanoseconds exactly, as `parse_short_time` reads them: `200ns`, `1.5us`, `2ms`."""
+    unit = next((unit for unit in ("s", "ms", "us") if nanoseconds >= _NANOSECONDS[unit]), "ns")
+    return f"{nanoseconds / _NANOSECONDS[unit]:.15g}{unit}"
 
 
 def duration_setting(variable: str, default: str) -> float:

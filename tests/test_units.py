@@ -2,7 +2,15 @@ import pytest
 
 from labctl.errors import InputError
 from labctl.text import printable
-from labctl.units import duration_setting, format_duration, format_number, parse_duration, parse_size
+from labctl.units import (
+    duration_setting,
+    format_duration,
+    format_number,
+    format_short_time,
+    parse_duration,
+    parse_short_time,
+    parse_size,
+)
 
 
 @pytest.mark.parametrize(
@@ -38,3 +46,18 @@ def test_durations_and_numbers_are_formatted():
 
 def test_control_characters_are_escaped():
     assert printable("a\x1b[2J\rb\x9b\u202e\n") == "a\\x1b[2J\\rb\\x9b\\u202e\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "nanoseconds", "formatted"),
+    [("200ns", 200, "200ns"), ("1500 NS", 1500, "1.5us"), ("0.2\N{MICRO SIGN}s", 200, "200ns"), ("2ms", 2e6, "2ms")],
+)
+def test_short_times(text, nanoseconds, formatted):
+    assert parse_short_time(text) == nanoseconds
+    assert format_short_time(parse_short_time(text)) == formatted
+
+
+@pytest.mark.parametrize("value", [200, "2m", "-1ns", "1,5us", ""])
+def test_a_short_time_needs_its_unit(value):
+    with pytest.raises(ValueError, match="with its unit"):
+        parse_short_time(value)

@@ -9,6 +9,7 @@ from labctl.errors import InputError
 from labctl.files import fold_keys, read_toml
 from labctl.model.workload_kinds import SERVER_KINDS, WORKLOAD_KINDS
 from labctl.text import suggestion
+from labctl.toggles.names import dotted_items
 from labctl.toggles.profiles import BUILT_IN
 
 PLAIN_KEYS = ("description", "rounds", "margin", "skip_unsupported", "load_host")
@@ -50,7 +51,7 @@ def read_document(path: Path) -> Document:
     for key in data:
         if key not in PLAIN_KEYS + _TABLE_KEYS:
             raise document.error(key, f"unknown key; {suggestion(key, PLAIN_KEYS + _TABLE_KEYS)}")
-    data["toggles"] = _folded_table(document, "toggles", data.get("toggles", {}))
+    data["toggles"] = _toggle_table(document, "toggles", data.get("toggles", {}))
     data["server"] = _server_table(document)
     data["profiles"] = _profile_tables(document)
     data["workloads"] = _workload_tables(document)
@@ -73,6 +74,16 @@ def _folded_table(document: Document, key: str, value: object) -> Table:
     return fold_keys(_table(document, key, value), f"{document.path}: {key}")
 
 
+def _toggle_table(document: Document, key: str, value: object) -> Table:
+    """Return a table of toggles with one key for each, however its tables are nested."""
+    toggles = {}
+    for name, written_value in dotted_items(_table(document, key, value)):
+        if name in toggles:
+            raise document.error(key, f"{name!r} is given twice, in different spellings; keep one")
+        toggles[name] = written_value
+    return toggles
+
+
 def _server_table(document: Document) -> Table:
     server = _folded_table(document, "server", document.data.get("server", {}))
     for kind in SERVER_KINDS:
@@ -88,7 +99,7 @@ def _profile_tables(document: Document) -> dict[str, Table]:
         name = built_in_name(written_name) or written_name.strip()
         if not name or name in profiles:
             raise document.error(f"profiles.{written_name}", "each profile needs a name of its own")
-        profiles[name] = _folded_table(document, f"profiles.{name}", toggles)
+        profiles[name] = _toggle_table(document, f"profiles.{name}", toggles)
     return profiles
 
 

@@ -9,6 +9,7 @@ from labctl.files import LiteralFloat, fold_key
 from labctl.model.workload_kinds import SERVER_KINDS
 from labctl.recipe.document import PLAIN_KEYS, Document, Table, built_in_name
 from labctl.text import suggestion
+from labctl.toggles.names import dotted_items
 from labctl.workloads.kinds import workload_class
 
 
@@ -40,7 +41,7 @@ def _parse_value(text: str) -> Any:
 def _set_key(data: Table, key: str, value: Any) -> None:
     section, _, rest = key.partition(".")
     section = fold_key(section)
-    # The name of a workload or a profile may itself contain dots.
+    # The name of a workload may itself contain dots.
     name, _, last_part = rest.rpartition(".")
     if not rest and section in PLAIN_KEYS:
         data[section] = value
@@ -49,18 +50,27 @@ def _set_key(data: Table, key: str, value: Any) -> None:
     elif section == "workloads" and name:
         _set_parameter(_select_workloads(data["workloads"], name), fold_key(last_part), value)
     elif section == "profiles" and name:
-        name = built_in_name(name) or name
-        if name not in data["profiles"]:
-            raise ValueError(f"the recipe has no profile {name!r}; {suggestion(name, data['profiles'])}")
-        data["profiles"][name][fold_key(last_part)] = value
-    elif section == "toggles" and not name:
-        data["toggles"][fold_key(last_part)] = value
+        _set_profile_toggle(data["profiles"], rest, value)
+    elif section == "toggles":
+        data["toggles"].update(dotted_items({rest: value}))
     elif section == "server":
         _set_server_key(data["server"], rest, value)
     else:
         raise ValueError(
             "a key with dots must be server.KEY, toggles.TOGGLE, profiles.NAME.TOGGLE or workloads.NAME.KEY"
         )
+
+
+def _set_profile_toggle(profiles: dict[str, Table], key: str, value: Any) -> None:
+    """Set `NAME.TOGGLE`. Both may contain dots, so the longest NAME that is a profile of the recipe counts."""
+    parts = key.split(".")
+    for length in range(len(parts) - 1, 0, -1):
+        written_name = ".".join(parts[:length])
+        name = built_in_name(written_name) or written_name
+        if name in profiles:
+            profiles[name].update(dotted_items({".".join(parts[length:]): value}))
+            return
+    raise ValueError(f"the recipe has no profile {parts[0]!r}; {suggestion(parts[0], profiles)}")
 
 
 def _set_parameter(workloads: list[Table], key: str, value: Any) -> None:

@@ -25,6 +25,8 @@ def check_toggle(name: str, value: object) -> tuple[str, str]:
     found = find_toggle(name)
     if not found:
         key = fold_key(name)
+        if (family := key.partition(".")[0]) in TOGGLES:
+            raise ValueError(f"{family} takes one value, not a table")
         raise ValueError(f"{name!r} is not a toggle; {_suggest_from_kernel_name(key) or suggestion(key, TOGGLES)}")
     kind, toggle = found
     if not isinstance(value, str | int | float):
