@@ -125,9 +125,6 @@ class ProfileSwitcher:
         self._profile_files = watched_files
         return host_state(profile, now)
 
-    async def check(self, state: HostState) -> None:
-        await self.check_profile_holds()
-
     async def check_profile_holds(self) -> None:
         """Raise ProfileFailed if the host has rebooted, or a setting has changed, since `apply_profile`."""
         before = self._profile_files
