@@ -32,7 +32,7 @@ class Column:
 def column_widths(columns: Sequence[Column], rows: Sequence[Row], width: int) -> dict[int, int]:
     """Return the width of each column that is shown, by its index. A column that is empty in all rows is left out."""
     widths = {
-        index: max([len(column.title), *(cell_len(row[index].text) for row in rows)])
+        index: max([len(column.title), *map(cell_len, {row[index].text for row in rows})])
         for index, column in enumerate(columns)
         if not rows or any(row[index].text for row in rows)
     }
@@ -60,12 +60,12 @@ def table_lines(
     columns: Sequence[Column], rows: Sequence[Row], width: int, heading_style: Style
 ) -> tuple[Line, list[Line]]:
     """Return the line of column titles, and a line for each row."""
-    widths = column_widths(columns, rows, width)
+    widths, gap = column_widths(columns, rows, width), Segment(" " * GAP)
 
     def join(row: Row) -> Line:
         line: Line = []
         for segment in fit_row(columns, row, widths):
-            line += [Segment(" " * GAP), segment]
+            line += [gap, segment]
         return line[1:]
 
     return join([Segment(column.title, heading_style) for column in columns]), [join(row) for row in rows]

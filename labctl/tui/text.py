@@ -6,6 +6,7 @@ terminal escapes.
 
 import textwrap
 from collections.abc import Sequence
+from functools import lru_cache
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.segment import Segment
@@ -29,8 +30,9 @@ def span(text: str, style: Style | None = None) -> Segment:
     return Segment(text, style)
 
 
+@lru_cache(maxsize=1024)
 def cell(text: str, width: int, style: Style | None = None, *, right: bool = False) -> Segment:
-    """Return a span of exactly `width`: padded, or cut with an ellipsis."""
+    """Return a span of exactly `width`: padded, or cut with an ellipsis. Most cells are the same in each frame."""
     if width <= 0:
         return Segment("", style)
     text = span(text).text
@@ -42,7 +44,7 @@ def cell(text: str, width: int, style: Style | None = None, *, right: bool = Fal
 
 def line_width(line: Sequence[Segment]) -> int:
     """Return how many columns of the terminal the line takes."""
-    return sum(cell_len(segment.text) for segment in line)
+    return cell_len("".join([segment.text for segment in line]))
 
 
 def fit(line: Sequence[Segment], width: int) -> Line:

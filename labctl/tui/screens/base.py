@@ -57,6 +57,7 @@ class BaseScreen(Screen[Result], inherit_bindings=False):
         self._status_bar = StatusBar()
         self._key_footer = KeyFooter()
         self._task_labels: list[str] = []
+        self._footer_inputs: object = None
 
     @property
     def snapshot(self) -> Snapshot:
@@ -125,7 +126,7 @@ class BaseScreen(Screen[Result], inherit_bindings=False):
         location = f"{self._task_labels[0]}…" if self._task_labels and self.is_active else self.location()
         lines = status_lines(self.snapshot, location, self.app.size.width, palette, progress=self.SHOWS_PROGRESS)
         self._status_bar.show(lines, palette.base)
-        self.refresh_bindings()
+        self._update_footer()
 
     def run_task(self, label: str, work: Callable[[], Awaitable[object]]) -> None:
         """Have the app run `work` in the background. It carries on if the user leaves this screen."""
@@ -179,6 +180,13 @@ class BaseScreen(Screen[Result], inherit_bindings=False):
     def action_back(self) -> None:
         if not self.clear_filters():
             self.dismiss(None)
+
+    def _update_footer(self) -> None:
+        """Tell the footer if the keys that apply, or the room for them, have changed."""
+        inputs = [bool(applies) for applies in self.action_conditions().values()], self.app.size.width
+        if inputs != self._footer_inputs:
+            self._footer_inputs = inputs
+            self.refresh_bindings()
 
     def _focused_panel(self) -> Panel | None:
         return next((panel for panel in self.panels.values() if panel.focus_target is self.focused), None)

@@ -1,11 +1,8 @@
 """The keys at the bottom of every screen."""
 
-from typing import Any
-
 from rich.cells import cell_len
-from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Footer
 
 from labctl.tui.keys import shown_bindings
@@ -17,6 +14,7 @@ _GAP = 2
 class KeyFooter(Footer):
     """Textual's footer, with as many keys as fit on its line. The help lists the others."""
 
+    BLANK = True
     DEFAULT_CSS = """
     KeyFooter { background: $background; padding-left: 1; }
     KeyFooter.-compact FooterKey { margin-right: 2; }
@@ -24,19 +22,31 @@ class KeyFooter(Footer):
 
     def __init__(self) -> None:
         super().__init__(show_command_palette=False, compact=True)
+        self._widgets: dict[Binding, Widget] = {}
         self._shown: list[Binding] = []
 
-    def compose(self) -> ComposeResult:
-        # Textual makes one widget for each action that is shown, in this order.
-        actions = [active.binding.action for active in self.screen.active_bindings.values() if active.binding.show]
-        widgets = dict(zip(dict.fromkeys(actions), super().compose(), strict=False))
-        self._shown = [binding for binding in self._fitting_bindings() if binding.action in widgets]
-        return [widgets[binding.action] for binding in self._shown]
+    async def recompose(self) -> None:
+        """Show the keys that work now, by hiding and showing widgets that are mounted only once.
 
-    def bindings_changed(self, screen: Screen[Any]) -> None:
-        """Rebuild the footer only if its keys differ. Textual would at every change of focus, for 5 ms a key."""
-        if self._fitting_bindings() != self._shown:
-            super().bindings_changed(screen)
+        Textual would replace them all at every change of focus, which delays the next key by 5 ms for each.
+        """
+        bindings = self._fitting_bindings() if self.is_attached else self._shown
+        if bindings == self._shown:
+            return
+        self._shown = bindings
+        if missing := [binding for binding in bindings if binding not in self._widgets]:
+            by_action = self._make_widgets()
+            self._widgets |= {binding: by_action[binding.action] for binding in missing}
+            self.mount_all(self._widgets[binding] for binding in missing)
+        positions = {self._widgets[binding]: position for position, binding in enumerate(bindings)}
+        for widget in self._widgets.values():
+            widget.display = widget in positions
+        self.sort_children(key=lambda widget: positions.get(widget, 0))
+
+    def _make_widgets(self) -> dict[str, Widget]:
+        """Return Textual's widget for each action that is shown. It makes them in the order of the bindings."""
+        actions = [active.binding.action for active in self.screen.active_bindings.values() if active.binding.show]
+        return dict(zip(dict.fromkeys(actions), self.compose(), strict=True))
 
     def _fitting_bindings(self) -> list[Binding]:
         bindings = shown_bindings(self.screen)

@@ -8,6 +8,7 @@ hosts takes 60 ms to refill, and a widget for each core takes forty times as lon
 from collections.abc import Callable
 
 from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.geometry import Region
 from textual.strip import Strip
@@ -62,7 +63,7 @@ class LivePanel(Panel, can_focus=True):
         for y in crop.line_range:
             if y not in self._strips:
                 line = self._screen_lines[y] if y < len(self._screen_lines) else [Segment(" " * width)]
-                self._strips[y] = Strip(Segment.simplify(Segment.apply_style(line, self.palette.base)), width)
+                self._strips[y] = Strip(_on_background(line, self.palette.base), width)
         return [self._strips[y].crop(crop.x, crop.right) for y in crop.line_range]
 
     def watch_has_focus(self, _has_focus: bool) -> None:
@@ -178,3 +179,24 @@ class LivePanel(Panel, can_focus=True):
             bottom_left=[span(f"/{self.filter}", palette.warning)] if self.filter else [],
             bottom_right=[span(hidden_text, palette.faint)] if hidden_text else [],
         )
+
+
+def _on_background(line: Line, base: Style) -> Line:
+    """Return the line with the base style under its own, in as few segments as possible.
+
+    Each segment costs Textual time. So a blank one, whose colour can't be seen, joins the segment before it.
+    """
+    texts: list[str] = []
+    styles: list[Style | None] = []
+    for text, style, _ in line:
+        if styles and (style is styles[-1] or (style is None and text.isspace() and _is_plain(styles[-1]))):
+            texts[-1] += text
+        else:
+            texts.append(text)
+            styles.append(style)
+    return [Segment(text, base + style) for text, style in zip(texts, styles, strict=True)]
+
+
+def _is_plain(style: Style | None) -> bool:
+    """Return True if a space looks the same in this style as in none."""
+    return style is None or not (style.bgcolor or style.reverse)
