@@ -32,7 +32,7 @@ class Dialog(ModalScreen[str | None]):
     Dialog OptionList { max-height: 40vh; background: $background; }
     Dialog OptionList:focus { background-tint: transparent; }
     Dialog OptionList > .option-list--option-highlighted { color: $background; background: $primary; }
-    Dialog OptionList:nocolor > .option-list--option-highlighted { text-style: bold reverse !important; }
+    Dialog OptionList:nocolor > .option-list--option-highlighted { text-style: bold underline !important; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)", "Cancel")]
     HINT = "enter accepts; esc cancels"

@@ -8,6 +8,8 @@ from labctl.tui.state.snapshot import HostView, Snapshot
 from labctl.tui.text import Line, cell, span, wrap
 from labctl.units import format_duration
 
+_FIRST = ("CPU", "kernel")
+"""In a low panel, these may be the only rows in view."""
 _BELOW_WARNINGS = ("firmware", "command line")
 """These rows are long, and would push the warnings out of view."""
 
@@ -21,8 +23,8 @@ def draw(snapshot: Snapshot, viewport: Viewport) -> PanelContent:
     label_width = max(map(len, rows), default=0) + 1
     lines = wrap(host.error, width, palette.bad) if host.error else []
     last_lines: list[Line] = []
-    for label, text in rows.items():
-        if text:
+    for label in sorted(rows, key=lambda label: label not in _FIRST):
+        if text := rows[label]:
             target = last_lines if label in _BELOW_WARNINGS else lines
             target += wrap(text, width, prefix=[cell(label, label_width, palette.faint)])
     for warning in warnings:
