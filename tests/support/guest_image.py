@@ -19,6 +19,7 @@ QEMU = [
     "-nodefaults", "-no-reboot",
 ]  # fmt: skip
 
+_SEARCH_PATH = f"{os.environ['PATH']}:/usr/sbin:/sbin"
 _PACKAGES = "linux-image-cloud-amd64,systemd-sysv,dbus,grub-pc,openssh-server,sudo,kexec-tools,iproute2,postgresql,zstd"
 _EXTRA_PACKAGES = "linux-image-6.12-cloud-amd64,systemd-boot,dosfstools"
 _PARTITIONS = """label: gpt
@@ -44,12 +45,8 @@ _EXCLUDED_PATHS = (
 )
 # Without nokaslr, a kernel started by kexec keeps data where QEMU has translated code, and crawls for minutes.
 # The kernel's checks of its timers fail where QEMU has to wait for a CPU.
-_KERNEL_PARAMETERS = "rootfstype=ext4 fastboot console=ttyS0 cryptomgr.notests nokaslr no_timer_check tsc=reliable"
-_AFTER_PACKAGES = f"""
-set -e
-echo guest >/etc/hostname
-echo '127.0.0.1 localhost guest' >/etc/hosts
-echo '/dev/vda1 / ext4 defaults 0 0' >/etc/fstab
+KERNEL_PARAMETERS = "rootfstype=ext4 fastboot console=ttyS0 cryptomgr.notests nokaslr no_timer_check tsc=reliable"
+NETWORK_SERVICE = """\
 cat >/etc/systemd/system/network.service <<END
 [Service]
 Type=oneshot
@@ -57,16 +54,8 @@ ExecStart=ip link set eth0 up
 ExecStart=ip address add 10.0.2.15/24 dev eth0
 [Install]
 WantedBy=multi-user.target
-END
-cat >/etc/default/grub <<END
-GRUB_TIMEOUT=0
-GRUB_TERMINAL=serial
-GRUB_DISABLE_LINUX_UUID=true
-GRUB_CMDLINE_LINUX="{_KERNEL_PARAMETERS}"
-GRUB_CMDLINE_LINUX_DEFAULT=quiet
-END
-mkdir -p /etc/kernel
-echo 'root=/dev/vda1 ro {_KERNEL_PARAMETERS} quiet' >/etc/kernel/cmdline
+END"""
+LOGINS = """\
 for user in lab asked tty-only plain; do useradd -m -s /bin/sh -p '*' $user; done
 for home in /root /home/*; do
   install -d -m 700 -o "$(stat -c %U "$home")" "$home/.ssh"
@@ -81,10 +70,8 @@ Defaults:tty-only requiretty
 END
 rm /etc/ssh/ssh_host_*
 install -m 600 /guest/host_key /etc/ssh/ssh_host_ed25519_key
-echo 'HostKey /etc/ssh/ssh_host_ed25519_key' >/etc/ssh/sshd_config.d/guest.conf
-rm -f /etc/update-motd.d/*
-systemctl enable network.service
-systemctl disable postgresql
+echo 'HostKey /etc/ssh/ssh_host_ed25519_key' >/etc/ssh/sshd_config.d/guest.conf"""
+FEW_SERVICES = """\
 systemctl mask e2scrub_reap.service timers.target getty.target systemd-logind.service systemd-pstore.service \\
   systemd-udevd.service systemd-udev-trigger.service systemd-udevd-control.socket systemd-udevd-kernel.socket \\
   systemd-binfmt.service systemd-journal-flush.service systemd-modules-load.service systemd-sysctl.service \\
@@ -96,12 +83,38 @@ for generator in $(ls /lib/systemd/system-generators | grep -Ev -e '-(debug|sysv
   ln -s /dev/null /etc/systemd/system-generators/$generator
 done
 mkdir -p /etc/systemd/system/sysinit.target.wants
-ln -s /lib/systemd/system/systemd-remount-fs.service /etc/systemd/system/sysinit.target.wants/
+ln -s /lib/systemd/system/systemd-remount-fs.service /etc/systemd/system/sysinit.target.wants/"""
+_AFTER_PACKAGES = f"""
+set -e
+echo guest >/etc/hostname
+echo '127.0.0.1 localhost guest' >/etc/hosts
+echo '/dev/vda1 / ext4 defaults 0 0' >/etc/fstab
+{NETWORK_SERVICE}
+cat >/etc/default/grub <<END
+GRUB_TIMEOUT=0
+GRUB_TERMINAL=serial
+GRUB_DISABLE_LINUX_UUID=true
+GRUB_CMDLINE_LINUX="{KERNEL_PARAMETERS}"
+GRUB_CMDLINE_LINUX_DEFAULT=quiet
+END
+mkdir -p /etc/kernel
+echo 'root=/dev/vda1 ro {KERNEL_PARAMETERS} quiet' >/etc/kernel/cmdline
+{LOGINS}
+rm -f /etc/update-motd.d/*
+systemctl enable network.service
+systemctl disable postgresql
+{FEW_SERVICES}
 install -m 755 /guest/first-boot /first-boot
 rm -r /guest
 """
+END_FIRST_BOOT = """\
+sync
+echo u >/proc/sysrq-trigger
+sleep 2
+echo b >/proc/sysrq-trigger
+"""
 # Boot loaders install themselves from inside, since that needs the disk as a block device.
-_FIRST_BOOT = """#!/bin/sh
+_FIRST_BOOT = f"""#!/bin/sh
 export PATH=/usr/sbin:/usr/bin
 mount -t devtmpfs none /dev
 (
@@ -125,11 +138,7 @@ mount -t devtmpfs none /dev
   rm /first-boot
   echo the-disk-is-ready
 )
-sync
-echo u >/proc/sysrq-trigger
-sleep 2
-echo b >/proc/sysrq-trigger
-"""
+{END_FIRST_BOOT}"""
 
 
 def image(extras=False):
@@ -138,9 +147,24 @@ def image(extras=False):
     With `extras`, the disk also boots by UEFI and has a second kernel.
     """
     packages = f"{_PACKAGES},{_EXTRA_PACKAGES}" if extras else _PACKAGES
-    recipe = repr(
-        (packages, _PARTITIONS, _EXCLUDED_PATHS, _BEFORE_PACKAGES, _AFTER_PACKAGES, _FIRST_BOOT, SUDO_PASSWORD)
+
+    def build(disk, work):
+        partition(disk, _PARTITIONS)
+        root = bootstrap(work, packages, _EXCLUDED_PATHS, _BEFORE_PACKAGES)
+        write_file_system(root, disk, start_mib=1, size_mib=3500)
+        first_boot(QEMU, root, "root=/dev/vda1", "-drive", f"file={disk},if=virtio,format=raw")
+
+    return cached_image(
+        build, (packages, _PARTITIONS, _EXCLUDED_PATHS, _BEFORE_PACKAGES), set_up=_AFTER_PACKAGES, init=_FIRST_BOOT
     )
+
+
+def cached_image(build, inputs, *, set_up, init):
+    """Return an image's folder in the cache. It is built again when `inputs` or one of the two scripts changes.
+
+    `build(disk, work)` fills the disk. It finds the keys and the scripts `set-up` and `first-boot` in `work/guest`.
+    """
+    recipe = repr((*inputs, set_up, init, SUDO_PASSWORD))
     folder = paths.cache() / f"guest-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with open(f"{folder}.lock", "w") as lock:
@@ -149,59 +173,73 @@ def image(extras=False):
             unfinished = Path(f"{folder}.part")
             shutil.rmtree(unfinished, ignore_errors=True)
             unfinished.mkdir()
-            _build(unfinished, packages)
+            _build(unfinished, build, set_up, init)
             unfinished.rename(folder)
     return folder
 
 
-def _build(folder, packages):
-    search = f"{os.environ['PATH']}:/usr/sbin:/sbin"
-    missing = [name for name in ("mmdebstrap", "sfdisk", "qemu-img", QEMU[0]) if not shutil.which(name, path=search)]
-    assert not missing, f"no {', '.join(missing)}; install qemu-system-x86, qemu-utils, mmdebstrap and fdisk"
-    as_root = [] if os.geteuid() == 0 else ["sudo"]
-    disk = folder / "disk.raw"
+def partition(disk, table):
+    """Make an empty disk with a partition table in the format of sfdisk."""
     with disk.open("wb") as file:
         file.truncate(3800 << 20)
-    _run([shutil.which("sfdisk", path=search), "--quiet", disk], input=_PARTITIONS)
-    work = Path(tempfile.mkdtemp(prefix="labctl-guest-", dir="/var/tmp"))
-    work.chmod(0o755)
-    try:
-        root = work / "root"
-        _run([*as_root, *_bootstrap_command(_inputs(folder, work), packages), "bookworm", root])
-        _run([*as_root, "mke2fs", "-q", "-t", "ext4", "-d", root, "-E", "offset=1048576", disk, "3500M"])
-        kernel = min((root / "boot").glob("vmlinuz-*"))
-        initrd = kernel.with_name(kernel.name.replace("vmlinuz", "initrd.img"))
-        cmdline = f"root=/dev/vda1 rw {_KERNEL_PARAMETERS} init=/first-boot quiet mitigations=off panic=1"
-        boot = ["-kernel", kernel, "-initrd", initrd, "-append", cmdline]
-        console = _run([*QEMU, *boot, "-serial", "stdio", "-drive", f"file={disk},if=virtio,format=raw"], input="")
-        assert "the-disk-is-ready" in console, console
-    finally:
-        _run([*as_root, "rm", "-rf", "--one-file-system", work])
+    _run([shutil.which("sfdisk", path=_SEARCH_PATH), "--quiet", disk], input=table)
 
 
-def _inputs(folder, work):
-    inputs = work / "guest"
-    inputs.mkdir()
-    shutil.copy(make_key(folder / "host_key"), inputs)
-    shutil.copy(f"{make_key(folder / 'user_key')}.pub", inputs)
-    (inputs / "password").write_text(f"asked:{SUDO_PASSWORD}\n")
-    (inputs / "first-boot").write_text(_FIRST_BOOT)
-    (inputs / "set-up").write_text(_AFTER_PACKAGES)
-    return inputs
-
-
-def _bootstrap_command(inputs, packages):
-    return [
+def bootstrap(work, packages, excluded_paths, before_packages):
+    """Install Debian in `work/root`, run the script `set-up` in it, and return its path."""
+    run_as_root(
         "mmdebstrap",
         "--variant=minbase",
         f"--include={packages}",
-        *(f"--dpkgopt=path-exclude={path}" for path in _EXCLUDED_PATHS),
+        *(f"--dpkgopt=path-exclude={path}" for path in excluded_paths),
         "--dpkgopt=force-unsafe-io",
         "--dpkgopt=force-confold",
-        f"--setup-hook={_BEFORE_PACKAGES}",
-        f"--customize-hook=copy-in {inputs} /",
+        f"--setup-hook={before_packages}",
+        f"--customize-hook=copy-in {work / 'guest'} /",
         '--customize-hook=chroot "$1" sh /guest/set-up',
-    ]
+        "bookworm",
+        work / "root",
+    )
+    return work / "root"
+
+
+def write_file_system(tree, disk, *, start_mib, size_mib):
+    """Write an ext4 file system with the files of a tree into a disk's file."""
+    run_as_root("mke2fs", "-q", "-F", "-t", "ext4", "-d", tree, "-E", f"offset={start_mib << 20}", disk, f"{size_mib}M")
+
+
+def first_boot(qemu, root, parameters, *drives):
+    """Boot the oldest kernel in `root` without a boot loader, with the script `first-boot` as init."""
+    kernel = min((root / "boot").glob("vmlinuz-*"))
+    initrd = kernel.with_name(kernel.name.replace("vmlinuz", "initrd.img"))
+    cmdline = f"rw {KERNEL_PARAMETERS} init=/first-boot quiet mitigations=off panic=1 {parameters}"
+    boot = ["-kernel", kernel, "-append", cmdline, *(["-initrd", initrd] if initrd.exists() else [])]
+    console = _run([*qemu, *boot, "-serial", "stdio", *drives], input="")
+    assert "the-disk-is-ready" in console, console
+
+
+def run_as_root(*command):
+    """Run a command as root, through sudo if need be."""
+    _run([*([] if os.geteuid() == 0 else ["sudo"]), *command])
+
+
+def _build(folder, build, set_up, init):
+    programs = ("mmdebstrap", "sfdisk", "qemu-img", QEMU[0])
+    missing = [name for name in programs if not shutil.which(name, path=_SEARCH_PATH)]
+    assert not missing, f"no {', '.join(missing)}; install qemu-system-x86, qemu-utils, mmdebstrap and fdisk"
+    work = Path(tempfile.mkdtemp(prefix="labctl-guest-", dir="/var/tmp"))
+    work.chmod(0o755)
+    try:
+        inputs = work / "guest"
+        inputs.mkdir()
+        shutil.copy(make_key(folder / "host_key"), inputs)
+        shutil.copy(f"{make_key(folder / 'user_key')}.pub", inputs)
+        (inputs / "password").write_text(f"asked:{SUDO_PASSWORD}\n")
+        (inputs / "first-boot").write_text(init)
+        (inputs / "set-up").write_text(set_up)
+        build(folder / "disk.raw", work)
+    finally:
+        run_as_root("rm", "-rf", "--one-file-system", work)
 
 
 def _run(command, **options):
