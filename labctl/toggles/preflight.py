@@ -14,6 +14,7 @@ from labctl.toggles.boot.loaders.choose import choose_boot_setup, probe_boot
 from labctl.toggles.boot.reboot import is_controller, package_manager_function
 from labctl.toggles.planning.build import plan_changes
 from labctl.toggles.preflight_result import Preflight
+from labctl.toggles.runtime.cpusets import cpuset_files, list_cpusets_script
 from labctl.toggles.runtime.settings import PATHS
 
 # The start of a process's name, and the database that it belongs to.
@@ -68,14 +69,15 @@ async def list_users_and_databases(host: Host, *, root: bool) -> Preflight:
         DATABASE_NAMES="|".join(_DATABASES),
         SETTING_PATTERNS=" ".join(pattern for patterns in PATHS.values() for pattern in patterns),
     )
-    script = variables + package_manager_function() + script_text(__package__, "preflight.sh")
+    script = variables + package_manager_function() + list_cpusets_script() + script_text(__package__, "preflight.sh")
     output = split_files(await host.output(script, root=root, label="list users, databases and runtime settings"))
 
     users = {line.split()[0] for line in output.get("@who", "").splitlines()}
     users.update(re.findall(r"(?m)^\s*\d+\s+(\S+)", output.get("@logind", "")))
     processes = output.get("@running", "").splitlines()
     databases = [title for prefix, title in _DATABASES.items() if any(name.startswith(prefix) for name in processes)]
-    extra_files = {path: text for path, text in output.items() if "/debug/" in path or _is_offline_cpu(path, text)}
+    extra_files = {path: text for path, text in output.items() if _is_missing_from_facts(path, text)}
+    extra_files |= cpuset_files(output)
     return Preflight(
         users_checked=True,
         users=tuple(sorted(users)),
@@ -85,8 +87,9 @@ async def list_users_and_databases(host: Host, *, root: bool) -> Preflight:
     )
 
 
-def _is_offline_cpu(path: str, text: str) -> bool:
-    return path.endswith("/online") and text == "0"
+def _is_missing_from_facts(path: str, text: str) -> bool:
+    is_offline_cpu = path.endswith("/online") and text == "0"
+    return is_offline_cpu or "/debug/" in path or path.endswith("/energy_performance_preference")
 
 
 def _use_attack_vectors(profiles: Sequence[Profile]) -> bool:

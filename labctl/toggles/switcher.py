@@ -26,7 +26,7 @@ from labctl.toggles.restore.record import UNDO, RestoreRecord, is_unrestored, ow
 from labctl.toggles.restore.restore import NOTHING_TO_RESTORE, RestoreOutcome, restore_from_record
 from labctl.toggles.restore.undo import run_undo_step
 from labctl.toggles.runtime import prctl
-from labctl.toggles.runtime.settings import DEBUGFS, setting_mismatches, settings_as_found
+from labctl.toggles.runtime.settings import DEBUGFS, setting_mismatches, settings_as_found, writes_to_repeat
 from labctl.toggles.runtime.write import write_settings
 from labctl.toggles.state import BOOT_ID, read_state, read_watched
 from labctl.toggles.verify import host_state, mismatches, visible_levels
@@ -110,7 +110,8 @@ class ProfileSwitcher:
             await self._write_record()
             if self.changes.reboots:
                 boot_id = await self._boot_into(profile, boot_id)
-            inherited = self._inherited_settings(profile, rebooted=boot_id != self._as_found.boot_id)
+            rebooted = boot_id != self._as_found.boot_id
+            inherited = writes_to_repeat(profile.target.inherited, self.changes.written_settings, rebooted=rebooted)
             write_error = await write_settings(host, [*inherited, *profile.target.writes])
 
         now, watched_files = await read_state(host, root=self._needs_root_to_read)
@@ -206,12 +207,6 @@ class ProfileSwitcher:
         if result.status == STATUS_TAKEN:
             raise HostError(unrestored_notice(host.name, await read_facts(host)))
         raise HostError(f"{host.name}: can't leave the record and its lease: {last_lines(result.stderr)}")
-
-    def _inherited_settings(self, profile: ProfilePlan, *, rebooted: bool) -> list[SettingWrite]:
-        """Return the writes that put back the settings which a reboot or another profile may have changed."""
-        return [
-            write for write in profile.target.inherited if rebooted or write.setting in self.changes.written_settings
-        ]
 
     async def _boot_into(self, profile: ProfilePlan, boot_id: str) -> str:
         """Boot the host once with the profile's kernel and parameters, and return the new boot id."""

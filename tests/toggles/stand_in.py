@@ -28,7 +28,7 @@ from tests.toggles.machines import BASE, SKYLAKE, files_of, profiles
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
 _AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 _SYSTEM_PATH = re.compile(
-    r"(?<![\w.}*/])(?=/(proc|sys|boot|etc|var/lib|var/run|run|lib/modules|no-kexec|\.dockerenv)\b)"
+    r"(?<![\w.}*/])(?=/(proc|sys|boot|efi|etc|usr/lib/kernel|var/lib|var/run|run|lib/modules|no-kexec|\.dockerenv)\b)"
 )
 _FAKE_TOOLS = {
     "systemd-detect-virt": "echo none",
@@ -57,8 +57,13 @@ _FAKE_TOOLS = {
       retp_enabled=1) echo 0 >$folder/ibrs_enabled ;;
       pti_enabled=0) echo Vulnerable >$root/sys/devices/system/cpu/vulnerabilities/meltdown ;;
       pti_enabled=1) echo 'Mitigation: PTI' >$root/sys/devices/system/cpu/vulnerabilities/meltdown ;;
-      control=on) echo 1 >$folder/active; echo 1 >$folder/../cpu3/online ;;
-      control=off) echo 0 >$folder/active ;;
+      control=on) echo 1 >$folder/active; echo 1 >$folder/../cpu3/online
+        sed -i 's/.*/0-3/' $root/sys/fs/cgroup/cpuset/cpuset.cpus 2>/dev/null ;;
+      control=off) echo 0 >$folder/active
+        find $root/sys/fs -name cpuset.cpus -exec sed -i 's/^0-3$/0-1/; s/,3$//' {} + 2>/dev/null ;;
+      cpuset.cpus=*3) grep -q 3 "$folder/../cpuset.cpus" || exit 1 ;;
+      scaling_governor=performance) sed -i 's/.*/performance/' $folder/energy_performance_preference 2>/dev/null ;;
+      energy_performance_preference=*) ! grep -qx performance $folder/scaling_governor || exit 1 ;;
     esac
     [ -e $root/stuck ] || echo "$value" >"$1" """,
 }

@@ -18,6 +18,7 @@ from labctl.toggles.kinds.base import (
 )
 from labctl.toggles.plans import ProfilePlan, SettingWrite, ToggleOutcome
 from labctl.toggles.preflight_result import Preflight
+from labctl.toggles.runtime.cpusets import emptied_without_smt
 from labctl.toggles.runtime.settings import (
     CPUFREQ_BOOST,
     PATHS,
@@ -28,11 +29,13 @@ from labctl.toggles.runtime.settings import (
 )
 from labctl.units import format_size, parse_size
 
-# For each setting, a pattern for the kernel arguments that set it at boot. `offline` has none.
+# For each setting, a pattern for the kernel arguments that set it at boot. `offline` and `cpusets` have none.
 _BOOT_ARGUMENTS = {
     "smt": "nosmt|^l1tf=full",
     "offline": "",
+    "cpusets": "",
     "governor": "pstate|cpufreq",
+    "energy_preference": "pstate|cpufreq",
     "turbo": "pstate|cpufreq",
     "thp": "^transparent_hugepage",
     "hugepages": "hugepages|^mem=",
@@ -81,7 +84,8 @@ class RuntimeKind(ToggleKind):
         changed = draft.add_writes(writes)
         if "smt" in changed:
             draft.new_modes["smt"] = changed["smt"]
-        draft.inherit_settings(settings_as_found(draft.facts.files), _BOOT_ARGUMENTS)
+        as_found = settings_as_found(draft.facts.files)
+        draft.inherit_settings((write for write in as_found if _can_keep(write.setting, changed)), _BOOT_ARGUMENTS)
 
     def mismatches(self, plan: ProfilePlan, found: Facts, now: Facts) -> list[str]:
         writes = [write for write in plan.target.writes if write.setting in self.toggles]
@@ -108,6 +112,13 @@ class RuntimeKind(ToggleKind):
         return "on" if facts.turbo else "off"
 
 
+def _can_keep(setting: str, changed: Mapping[str, str]) -> bool:
+    """Return False for a setting that follows from one of the changed ones, and so can't stay as it was found."""
+    if setting == "cpusets":
+        return changed.get("smt") != "off"
+    return setting != "energy_preference" or "governor" not in changed
+
+
 def _parse_hugepages(toggle: Toggle, text: str) -> str:
     """Return a number of pages, or a size with its unit, in its one spelling."""
     error = ValueError(f"hugepages can't be {text!r}; give off, {toggle.free_form}")
@@ -127,6 +138,9 @@ def _outcome_without_write(name: str, value: str, facts: Facts) -> ToggleOutcome
         if value == "off" and facts.smt != "notimplemented":
             return ToggleOutcome("no_effect", f"{ALREADY_SET}: smt/control reads {facts.smt}")
         return ToggleOutcome("unsupported", f"it can't be switched on this host: smt/control reads {facts.smt}")
+    if (name, value) == ("smt", "off") and (emptied := emptied_without_smt(facts.files)):
+        problem = f"it would leave the cpuset {emptied[0]} without a CPU, and the kernel would move its tasks for good"
+        return ToggleOutcome("unsupported", f"{problem}; give that set another CPU, or use cmdline=nosmt")
 
     # A copied tree may just lack the file. Many hosts have no cpufreq, though, so that is never assumed.
     is_copied_tree = facts.uid is None

@@ -1,6 +1,7 @@
 """The script that leaves the record, the undo script and a running lease on a host, before anything there changes."""
 
 from labctl.hosts.script_files import script_text, shell_variables
+from labctl.toggles.cmdline import CommandLine
 from labctl.toggles.restore import lease
 from labctl.toggles.restore.record import RestoreRecord
 from labctl.toggles.restore.undo import undo_script
@@ -24,6 +25,7 @@ def install_script(record: RestoreRecord, disarm_function: str | None, lease_s: 
         UNDO_UNIT=script_text(__package__, "labctl-undo.service"),
         OWNER_LINE=next(line for line in record_text.splitlines() if line.startswith('"owner"')),
         STATUS_TAKEN=STATUS_TAKEN,
+        FOUND_CMDLINE=CommandLine.parse(record.cmdline) if disarm_function else "",
     )
     commands = variables + script_text(__package__, "install.sh") + lease.start_script(lease_s, login_uid)
     return f"{{\n{commands}}}\n"

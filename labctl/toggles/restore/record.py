@@ -12,6 +12,7 @@ from labctl.model.facts import RECORD, Facts
 from labctl.model.results import format_toggles
 from labctl.toggles.cmdline import marker_in
 from labctl.toggles.plans import SettingWrite
+from labctl.toggles.runtime.settings import writes_to_repeat
 from labctl.units import format_clock
 
 FOLDER = RECORD.rpartition("/")[0]
@@ -40,12 +41,8 @@ class RestoreRecord:
     """The names of the runtime settings that labctl changes."""
 
     def settings_to_restore(self, *, rebooted: bool) -> list[SettingWrite]:
-        """Return the writes that restore the runtime settings.
-
-        A reboot loses every setting that was made by hand, so all of them are written again. Without a reboot, only
-        those that labctl changed are written, and what an administrator changed meanwhile stays.
-        """
-        return [write for write in self.original_settings if rebooted or write.setting in self.changed_settings]
+        """Return the writes that restore the runtime settings."""
+        return writes_to_repeat(self.original_settings, self.changed_settings, rebooted=rebooted)
 
     def to_json(self) -> dict[str, Any]:
         """Return the record with the keys that it has on a host."""

@@ -15,7 +15,7 @@ from labctl.toggles.boot.reboot import Rebooter, is_controller
 from labctl.toggles.catalogue.lookup import parameters_for
 from labctl.toggles.cmdline import CommandLine, describe_difference, marker_in
 from labctl.toggles.restore.record import FOLDER, UNDO, RestoreRecord, is_unrestored, record_of
-from labctl.toggles.restore.undo import UndoStep, run_undo_step
+from labctl.toggles.restore.undo import UndoStep, marked_boot_files, run_undo_step
 from labctl.toggles.runtime.settings import DEBUGFS, setting_mismatches
 from labctl.toggles.state import read_state
 from labctl.toggles.verify import visible_levels
@@ -72,7 +72,11 @@ async def restore_from_record(
     settings_result = await _run_step(host, "knobs")
     needs_root = any(write.path.startswith(DEBUGFS) for write in record.original_settings)
     now, _ = await read_state(host, root=needs_root)
-    if differences := _remaining_differences(record, now):
+    differences = _remaining_differences(record, now)
+    if now.boot_id != record.boot_id and (files := await marked_boot_files(host)):
+        as_found = CommandLine.parse(record.cmdline)
+        differences.append(f"labctl's kernel parameters were copied into {', '.join(files)}, in place of: {as_found}")
+    if differences:
         if settings_result.stderr.strip():
             differences.append(last_lines(settings_result.stderr, 1))
         remedy = f"fix that and run `labctl restore {host.name}`, or accept it with `sudo sh {UNDO} forget` there"

@@ -29,6 +29,7 @@ def undo_script(record: RestoreRecord, disarm_function: str | None) -> str:
         script_text(__package__, "undo.sh"),
         disarm_function or script_text(__package__, "no_boot_entry.sh"),
         put_function(),
+        _marked_boot_files_function(),
         package_manager_function(),
         reboot_function(),
         lease.tell_function(),
@@ -41,6 +42,16 @@ def undo_script(record: RestoreRecord, disarm_function: str | None) -> str:
 async def run_undo_step(host: Host, step: UndoStep, *, check: bool) -> CommandResult:
     """Run one step of the undo script as root. If the script is missing, the lease has already restored the host."""
     return await host.run(f"[ ! -e {UNDO} ] || sh {UNDO} {step}", root=True, check=check, label=f"sh {UNDO} {step}")
+
+
+async def marked_boot_files(host: Host) -> list[str]:
+    """Return the boot loaders' files that have labctl's kernel parameters. The first release's script can't tell."""
+    script = f"{_marked_boot_files_function()}marked_boot_files"
+    return (await host.output(script, root=True, label="search the boot entries for labctl's parameters")).splitlines()
+
+
+def _marked_boot_files_function() -> str:
+    return script_text(__package__, "marked_boot_files.sh")
 
 
 def _settings_function(name: str, writes: Iterable[SettingWrite]) -> str:

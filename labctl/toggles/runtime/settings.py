@@ -1,11 +1,12 @@
 """The runtime settings of the kernel: their files, their values on a host, and whether a write took effect."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from labctl.hosts.facts.read import CPU
 from labctl.toggles.plans import SettingWrite
+from labctl.toggles.runtime.cpusets import cpusets_in
 
 DEBUGFS = "/sys/kernel/debug/x86"
 SMT_CONTROL = f"{CPU}/smt/control"
@@ -16,7 +17,9 @@ CPUFREQ_BOOST = f"{CPU}/cpufreq/boost"
 PATHS: Mapping[str, tuple[str, ...]] = {
     "smt": (SMT_CONTROL,),
     "offline": (f"{CPU}/cpu[0-9]*/online",),
+    "cpusets": (),
     "governor": (f"{CPU}/cpufreq/policy*/scaling_governor",),
+    "energy_preference": (f"{CPU}/cpufreq/policy*/energy_performance_preference",),
     "turbo": (INTEL_NO_TURBO, CPUFREQ_BOOST),
     "thp": ("/sys/kernel/mm/*transparent_hugepage/enabled",),
     "hugepages": ("/proc/sys/vm/nr_hugepages",),
@@ -25,15 +28,22 @@ PATHS: Mapping[str, tuple[str, ...]] = {
     "retpoline": (f"{DEBUGFS}/retp_enabled",),
     "ibpb": (f"{DEBUGFS}/ibpb_enabled",),
 }
-"""The files of each setting, as shell patterns. The restore record on a host holds these names.
+"""The files of each setting, as shell patterns. The restore record on a host holds these names. No pattern can
+name the files of `cpusets`, which a script lists.
 
-Settings are written in this order, because turning SMT on brings back CPUs and their frequency policies, and writing
-IBRS changes retpolines.
+Settings are written in this order, because turning SMT on brings back CPUs and their frequency policies, the governor
+`performance` refuses any other energy preference, and writing IBRS changes retpolines.
 """
+
+_SIDE_EFFECTS = {"smt": "cpusets", "governor": "energy_preference"}
+"""Settings that the kernel changes along with another, and does not change back: turning SMT off shrinks cpusets, and
+amd-pstate keeps the preference of the governor `performance` under the next governor."""
 
 
 def values_of(setting: str, files: Mapping[str, str]) -> dict[str, str]:
     """Return the value in each of a setting's files, by path."""
+    if setting == "cpusets":
+        return cpusets_in(files)
     return {path: value for pattern in PATHS[setting] for path, value in values_at(pattern, files).items()}
 
 
@@ -54,6 +64,20 @@ def settings_as_found(files: Mapping[str, str]) -> tuple[SettingWrite, ...]:
         for path, value in values_of(setting, files).items()
         if _can_write_back(setting, value, files)
     )
+
+
+def writes_to_repeat(
+    writes: Iterable[SettingWrite], changed_settings: Collection[str], *, rebooted: bool
+) -> list[SettingWrite]:
+    """Return those of the writes that are needed to put settings back as they were found.
+
+    A reboot loses every setting that was made by hand, so all are written again, except for cpusets: their owners make
+    those anew. Without a reboot, only the changed ones are written, and what an administrator set meanwhile stays.
+    """
+    if rebooted:
+        return [write for write in writes if write.setting != "cpusets"]
+    side_effects = [effect for setting, effect in _SIDE_EFFECTS.items() if setting in changed_settings]
+    return [write for write in writes if write.setting in changed_settings or write.setting in side_effects]
 
 
 def setting_mismatches(writes: Iterable[SettingWrite], files: Mapping[str, str], *, required: bool) -> list[str]:

@@ -37,5 +37,6 @@ async def write_settings(host: Host, writes: Sequence[SettingWrite]) -> str | No
         return None
     label = "set " + ", ".join(dict.fromkeys(f"{write.setting} to {write.value}" for write in writes))
     script = put_function() + "\n".join(put_commands(writes))
-    result = await host.run(script, root=True, check=False, timeout=600, label=label)
+    # With thousands of cpusets, the script is too long for an argument of sudo.
+    result = await host.run(["sh"], stdin=f"{{\n{script}\n}}\n", root=True, check=False, timeout=600, label=label)
     return last_lines(result.stderr, 1) if result.stderr.strip() else None

@@ -3,6 +3,7 @@
 #   RECORD_TEXT, UNDO_SCRIPT, LEASE_SCRIPT, LEASE_UNIT, UNDO_UNIT  the texts of the files
 #   OWNER_LINE    the line of the record that names its owner
 #   STATUS_TAKEN  the exit status if the host has a record without that line
+#   FOUND_CMDLINE the kernel parameters as found, or nothing if the host will not be rebooted
 set -e
 umask 022
 folder=/var/lib/labctl-change
@@ -33,5 +34,15 @@ write_file /etc/labctl-lease.sh "$LEASE_SCRIPT"
 if [ -d /run/systemd/system ]; then
   write_file /etc/systemd/system/labctl-lease.service "$LEASE_UNIT"
   write_file /etc/systemd/system/labctl-undo.service "$UNDO_UNIT"
+fi
+
+# Without one of these files, kernel-install copies /proc/cmdline into the entry of each kernel that it updates.
+# The copy in the folder tells the undo script that the file is not the administrator's.
+if [ -n "$FOUND_CMDLINE" ] && [ -d /etc/kernel ] && [ ! -e /etc/kernel/cmdline ] && [ ! -L /etc/kernel/cmdline ] &&
+  [ ! -e /usr/lib/kernel/cmdline ]; then
+  printf '%s\n' "$FOUND_CMDLINE" >"$folder/kernel-cmdline"
+  cp "$folder/kernel-cmdline" /etc/kernel/cmdline.new
+  mv /etc/kernel/cmdline.new /etc/kernel/cmdline
+  sync /etc/kernel/cmdline /etc/kernel
 fi
 sync "$folder"/* "$folder" /etc/labctl-lease.sh /etc

@@ -57,10 +57,14 @@ reboot_into_default() {
   start_reboot reboot.target
 }
 
+in_found_boot() {
+  [ "$(cat /proc/sys/kernel/random/boot_id)" = "$FOUND_BOOT_ID" ]
+}
+
 # A reboot loses every setting that was made by hand. Without one, settings that labctl did not change are left alone.
 restore_settings() {
   failed=
-  if [ "$(cat /proc/sys/kernel/random/boot_id)" = "$FOUND_BOOT_ID" ]; then
+  if in_found_boot; then
     put_changed_settings
   else
     put_all_settings
@@ -72,9 +76,13 @@ vulnerabilities_as_found() {
   [ "$(grep -s '' /dev/null /sys/devices/system/cpu/vulnerabilities/*)" = "$FOUND_VULNERABILITIES" ]
 }
 
+boot_files_as_found() {
+  in_found_boot || [ -z "$(marked_boot_files)" ]
+}
+
 finish() {
   rm -f "$undo_unit_link"
-  if disarm && restore_settings && ! booted_by_labctl && vulnerabilities_as_found; then
+  if disarm && restore_settings && ! booted_by_labctl && vulnerabilities_as_found && boot_files_as_found; then
     forget && echo "labctl: this host is as it was found"
   else
     echo "labctl: undone, but this host is not quite as it was found; check it with labctl restore" >&2
@@ -86,6 +94,10 @@ forget() {
   tell_lease stop
   if grep -qsx labctl /no-kexec-reboot; then
     rm /no-kexec-reboot
+  fi
+  # If the file has been edited since labctl supplied it, it belongs to whoever did that.
+  if [ -e "$folder/kernel-cmdline" ] && [ "$(cat /etc/kernel/cmdline)" = "$(cat "$folder/kernel-cmdline")" ]; then
+    rm /etc/kernel/cmdline || return
   fi
   rm -f "$LEASE_FIFO" /etc/labctl-lease.sh /etc/systemd/system/labctl-lease.service "$undo_unit" "$undo_unit_link" &&
     rm -r "$folder" &&
