@@ -10,7 +10,8 @@ from labctl.hosts.facts.read import CPU, VULNERABILITIES, parse_facts
 from labctl.model.experiment import Experiment, HostRecord, Progress
 from labctl.model.results import CoreSample, HostState, Metric, Profile, Run, Sample
 
-_FLAGS = "fpu pcid invpcid pti ibrs ibpb stibp ssbd md_clear avx512f " + " ".join(f"feature_{it}" for it in range(160))
+_OTHER_FLAGS = " ".join(f"feature_{number}" for number in range(160))
+_FLAGS = f"fpu pcid invpcid pti ibrs ibpb stibp ssbd md_clear avx512f {_OTHER_FLAGS}"
 _VULNERABILITIES = {
     "meltdown": "Mitigation: PTI",
     "mds": "Mitigation: Clear CPU buffers; SMT vulnerable",
