@@ -11,7 +11,7 @@ import pytest
 
 from labctl.hosts.host import Host
 from labctl.hosts.login import Login
-from tests.support.sshd import Sshd
+from tests.support.sshd import Sshd, openssh
 
 
 def pytest_configure():
@@ -47,6 +47,8 @@ def isolated(tmp_path, host_dir, monkeypatch):
     monkeypatch.setenv("LABCTL_HOST_DIR", str(host_dir))
     monkeypatch.setenv("LABCTL_TEST_LOCK", uuid.uuid4().hex)
     monkeypatch.setenv("LABCTL_SSH_CONFIG", "/dev/null")
+    if not shutil.which("ssh"):
+        monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{Path(openssh('ssh')).parent}")
     for name in ("SSH_AUTH_SOCK", "SSH_CONNECTION", "NO_COLOR", "FORCE_COLOR", "LABCTL_LINK_TIMEOUT"):
         monkeypatch.delenv(name, raising=False)
 

@@ -13,6 +13,7 @@ from labctl.hosts.job import Job, with_watchdog
 from labctl.hosts.login import LOCAL, Login
 from labctl.hosts.script_files import script_text
 from labctl.hosts.shell import Command, CommandResult, Shell, as_script, as_text, with_prelude
+from labctl.hosts.ssh.options import resolve_route
 from labctl.hosts.transport import LocalTransport, SocketAddress, Transport
 from labctl.text import last_lines
 
@@ -66,9 +67,10 @@ class Host:
         if self.is_local:
             self._transport = LocalTransport()
         else:
+            route = await resolve_route(self.name, self.login)
             from labctl.hosts.ssh.transport import connect  # asyncssh takes 0.2 s to import
 
-            self._transport = await connect(self.name, self.login)
+            self._transport = await connect(route, self.login)
 
     async def close(self) -> None:
         """Close the connection, which also ends its jobs."""

@@ -1,18 +1,20 @@
 """Host addresses, the secrets that a login needs, and how the user is asked for them."""
 
+import json
 import os
 import re
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, Self
 
 from labctl.errors import InputError
 
 LOCAL = "local"
 """The host name for the machine that labctl runs on."""
 
+# No name can be taken for an option or for shell syntax, because `ssh` puts it into the commands of its config.
 _NAME_AND_PORT = re.compile(
     r"""
-      \[ (?P<bracketed>[\w:.%-]+) \] (?: : (?P<bracketed_port>\d+) )?
+      \[ (?P<bracketed>[\w:][\w:.%-]*) \] (?: : (?P<bracketed_port>\d+) )?
     | (?P<name>\w[\w.+-]*) (?: : (?P<port>\d+) )?
     | (?P<ipv6>[\w%.]* : [\w:.%]* : [\w:.%]*)
     """,
@@ -40,6 +42,25 @@ class Login:
     ssh_config: str | None = field(default_factory=lambda: os.environ.get("LABCTL_SSH_CONFIG") or None)
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
     """Keyed by what each unlocks: `key PATH`, `password USER@HOST:PORT` or `sudo HOST`."""
+    ssh_options: dict[str, dict[str, list[str]]] = field(default_factory=dict, repr=False)
+    """What `ssh -G` printed for each server. Every reconnection uses it, so an edited config redirects none."""
+    host_keys: dict[str, str] = field(default_factory=dict, repr=False)
+    """The host keys that were accepted during this command. A `known_hosts` of /dev/null does not keep them."""
+
+    def forget_options(self, name: str) -> None:
+        """Make the next connection to a host read the SSH config again."""
+        for key in [key for key in self.ssh_options if key.startswith(f"{name} ")]:
+            del self.ssh_options[key]
+
+    def for_worker(self) -> str:
+        """Return all but the prompter as JSON, for the worker's stdin."""
+        names = ("ssh_config", "secrets", "ssh_options", "host_keys")
+        return json.dumps({name: getattr(self, name) for name in names})
+
+    @classmethod
+    def from_controller(cls, text: str) -> Self:
+        """Return the login that `for_worker` describes."""
+        return cls(None, **json.loads(text))
 
 
 @dataclass(frozen=True)

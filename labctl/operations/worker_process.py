@@ -1,6 +1,5 @@
 """Starting the worker process that runs an experiment."""
 
-import json
 import os
 import subprocess
 import sys
@@ -35,7 +34,7 @@ def spawn_worker(history_path: Path, id: int, lock: BinaryIO, login: Login) -> N
     assert worker.stdin
     try:
         with worker.stdin:
-            worker.stdin.write(json.dumps(login.secrets).encode())
+            worker.stdin.write(login.for_worker().encode())
     except BrokenPipeError as error:
         raise LabError(f"the worker did not start; see {log_path}") from error
     # Reap the worker when it exits, so that a long-lived TUI leaves no zombie.

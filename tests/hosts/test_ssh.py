@@ -158,7 +158,9 @@ def test_addresses_are_parsed(text, address):
     assert parse_address(text) == address
 
 
-@pytest.mark.parametrize("text", ["", "-oProxyCommand=x", "a b", "db1;id", "$(id)@db1", "db1:0", "db1:70000", "a\nb"])
+@pytest.mark.parametrize(
+    "text", ["", "-oProxyCommand=x", "[-v]", "-v@db1", "a b", "db1;id", "$(id)@db1", "db1:0", "db1:70000", "a\nb"]
+)
 def test_an_invalid_address_never_reaches_a_proxy_command(text):
     with pytest.raises(InputError):
         parse_address(text)

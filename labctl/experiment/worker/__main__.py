@@ -1,11 +1,10 @@
-"""The worker's entry point: `python -m labctl.experiment.worker ID LOCK_FD`, with login secrets as JSON on stdin.
+"""The worker's entry point: `python -m labctl.experiment.worker ID LOCK_FD`, with the login as JSON on stdin.
 
 The worker has no terminal and never prompts. It reports only through the history.
 """
 
 import asyncio
 import contextlib
-import json
 import os
 import signal
 import sys
@@ -19,11 +18,10 @@ from labctl.recipe.model import Recipe
 _STOP_POLL_S = 1
 
 
-async def run_experiment(history: History, experiment_id: int, secrets: dict[str, str], lock_fd: int) -> None:
+async def run_experiment(history: History, experiment_id: int, login: Login, lock_fd: int) -> None:
     """Run all of the experiment's unfinished hosts concurrently, until they end or a stop is requested."""
     experiment = history.experiment(experiment_id)
     recipe = Recipe.from_json(experiment.recipe)
-    login = Login(None, experiment.ssh_config, secrets)
     runners = [
         HostRunner(history, experiment, host, recipe, login) for host in experiment.hosts if host.status == "running"
     ]
@@ -53,10 +51,10 @@ def main() -> None:
     signal.signal(signal.SIGHUP, lambda *_: None)
     experiment_id, lock_fd = map(int, sys.argv[1:])
     os.set_inheritable(lock_fd, False)
-    secrets = json.load(sys.stdin)
+    login = Login.from_controller(sys.stdin.read())
     try:
         with History() as history:
-            asyncio.run(run_experiment(history, experiment_id, secrets, lock_fd))
+            asyncio.run(run_experiment(history, experiment_id, login, lock_fd))
     except HistoryError as error:
         sys.exit(str(error))
 

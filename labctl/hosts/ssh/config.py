@@ -1,11 +1,20 @@
 """Finding the user's SSH config and the aliases in it. This module avoids asyncssh, which is slow to import."""
 
 import glob
+import os
+import pwd
 import re
 from pathlib import Path
 
 from labctl.errors import InputError
 from labctl.paths import expanded
+
+
+def expand_home(path: str) -> str:
+    """Expand `~` as `ssh` does: to the account's home folder, whatever HOME says."""
+    if path == "~" or path.startswith("~/"):
+        return pwd.getpwuid(os.getuid()).pw_dir + path[1:]
+    return os.path.expanduser(path)
 
 
 def config_files(chosen: str | None) -> list[Path]:
@@ -15,7 +24,7 @@ def config_files(chosen: str | None) -> list[Path]:
         if not path.exists():
             raise InputError(f"the SSH config {path} doesn't exist; check -F or LABCTL_SSH_CONFIG")
         return [path]
-    default = expanded("~/.ssh/config")
+    default = Path(expand_home("~/.ssh/config"))
     return [default] if default.exists() else []
 
 
@@ -34,6 +43,6 @@ def aliases(chosen: str | None) -> list[str]:
                 names += [value for value in values if not re.search(r"[*?!]", value)]
             else:
                 for value in values:
-                    pattern = expanded("~/.ssh") / expanded(value)
+                    pattern = Path(expand_home("~/.ssh"), expand_home(value))
                     pending += map(Path, sorted(glob.glob(str(pattern))))
     return list(dict.fromkeys(names))

@@ -3,38 +3,46 @@
 import asyncio
 import contextlib
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import PurePosixPath
 
 import asyncssh
 
-from labctl.errors import InputError, Unreachable
+from labctl.errors import Unreachable
 from labctl.hosts.login import Login
 from labctl.hosts.ssh.login import Hop
+from labctl.hosts.ssh.options import SshOptions
+from labctl.hosts.ssh.proxy import Proxy, control_master, proxy_command
 from labctl.hosts.transport import BOOTSTRAP, Channel, SocketAddress, Transport
 
 _CONNECTION_ERRORS = (OSError, asyncssh.Error)
-_MAX_HOPS = 10
 
 
-async def connect(name: str, login: Login) -> "SshTransport":
-    """Log in to a host, through any jump hosts that the SSH config names."""
-    route = [Hop(name, login)]
-    # As in `ssh`, only the first jump host's own ProxyJump counts.
-    while jumps := route[0].jump_hosts:
-        route = [Hop(jump, login) for jump in jumps] + route
-        if len(route) > _MAX_HOPS:
-            raise InputError(f"{name}: the ProxyJump lines of the SSH config go round in a circle")
-    transport = SshTransport(name)
+async def connect(route: Sequence[SshOptions], login: Login) -> "SshTransport":
+    """Log in to the last server of a route, through the jump hosts before it."""
+    transport = SshTransport(route[-1].name)
+    proxy, servers = _start_of(route)
     try:
-        for hop in route:
-            previous = transport.chain[-1] if transport.chain else None
-            transport.chain.append(await hop.log_in(previous))
+        for server in servers:
+            hop = Hop(server, login, is_jump_host=server is not route[-1])
+            through = transport.chain[-1] if transport.chain else proxy
+            transport.chain.append(await hop.log_in(through, transport.resources))
+            transport.used_agent |= hop.used_agent
     except BaseException:
         await transport.close()
         raise
-    transport.used_agent = any(hop.used_agent for hop in route)
     return transport
+
+
+def _start_of(route: Sequence[SshOptions]) -> tuple[Proxy | None, Sequence[SshOptions]]:
+    """Return the servers to log in to, and any proxy that leads to the first.
+
+    A jump host with a running ControlMaster needs no login, and neither do those before it.
+    """
+    for index in reversed(range(1, len(route))):
+        if master := control_master(route[index - 1], route[index]):
+            return master, route[index:]
+    return proxy_command(route[0]), route
 
 
 class SshTransport(Transport):
@@ -44,6 +52,7 @@ class SshTransport(Transport):
         self._name = name
         self.chain: list[asyncssh.SSHClientConnection] = []
         """One for each jump host, then one for the host."""
+        self.resources = contextlib.AsyncExitStack()
 
     async def open(self) -> Channel:
         command = f"exec sh -c '{BOOTSTRAP}'"
@@ -74,6 +83,7 @@ class SshTransport(Transport):
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(connection.wait_closed(), 1)
             connection.abort()
+        await self.resources.aclose()
 
 
 class _SshChannel(Channel):

@@ -58,6 +58,7 @@ class HostMonitor:
     def reconnect(self, name: str) -> None:
         """Disconnect from a host, so that the next `follow` connects again and may ask the user to log in."""
         self._tried.discard(name)
+        self._login.forget_options(name)
         if task := self._tasks.pop(name, None):
             task.cancel()
 

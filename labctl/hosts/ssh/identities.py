@@ -1,4 +1,4 @@
-"""The keys of an SSH login: the `known_hosts` files, and the user's identity files."""
+"""The user's identity files for an SSH login."""
 
 import contextlib
 import functools
@@ -7,44 +7,7 @@ from pathlib import Path
 
 import asyncssh
 
-from labctl.errors import HostError
 from labctl.hosts.login import Login
-from labctl.paths import expanded
-
-DEFAULT_IDENTITIES = [f"~/.ssh/id_{kind}" for kind in ("ed25519", "ecdsa", "rsa")]
-
-
-def read_known_hosts(files: Sequence[Path]) -> asyncssh.SSHKnownHosts:
-    """Return the entries of these `known_hosts` files, skipping files and lines that can't be read."""
-    texts = []
-    for file in files:
-        with contextlib.suppress(OSError):
-            texts.append(file.read_text(errors="replace"))
-    return _parse_known_hosts("\n".join(texts))
-
-
-@functools.lru_cache(maxsize=4)
-def _parse_known_hosts(text: str) -> asyncssh.SSHKnownHosts:
-    known = asyncssh.SSHKnownHosts()
-    for line in text.splitlines():
-        # `ssh` also skips a line that it can't parse.
-        with contextlib.suppress(ValueError):
-            known.load(line)
-    return known
-
-
-def add_known_host(file: Path, name: str, port: int, key: asyncssh.SSHKey) -> None:
-    """Append a host's key to a `known_hosts` file."""
-    entry = name if port == 22 else f"[{name}]:{port}"
-    try:
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        contents = file.read_bytes() if file.exists() else b""
-        with file.open("a") as out:
-            if contents and not contents.endswith(b"\n"):
-                out.write("\n")
-            out.write(f"{entry} {key.export_public_key().decode()}")
-    except OSError as error:
-        raise HostError(f"can't add the host key to {file}: {error.strerror}") from error
 
 
 @functools.cache
@@ -62,8 +25,8 @@ class Identities:
     """The identity files for one host. Missing files are skipped, as `ssh` skips them."""
 
     def __init__(self, files: Sequence[str], certificates: Sequence[str], login: Login) -> None:
-        self._files = [path for name in files if (path := expanded(name)).is_file()]
-        self._certificates = tuple(str(path) for name in certificates if (path := expanded(name)).is_file())
+        self._files = [path for name in files if (path := Path(name)).is_file()]
+        self._certificates = tuple(str(path) for name in certificates if (path := Path(name)).is_file())
         self._login = login
         self.locked: list[Path] = []
         """The encrypted files whose passphrase is not known, as of the last `load_usable`."""
@@ -78,7 +41,8 @@ class Identities:
             except (OSError, ValueError) as error:
                 if "passphrase" in str(error).lower():
                     self.locked.append(path)
-        return pairs
+        # Only an agent can sign with a security key, for which the file is just a handle.
+        return [pair for pair in pairs if not pair.algorithm.startswith(b"sk-")]
 
     def public_keys(self) -> set[bytes]:
         """Return the public keys of these identities, by which they are recognised in an agent."""
