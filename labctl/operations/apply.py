@@ -11,12 +11,12 @@ from labctl.model.facts import Facts
 from labctl.model.results import HostState, Profile, format_toggles
 from labctl.operations.callbacks import Confirm, ReportProgress, require_confirmation
 from labctl.operations.restore import require_restored
+from labctl.toggles.kinds.registry import leaves_host_alone
 from labctl.toggles.planning.build import available_toggles, plan_changes
 from labctl.toggles.plans import ChangePlan, ProfilePlan, ToggleOption
 from labctl.toggles.preflight import run_preflight
 from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore import lease
-from labctl.toggles.runtime.prctl import CONTROLS
 from labctl.toggles.switcher import ProfileSwitcher
 from labctl.units import parse_duration
 
@@ -106,7 +106,7 @@ async def plan_apply(
     Raise InputError if the host can't take the toggles, and NotRestored if labctl has already changed it.
     """
     for toggle in toggles:
-        if toggle in CONTROLS:
+        if leaves_host_alone(toggle):
             raise InputError(f"{toggle} applies only to a server that labctl starts; use it with `labctl run -p`")
     lease_s = lease.lease_seconds() if for_s is None else lease.check_lease(for_s, "--for")
     facts = await require_restored(host)

@@ -4,7 +4,7 @@ import itertools
 import math
 import types
 import typing
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from labctl.model.workload_kinds import SERVER_KINDS, workload_kind
 from labctl.recipe.document import Document, Table
@@ -15,7 +15,7 @@ from labctl.workloads.kinds import workload_class
 
 MAX_CASES = 1000
 
-_KEYS_FOR_EVERY_SERVER = ("data_dir", "cpus")
+KEYS_FOR_EVERY_SERVER = ("data_dir", "cpus")
 
 
 def expand_cases(document: Document) -> tuple[Case, ...]:
@@ -79,18 +79,22 @@ def _value_in_name(written: object, validated: object) -> str:
     return written.strip() if isinstance(written, str) else str(written).lower()
 
 
+def main_server(workload_kinds: Iterable[str]) -> str | None:
+    """Return the kind of a recipe's main server, which is PostgreSQL if its workloads use several kinds."""
+    in_use = {workload_kind(kind).server for kind in workload_kinds}
+    return next((server_kind for server_kind in SERVER_KINDS if server_kind in in_use), None)
+
+
 def _server_spec(document: Document, kind: str) -> ServerSpec:
     """Return the server for a kind of workload.
 
-    The keys directly in `[server]` are for the recipe's main server, which is PostgreSQL if it uses several kinds.
-    Other workloads get only `data_dir` and `cpus` from there.
+    The keys directly in `[server]` are for the recipe's main server. Other workloads get only `data_dir` and `cpus`
+    from there.
     """
     table = document.data["server"]
     server_kind = workload_kind(kind).server
-    kinds_in_use = {workload_kind(workload["kind"]).server for workload in document.data["workloads"]}
-    main_kind = next((candidate for candidate in SERVER_KINDS if candidate in kinds_in_use), None)
-    if server_kind == main_kind:
+    if server_kind == main_server(workload["kind"] for workload in document.data["workloads"]):
         values = {key: value for key, value in table.items() if key not in SERVER_KINDS}
     else:
-        values = {key: value for key, value in table.items() if key in _KEYS_FOR_EVERY_SERVER}
+        values = {key: value for key, value in table.items() if key in KEYS_FOR_EVERY_SERVER}
     return validate_table(ServerSpec, values | table.get(server_kind, {}), document, "server")

@@ -11,14 +11,15 @@ from labctl.analysis.stats import MOST_ROUNDS
 from labctl.errors import InputError
 from labctl.hosts.login import parse_address
 from labctl.model.experiment import DEFAULT_MARGIN
+from labctl.recipe.case_toggles import check_case_toggles
 from labctl.recipe.cases import expand_cases
 from labctl.recipe.document import PLAIN_KEYS, Document, find_recipe, read_document
 from labctl.recipe.model import Recipe
 from labctl.recipe.overrides import apply_override
 from labctl.recipe.profiles import choose_profiles, validate_toggles
 from labctl.recipe.validation import validate_table
-from labctl.toggles.kinds.registry import is_process_toggle
-from labctl.toggles.profiles import BUILT_IN
+from labctl.toggles.kinds.registry import leaves_host_alone
+from labctl.toggles.profiles import BUILT_IN, merge_toggles
 from labctl.workloads.base import Keyword
 
 EACH_ROUNDS = 12
@@ -77,10 +78,17 @@ def load_recipe(
     top_level = _validate_top_level(document)
     chosen = choose_profiles(document, profiles)
     common_toggles = validate_toggles(document, document.data["toggles"], "toggles")
+    cases = expand_cases(document)
+    toggle_tables = {f"profiles.{profile.name}": merge_toggles(common_toggles, profile.toggles) for profile in chosen}
+    for table_key, toggles in {"toggles": common_toggles, **toggle_tables}.items():
+        try:
+            check_case_toggles(cases, toggles)
+        except ValueError as error:
+            raise document.error(table_key, str(error)) from error
 
     if top_level.skip_unsupported == "process":
         toggle_names = [*common_toggles, *(toggle for profile in chosen for toggle in profile.toggles)]
-        skip_unsupported = not each and all(map(is_process_toggle, toggle_names))
+        skip_unsupported = not each and all(map(leaves_host_alone, toggle_names))
     else:
         skip_unsupported = top_level.skip_unsupported
     return Recipe(
@@ -90,7 +98,7 @@ def load_recipe(
         margin=top_level.margin,
         skip_unsupported=skip_unsupported,
         load_host=top_level.load_host or None,
-        cases=expand_cases(document),
+        cases=cases,
         toggles=common_toggles,
         profiles=() if each else chosen,
     )

@@ -22,7 +22,7 @@ def validate_table(model: type[Model], table: Table, document: Document, table_k
     try:
         validated = model.model_validate(table, context={"folder": document.path.parent})
     except ValidationError as error:
-        key, problem = _first_problem(error, model)
+        key, problem = first_problem(error, model)
         raise document.error(full_key(key), problem) from error
     # pydantic takes true for 1.
     for key, value in table.items():
@@ -31,7 +31,7 @@ def validate_table(model: type[Model], table: Table, document: Document, table_k
     return validated
 
 
-def _first_problem(error: ValidationError, model: type[BaseModel]) -> tuple[str, str]:
+def first_problem(error: ValidationError, model: type[BaseModel]) -> tuple[str, str]:
     """Return the key and the message of the problem to report."""
     problems = error.errors()
     # A misspelt key comes first, because it is often the cause of the other problems.

@@ -5,7 +5,7 @@ from labctl.model.facts import Facts
 from labctl.reports.blocks import Block, Line, Lines
 from labctl.toggles.boot.loaders import LOADERS
 from labctl.toggles.cmdline import marker_in
-from labctl.toggles.plans import ChangePlan
+from labctl.toggles.plans import VIA_HOST, ChangePlan
 from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore.record import record_of
 from labctl.units import format_duration
@@ -47,7 +47,7 @@ def _change_lines(host_name: str, changes: ChangePlan, preflight: Preflight) -> 
         str(toggle)
         for profile in changes.profiles
         for toggle in profile.toggles
-        if toggle.outcome == "changes" and toggle.via != "process"
+        if toggle.outcome == "changes" and toggle.via in VIA_HOST
     )
     lines = [_headline(host_name, f"for: {', '.join(toggles)}", reboots=changes.reboots)]
     if exposed := dict.fromkeys(name for profile in changes.profiles for name in profile.exposes):

@@ -48,7 +48,7 @@ class Endpoint:
 def refusals(server: ServerSpec, facts: Facts, *, process_toggles: bool, load_host: bool) -> list[str]:
     """List the reasons why this `[server]` table can't be used for Valkey on this host."""
     reasons = list(pinning_refusals("server.cpus", server.cpus, facts))
-    for name in map(_setting_name, server.settings):
+    for name in map(setting_name, server.settings):
         if not re.fullmatch(r"[a-z][a-z0-9-]*", name):
             reasons.append(f"server.settings: {name!r} is not the name of a Valkey setting")
         elif _RESERVED_SETTINGS.fullmatch(name):
@@ -56,7 +56,8 @@ def refusals(server: ServerSpec, facts: Facts, *, process_toggles: bool, load_ho
     return reasons + existing_server_refusals(server, process_toggles=process_toggles, load_host=load_host)
 
 
-def _setting_name(key: str) -> str:
+def setting_name(key: str) -> str:
+    """Return a key of `server.settings` as Valkey spells it."""
     return key.lower().replace("_", "-")
 
 
@@ -66,7 +67,7 @@ def managed_settings(server: ServerSpec) -> dict[str, str]:
     for key, value in server.settings.items():
         if isinstance(value, bool):
             value = "yes" if value else "no"
-        settings[_setting_name(key)] = str(value)
+        settings[setting_name(key)] = str(value)
     return settings
 
 

@@ -7,8 +7,11 @@ from typing import Any, Literal, NamedTuple
 from labctl.model.facts import Facts
 from labctl.toggles.cmdline import CommandLine
 
-Via = Literal["process", "runtime", "boot"]
-"""How a toggle is applied: to one process, to the running kernel, or by a reboot."""
+Via = Literal["workload", "server", "process", "runtime", "boot"]
+"""How a toggle is applied: to a workload, to labctl's server, to one process, to the running kernel, or by a reboot."""
+
+VIA_HOST: tuple[Via, ...] = ("runtime", "boot")
+"""The ways that change the host itself."""
 
 Outcome = Literal["changes", "no_effect", "unsupported"]
 

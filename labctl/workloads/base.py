@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -35,6 +35,9 @@ class Params(BaseModel):
     displaces: ClassVar[Mapping[str, str]] = {}
     """For each key, the key that `--set` removes from the recipe when it sets that one: `scale` removes `size`."""
 
+    fixed_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys that a profile can't change, because they decide what the headline measures, or name files."""
+
     warmup: Duration = 10
     duration: Duration = Field(60, ge=1)
 
@@ -58,6 +61,19 @@ class WorkloadContext:
     """
     report_progress: Callable[[str], None]
     """Shows the user a line such as `loading pgbench's tables: 40%`."""
+    varied_keys: Mapping[str, str] = field(default_factory=dict)
+    """The server and workload toggles by which any profile varies this case, each with the key that it sets."""
+
+    @property
+    def varies_server(self) -> bool:
+        """Whether each run has to return `Measurement.server_values`."""
+        return any(key.startswith("server.") for key in self.varied_keys.values())
+
+    @property
+    def varied_settings(self) -> list[str]:
+        """The names of the server's settings that some profile changes."""
+        prefix = "server.settings."
+        return [key.removeprefix(prefix) for key in self.varied_keys.values() if key.startswith(prefix)]
 
     @property
     def has_load_host(self) -> bool:
@@ -101,6 +117,8 @@ class Measurement:
     """Parameters that were worked out on the host, such as the scale."""
     identity: Mapping[str, str] = field(default_factory=dict)
     """See `Run.identity`."""
+    server_values: Mapping[str, str] = field(default_factory=dict)
+    """What the running server had for the keys that server toggles set, without any setting that it ignored."""
 
 
 @dataclass(frozen=True)
@@ -120,13 +138,15 @@ class Requirements:
     refusals: tuple[str, ...] = ()
     """The reasons why the case can't run on this host."""
     warnings: tuple[str, ...] = ()
+    sizing: Mapping[str, Any] = field(default_factory=dict)
+    """The parameters that size the data. Those of the baseline hold for all profiles."""
 
 
 P = TypeVar("P", bound=Params)
 
 
 class Workload(ABC, Generic[P]):
-    """One case on one host.
+    """One case on one host, under the profiles that give it the same server and parameters.
 
     It leaves nothing running on the host between calls, because the host may be rebooted.
     """
@@ -135,10 +155,12 @@ class Workload(ABC, Generic[P]):
     """Its name in `WORKLOAD_KINDS`."""
     params_type: ClassVar[type[Params]]
 
-    def __init__(self, case: str, params: P, context: WorkloadContext) -> None:
+    def __init__(self, case: str, params: P, context: WorkloadContext, baseline: Self | None = None) -> None:
         self.case = case
         self.params = params
         self.context = context
+        self.baseline = baseline or self
+        """The same case under the baseline. It is prepared first, and it alone calibrates."""
 
     @classmethod
     @abstractmethod

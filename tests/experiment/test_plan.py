@@ -106,8 +106,8 @@ def test_a_refusal_for_lack_of_wal_space_names_max_wal_size():
 )
 def test_sizes_go_by_the_least_memory_that_a_profile_leaves(parameters, memory):
     recipe = load_recipe("pgbench-read", profiles=[f"cmdline='{parameters}'"], settings=["size=disk"])
-    (requirements,) = make_plan(recipe, [DB1]).hosts[0].requirements.values()
-    assert requirements.dataset == f"postgresql pgbench_{2 * memory // (15 << 20)}"
+    datasets = {needed.dataset for needed in make_plan(recipe, [DB1]).hosts[0].requirements.values()}
+    assert datasets == {f"postgresql default pgbench_{2 * memory // (15 << 20)}"}
 
 
 def test_cost_finds_the_mitigations_of_a_host_that_was_booted_without_them():

@@ -1,7 +1,7 @@
 """The plan for one host: its changes, its time and disk space, and any reason why it can't run."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,9 @@ from labctl.analysis import stats
 from labctl.errors import InputError, LabError, NotRestored
 from labctl.experiment.plan.inspection import HostInspection
 from labctl.hosts.lock import HostBusy
+from labctl.model.facts import Facts
 from labctl.model.results import Profile
+from labctl.recipe.case_toggles import cases_under
 from labctl.recipe.model import Recipe
 from labctl.toggles.planning.build import plan_changes
 from labctl.toggles.plans import ChangePlan
@@ -30,8 +32,8 @@ class HostPlan:
     inspection: HostInspection
     profiles: tuple[Profile, ...]
     changes: ChangePlan
-    requirements: Mapping[str, Requirements]
-    """By case."""
+    requirements: Mapping[tuple[str, str], Requirements]
+    """By case and profile. Only the baseline's have a time for calibration."""
     noise: Mapping[str, float]
     """By case, the spread between rounds that earlier experiments had here. Cases without one are left out."""
     rounds: int
@@ -77,7 +79,7 @@ class HostPlan:
         reboot_s = self.inspection.reboot_s or (_GUEST_REBOOT_S if self.inspection.facts.guest else _PHYSICAL_REBOOT_S)
         setup_s = sum(dataset.setup_seconds for dataset in self._datasets())
         calibration_s = sum(case.calibration_seconds for case in self.requirements.values())
-        runs_s = self.rounds * len(self.profiles) * sum(case.seconds for case in self.requirements.values())
+        runs_s = self.rounds * sum(case.seconds for case in self.requirements.values())
         return setup_s + calibration_s + runs_s + self.reboots * reboot_s
 
     @property
@@ -111,25 +113,39 @@ class HostPlan:
         }
 
     def _datasets(self) -> list[Requirements]:
-        """Return the requirements of one case for each data set, since cases can share one."""
-        return list({case.dataset or name: case for name, case in self.requirements.items()}.values())
+        """Return the requirements of one case for each data set, since cases and profiles can share one."""
+        smallest_first = sorted(self.requirements.items(), key=lambda item: item[1].disk_bytes)
+        return list({case.dataset or name: case for (name, _), case in smallest_first}.values())
 
 
 def plan_host(recipe: Recipe, inspection: HostInspection) -> HostPlan:
     """Plan the recipe for one host. Whatever prevents it from running there is in the plan's `refusals`."""
     profiles = recipe.profiles_for(inspection.facts)
     changes = plan_changes(inspection.facts, inspection.preflight, profiles, skip_unsupported=recipe.skip_unsupported)
-    facts = changes.for_sizing(inspection.facts)
-    requirements, noise = {}, {}
+    requirements = _requirements(recipe, profiles, changes, changes.for_sizing(inspection.facts))
+    noise = {}
     for case in recipe.cases:
-        requirements[case.name] = workload_class(case.kind).requirements(
-            case.params, case.server, facts, process_toggles=changes.process_toggles, load_host=bool(recipe.load_host)
-        )
         spread = inspection.noise.get(case.name, inspection.noise.get(case.kind))
         if spread is not None:
             noise[case.name] = spread
     plan = HostPlan(inspection, profiles, changes, requirements, noise, recipe.rounds)
     return replace(plan, refusals=tuple(_refusals(plan)))
+
+
+def _requirements(
+    recipe: Recipe, profiles: Sequence[Profile], changes: ChangePlan, facts: Facts
+) -> dict[tuple[str, str], Requirements]:
+    """Return what each case needs under each profile. The baseline sizes the data and calibrates for all."""
+    requirements: dict[tuple[str, str], Requirements] = {}
+    for profile in profiles:
+        for case in cases_under(recipe.cases, profile.toggles):
+            baseline = requirements.get((case.name, profiles[0].name))
+            params = case.params.model_copy(update=baseline.sizing) if baseline else case.params
+            needed = workload_class(case.kind).requirements(
+                params, case.server, facts, process_toggles=changes.process_toggles, load_host=bool(recipe.load_host)
+            )
+            requirements[case.name, profile.name] = replace(needed, calibration_seconds=0) if baseline else needed
+    return requirements
 
 
 def _refusals(plan: HostPlan) -> list[LabError]:

@@ -17,6 +17,7 @@ from labctl.hosts.login import LOCAL, Login, parse_address
 from labctl.hosts.shell import quote
 from labctl.model.facts import Facts
 from labctl.model.workload_kinds import workload_kind
+from labctl.recipe.case_toggles import cases_under
 from labctl.recipe.model import Recipe
 from labctl.servers.storage import Storage, data_storage
 from labctl.toggles.preflight import run_preflight
@@ -131,5 +132,6 @@ def _workloads_need_root(recipe: Recipe, facts: Facts) -> bool:
         workload_class(case.kind)
         .requirements(case.params, case.server, facts, process_toggles=False, load_host=False)
         .host_wide
-        for case in recipe.cases
+        for profile in recipe.profiles_for(facts)
+        for case in cases_under(recipe.cases, profile.toggles)
     )

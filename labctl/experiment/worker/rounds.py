@@ -38,12 +38,15 @@ class RoundRunner:
     def __init__(
         self,
         schedule: HostSchedule,
-        workloads: Sequence[Workload[Any]],
+        workloads: Mapping[str, Sequence[Workload[Any]]],
         testbed: Testbed,
         earlier_runs: Sequence[Run],
         saved_rounds: Mapping[str, Any],
     ) -> None:
-        """`earlier_runs` and `saved_rounds` are what a resumed experiment had stored. Both are empty for a new one."""
+        """`workloads` has each profile's workloads, one for each case.
+
+        `earlier_runs` and `saved_rounds` are what a resumed experiment had stored. Both are empty for a new one.
+        """
         self._schedule = schedule
         self._workloads = workloads
         self._testbed = testbed
@@ -51,10 +54,10 @@ class RoundRunner:
         self._executor = RunExecutor(testbed, earlier_runs)
         self._rounds_done: int = saved_rounds.get("rounds_done", 0)
         self._last_attempts: Counter[int | None] = Counter({run.round: run.attempt for run in earlier_runs})
-        cases = [workload.case for workload in workloads]
+        cases = [workload.case for workload in workloads[schedule.profiles[0]]]
         self._failures = FailurePolicy(schedule.profiles, cases, earlier_runs, saved_rounds.get("given_up", {}))
-        self._runs_per_round = len(schedule.profiles) * len(workloads)
-        self._estimator = EndTimeEstimator(schedule.estimate_s, schedule.rounds * self._runs_per_round, len(workloads))
+        self._runs_per_round = len(schedule.profiles) * len(cases)
+        self._estimator = EndTimeEstimator(schedule.estimate_s, schedule.rounds * self._runs_per_round, len(cases))
 
     async def run(self, reconnect: Callable[[], Awaitable[None]]) -> None:
         """Run the rounds. Raise RunFailed if, at the end, some case has no result under some profile."""
@@ -77,9 +80,10 @@ class RoundRunner:
 
     async def _calibrate(self) -> None:
         """Let each workload that still needs it calibrate under the baseline."""
-        workloads = [workload for workload in self._workloads if workload.calibrates]
+        baseline = self._schedule.profiles[0]
+        workloads = [workload for workload in self._workloads[baseline] if workload.calibrates]
         if workloads:
-            await self._apply_profile(self._schedule.profiles[0])
+            await self._apply_profile(baseline)
         for workload in workloads:
             self._progress.report_step(f"calibrating {workload.case}")
             try:
@@ -102,9 +106,9 @@ class RoundRunner:
         has_result = False
         for profile in profile_order(schedule.profiles, round, schedule.seed, schedule.host_index):
             state = None
-            if any(self._failures.should_run(workload.case, profile) for workload in self._workloads):
+            if any(self._failures.should_run(workload.case, profile) for workload in self._workloads[profile]):
                 state = await self._apply_profile(profile)
-            for workload in self._workloads:
+            for workload in self._workloads[profile]:
                 if state and self._failures.should_run(workload.case, profile):
                     self._start_attempt(round, attempt)
                     run = Run(self._testbed.host.name, workload.case, profile, round, attempt, state=state)

@@ -15,6 +15,7 @@ from labctl.experiment.worker.host_check import check_host_unchanged
 from labctl.experiment.worker.progress import ProgressLog
 from labctl.experiment.worker.rounds import HostSchedule, RoundRunner
 from labctl.experiment.worker.testbed import Testbed
+from labctl.experiment.worker.workloads import create_workloads
 from labctl.history.store import History
 from labctl.history.writer import Recorder
 from labctl.hosts.facts.read import read_facts
@@ -26,12 +27,12 @@ from labctl.model.experiment import Experiment, HostRecord
 from labctl.model.facts import Facts
 from labctl.model.results import Status
 from labctl.recipe.model import Recipe
+from labctl.servers.spec import ServerSpec
 from labctl.toggles.planning.build import plan_changes
 from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore.restore import RestoreOutcome
 from labctl.toggles.switcher import ProfileSwitcher
 from labctl.workloads.base import Workload, WorkloadContext
-from labctl.workloads.kinds import workload_class
 
 _RESTORE_TRIES = 3
 
@@ -131,24 +132,36 @@ class HostRunner:
         rounds = RoundRunner(schedule, workloads, self._testbed, earlier_runs, self._saved_value("rounds") or {})
         await rounds.run(self._reconnect)
 
-    async def _prepare_workloads(self) -> list[Workload[Any]]:
-        """Create a workload for each case, and install its programs and data."""
+    async def _prepare_workloads(self) -> dict[str, list[Workload[Any]]]:
+        """Return each profile's workloads, with their programs installed and their data loaded."""
         facts = self._changes.for_sizing(self._facts)
         load_host = self._testbed.load_host or self._host
         load_facts = facts if load_host is self._host else await read_facts(load_host)
         saved_state = self._saved_value("kept") or {}
         seed = self._experiment.seed or 0
-        workloads = []
-        for case in self._recipe.cases:
-            context = WorkloadContext(
-                self._host, facts, load_host, load_facts, case.server, seed, saved_state, self._progress.report_step
-            )
-            workload = workload_class(case.kind)(case.name, case.params, context)
-            self._progress.update(step=f"preparing {case.name}")
-            await self._prepare(workload)
-            self._progress.recorder.set_value("kept", saved_state)
-            workloads.append(workload)
+        context = WorkloadContext(
+            self._host, facts, load_host, load_facts, ServerSpec(), seed, saved_state, self._progress.report_step
+        )
+        workloads = create_workloads(self._recipe.cases, self._record.profiles, context)
+        prepared = set()
+        for profile, profile_workloads in workloads.items():
+            for workload in profile_workloads:
+                if workload not in prepared:
+                    await self._prepare_under(profile, workload)
+                    self._progress.recorder.set_value("kept", saved_state)
+                    prepared.add(workload)
         return workloads
+
+    async def _prepare_under(self, profile: str, workload: Workload[Any]) -> None:
+        """Prepare a workload. If the profile changes it, name the profile in the progress and in any error."""
+        under = "" if workload.baseline is workload else f" under {profile}"
+        self._progress.update(step=f"preparing {workload.case}{under}")
+        try:
+            await self._prepare(workload)
+        except HostError as error:
+            if under:
+                raise HostError(f"{error} (under the profile {profile})") from error
+            raise
 
     async def _prepare(self, workload: Workload[Any]) -> None:
         """Prepare a workload, and start again if a lost connection interrupts that."""

@@ -10,8 +10,10 @@ from typing import Any
 from labctl.errors import HistoryError, LabError
 from labctl.experiment.worker import validity
 from labctl.experiment.worker.hooks import RecordingHooks
+from labctl.experiment.worker.run_state import with_case_values
 from labctl.experiment.worker.testbed import RoundInterrupted, Testbed
 from labctl.model.results import Run
+from labctl.model.toggle_names import is_case_toggle
 from labctl.model.workload_kinds import workload_kind
 from labctl.workloads.base import Workload
 
@@ -25,7 +27,9 @@ class RunExecutor:
     def __init__(self, testbed: Testbed, earlier_runs: Iterable[Run]) -> None:
         self._testbed = testbed
         self._progress = testbed.progress
-        self._first_identities = {run.case: run.identity for run in reversed(list(earlier_runs)) if run.identity}
+        self._first_identities = {
+            _identity_key(run): run.identity for run in reversed(list(earlier_runs)) if run.identity
+        }
 
     async def measure(self, workload: Workload[Any], run: Run) -> tuple[Run, Exception | None]:
         """Measure and store the run. Return it, with the error that made it fail, if one did.
@@ -56,7 +60,9 @@ class RunExecutor:
     ) -> tuple[Run, Exception | None]:
         suspended_before_s = _suspended_s()
         try:
-            finished = hooks.finished_run(run, await workload.run(hooks))
+            measurement = await workload.run(hooks)
+            finished = hooks.finished_run(run, measurement)
+            finished = with_case_values(finished, workload.context.varied_keys, measurement.server_values)
         except HistoryError:
             raise
         except Exception as error:
@@ -66,7 +72,7 @@ class RunExecutor:
         await self._testbed.check_not_interrupted()
         if self._testbed.host.is_local and _suspended_s() - suspended_before_s > _LONGEST_SUSPEND_S:
             raise RoundInterrupted("this machine was suspended during a run")
-        first_identity = self._first_identities.setdefault(run.case, finished.identity)
+        first_identity = self._first_identities.setdefault(_identity_key(run), finished.identity)
         warnings = (*finished.warnings, *validity.identity_warnings(first_identity, finished.identity))
         return replace(finished, warnings=warnings), None
 
@@ -76,6 +82,12 @@ def raise_if_stopped() -> None:
     task = asyncio.current_task()
     if task and task.cancelling():
         raise asyncio.CancelledError
+
+
+def _identity_key(run: Run) -> tuple[str, frozenset[tuple[str, str]]]:
+    """Return what the runs that must have one identity share: their case, and their server and workload toggles."""
+    toggles = run.state.toggles.items() if run.state else ()
+    return run.case, frozenset((name, value) for name, value in toggles if is_case_toggle(name))
 
 
 def _suspended_s() -> float:

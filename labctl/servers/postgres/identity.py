@@ -1,8 +1,10 @@
 """Reading a running PostgreSQL server's version and settings, and finding its processes on the host."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from labctl.files import fold_key
 from labctl.hosts.host import Host
 from labctl.servers.postgres.endpoint import Connection
 from labctl.servers.postgres.settings import FIXED_SETTINGS, LISTEN_SETTINGS
@@ -39,6 +41,19 @@ async def identity(connection: Connection) -> dict[str, str]:
     set_by_labctl = (*FIXED_SETTINGS, *LISTEN_SETTINGS)
     names = [name for name in sorted(settings) if name not in set_by_labctl and not _IGNORED_SETTINGS.search(name)]
     return {"server": version, "server settings": ", ".join(f"{name}={settings[name]}" for name in names)}
+
+
+async def settings_in_effect(connection: Connection, names: Iterable[str]) -> dict[str, str]:
+    """Return the values of these settings. The server accepts any name with a dot; those it lacks are left out."""
+    query = "SELECT current_setting(name) FROM pg_settings WHERE lower(name) = $1"
+    values = {}
+    for name in names:
+        value = await connection.fetchval(query, fold_key(name))
+        if fold_key(name) == "jit" and value == "on" and not await connection.fetchval("SELECT pg_jit_available()"):
+            value = "off"  # this build has no JIT compiler
+        if value is not None:
+            values[name] = value
+    return values
 
 
 async def shared_buffers(connection: Connection) -> int:

@@ -67,11 +67,8 @@ class ManagedServer(Server):
         self._timeout_s = timeout_s
         self._start_timeout_s = start_timeout_s
         self._settings = managed_settings(context.server, programs.version, defaults)
-        if programs.version >= (10,):
-            major_version, self._auth_method = programs.version[:1], "scram-sha-256"
-        else:
-            major_version, self._auth_method = programs.version[:2], "md5"
-        self._folder_name = f"postgresql-{'.'.join(map(str, major_version))}-{dataset}"
+        self._auth_method = "scram-sha-256" if programs.version >= (10,) else "md5"
+        self._folder_name = f"postgresql-{major_version(programs.version)}-{dataset}"
         self._folder = ""
         """Set by `start_for_setup`."""
 
@@ -197,6 +194,11 @@ class ManagedServer(Server):
         """
         script = script_text("labctl.servers.postgres", "cluster.sh")
         return quote(*unprivileged(self._context.facts, ["sh", "-c", script, "sh", self._cluster, action, *arguments]))
+
+
+def major_version(version: tuple[int, ...]) -> str:
+    """Return the part of a version that decides the format of its data: `17`, or `9.6`."""
+    return ".".join(map(str, version[:1] if version >= (10,) else version[:2]))
 
 
 def _fatal_message(job: Job) -> str:

@@ -4,11 +4,20 @@ from collections.abc import Mapping
 
 from labctl.toggles.kinds.base import ProfileDraft, Toggle, ToggleKind
 from labctl.toggles.kinds.boot.kind import BootKind
+from labctl.toggles.kinds.case import ServerToggles, WorkloadToggles
 from labctl.toggles.kinds.debugfs import DebugfsKind
 from labctl.toggles.kinds.process import ProcessKind
 from labctl.toggles.kinds.runtime import RuntimeKind
+from labctl.toggles.plans import VIA_HOST
 
-KINDS: tuple[ToggleKind, ...] = (BootKind(), DebugfsKind(), RuntimeKind(), ProcessKind())
+KINDS: tuple[ToggleKind, ...] = (
+    BootKind(),
+    DebugfsKind(),
+    RuntimeKind(),
+    ProcessKind(),
+    ServerToggles(),
+    WorkloadToggles(),
+)
 """In the order in which they are planned and take effect, which is also from the most to the least disruptive."""
 
 CHEAPEST_FIRST = tuple(reversed(KINDS))
@@ -30,6 +39,6 @@ def kind_for(name: str, draft: ProfileDraft) -> ToggleKind:
     return next(kind for kind in CHEAPEST_FIRST if kind.handles(name, draft))
 
 
-def is_process_toggle(name: str) -> bool:
-    """Return True if the toggle applies to a process that labctl starts, and leaves the host alone."""
-    return any(kind.via == "process" and kind.find(name) for kind in KINDS)
+def leaves_host_alone(name: str) -> bool:
+    """Return True if the toggle applies only to a server or a workload that labctl starts."""
+    return any(kind.via not in VIA_HOST and kind.find(name) for kind in KINDS)

@@ -58,6 +58,8 @@ class MetricPattern(BaseModel):
 class CommandParams(Params):
     """The keys of a `command` workload."""
 
+    fixed_keys = ("metrics",)
+
     warmup: Duration = 0
     run: Text
     prepare: Text = ""

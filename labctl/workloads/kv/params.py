@@ -32,6 +32,8 @@ def _parse_rate(value: object) -> int | str:
 class KvParams(Params):
     """The keys of a `kv` workload. A new key that can change the peak also belongs in `peak_key`."""
 
+    fixed_keys = ("read_percent", "keys", "value_size", "slo")
+
     rate: Annotated[int | str, BeforeValidator(_parse_rate)] = "50%"
     arrivals: Annotated[Literal["even", "poisson"], Keyword] = "even"
     read_percent: int = Field(80, ge=0, le=100)

@@ -13,6 +13,7 @@ from labctl.model.facts import Facts
 from labctl.model.results import Sample
 from labctl.servers import valkey
 from labctl.servers.programs import Programs, find_programs
+from labctl.servers.running import running_values
 from labctl.servers.spec import ServerSpec, pinning_refusals
 from labctl.units import format_size
 from labctl.workloads.base import Measurement, Requirements, RunHooks, Workload
@@ -123,7 +124,7 @@ class KvWorkload(Workload[KvParams]):
 
     @property
     def _peak_key(self) -> str:
-        return peak_key(self.params, self.context.server)
+        return peak_key(self.baseline.params, self.baseline.context.server)
 
     @property
     def _generator_cpu_count(self) -> int:
@@ -162,6 +163,7 @@ class KvWorkload(Workload[KvParams]):
         """
         removes_keys = endpoint.job is None and not only_check
         options, grace_s = self._common_options(endpoint), 1
+        options["settings"] = ",".join(map(valkey.setting_name, self.context.varied_settings)) or None
         if removes_keys:
             options |= {"hold": True, "wait": _SERVER_WAIT_S}
             grace_s = round(30 + 5 * _load_seconds(self.params))
@@ -202,6 +204,7 @@ class KvWorkload(Workload[KvParams]):
                     f"the server's process was not found on {self.context.host.name}, so its CPU time is unknown; "
                     "unless it is in a container there, server.address names a machine that the profiles don't touch"
                 )
+            server_values = await self._server_values(server, pid) if self.context.varies_server else {}
             options = self._common_options(endpoint) | run_options
             command = self._generator.command("run", options, params.generator_cpus)
             result = await self._run_generator(command, endpoint, pid, params.warmup, hooks)
@@ -219,7 +222,13 @@ class KvWorkload(Workload[KvParams]):
             warnings=(*build_warnings(result, params.duration, rate), *server.warnings),
             derived=derived,
             identity=self._identity(endpoint, server),
+            server_values=server_values,
         )
+
+    async def _server_values(self, server: _LoadedServer, pid: int | None) -> dict[str, str]:
+        names = {name: valkey.setting_name(name) for name in self.context.varied_settings}
+        settings = {name: server.settings[known_as] for name, known_as in names.items() if known_as in server.settings}
+        return await running_values(self.context.host, pid, valkey.product(server.info).split()[-1], settings)
 
     def _identity(self, endpoint: valkey.Endpoint, server: _LoadedServer) -> dict[str, str]:
         """Return what must be the same in all runs of the case."""

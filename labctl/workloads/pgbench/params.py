@@ -40,6 +40,8 @@ def _as_list(value: object) -> object:
 class PgbenchParams(SizedParams):
     """The keys of a `pgbench` workload."""
 
+    fixed_keys = ("mode", "scripts", "setup", "size", "scale", "slo")
+
     mode: Annotated[Literal["read", "write", "rw"], Keyword] | None = None
     """Chooses a built-in script. With `scripts`, it only says whether they write."""
     scripts: Annotated[tuple[Script, ...], BeforeValidator(_as_list)] = ()

@@ -100,12 +100,15 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
         context, spec, package = self.context, self.context.server, self.package("pgbench")
         programs = self.programs or await find_programs(context, package, folder=spec.programs, version=spec.version)
         self._loader = self._generator = PgbenchClient(context.host, context.facts, programs, self.server.managed)
-        if context.has_load_host:
+        if self.baseline is not self:
+            # Another version of pgbench would be taken for a difference between the servers.
+            self._generator = self.baseline._generator
+        elif context.has_load_host:
             if refusals := pinning_refusals("generator_cpus", self.params.generator_cpus, context.load_facts):
                 raise HostError(f"{context.load_host.name}: {refusals[0]}")
             programs = await find_programs(context, package, version=spec.version, load_host=True)
             self._generator = PgbenchClient(context.load_host, context.load_facts, programs, self.server.managed)
-        if programs.version < (9, 6) and any(script.weight != 1 for script in self.params.scripts):
+        if self._generator.programs.version < (9, 6) and any(script.weight != 1 for script in self.params.scripts):
             raise RunFailed("pgbench 9.5 has no weights for scripts; remove them, or raise server.version")
 
     async def load(self, endpoint: Endpoint, progress: Callable[[float], None]) -> None:

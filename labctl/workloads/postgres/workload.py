@@ -11,8 +11,9 @@ from labctl.model.facts import Facts
 from labctl.model.workload_kinds import workload_kind
 from labctl.servers.postgres import existing, identity, settings
 from labctl.servers.postgres.endpoint import MAINTENANCE_DATABASE, Connection, Endpoint, Server
-from labctl.servers.postgres.managed import ManagedServer
+from labctl.servers.postgres.managed import ManagedServer, major_version
 from labctl.servers.programs import Package, Programs, find_programs, parse_version
+from labctl.servers.running import running_values
 from labctl.servers.spec import ServerSpec, existing_server_refusals, pinning_refusals
 from labctl.units import format_size
 from labctl.workloads.base import Measurement, Requirements, RunHooks, Workload
@@ -90,6 +91,10 @@ class PostgresWorkload(Workload[P]):
         """Return settings for labctl's own server. The recipe's settings override them."""
         return {}
 
+    def session_settings(self) -> dict[str, str]:
+        """Return the settings that the workload's sessions set for themselves, whatever the server's are."""
+        return {}
+
     @property
     def uses_tcp(self) -> bool:
         """Whether labctl's own server has to listen on TCP."""
@@ -123,7 +128,8 @@ class PostgresWorkload(Workload[P]):
         try:
             refusals += settings.refusals(server, facts)
             buffers_bytes = settings.size_setting(server, "shared_buffers", settings.default_buffers(facts))
-            dataset = cls._choose_dataset(params, facts, cls.scale_for(params, facts, buffers_bytes))
+            scale = cls.scale_for(params, facts, buffers_bytes)
+            dataset = cls._choose_dataset(params, facts, scale)
             disk_bytes = estimates.disk_bytes(params, server, dataset)
         except ValueError as error:
             return Requirements(params.warmup + params.duration, refusals=(*refusals, str(error)))
@@ -131,10 +137,11 @@ class PostgresWorkload(Workload[P]):
             seconds=estimates.run_seconds(params, dataset, facts),
             setup_seconds=dataset.load_s + 2,
             disk_bytes=0 if server.address else disk_bytes,
-            dataset=f"postgresql {dataset.name}",
+            dataset=f"postgresql {_data_format(server)} {dataset.name}",
             host_wide="drops the page cache before each run" if params.drop_caches else None,
             refusals=tuple(refusals),
             warnings=tuple(warnings),
+            sizing={"scale": scale},
         )
 
     async def prepare(self) -> None:
@@ -159,6 +166,7 @@ class PostgresWorkload(Workload[P]):
         """Reset the data, start and warm the server, call `measure`, and stop the server."""
         reset_warnings = await self._reset()
         async with self._warm_server(hooks) as server:
+            server_values = await self._server_values(server) if self.context.varies_server else {}
             measurement = await self.measure(server, hooks)
             # This fails if the server crashed during the run, because a crash ends every connection.
             await server.connection.execute("SELECT 1")
@@ -176,6 +184,7 @@ class PostgresWorkload(Workload[P]):
             warnings=(*measurement.warnings, *reset_warnings, *identity.backend_warnings(server.backend)),
             derived={**derived, **measurement.derived},
             identity={**server.identity, **measurement.identity},
+            server_values=server_values,
         )
 
     def package(self, *programs: str) -> Package:
@@ -193,6 +202,13 @@ class PostgresWorkload(Workload[P]):
         """Return the case's data set. Cases that change data get a copy, so that the others find theirs as loaded."""
         dataset = cls.dataset_for(params, facts, scale)
         return replace(dataset, name=f"{dataset.name}_changing") if params.changes_data else dataset
+
+    async def _server_values(self, server: WarmServer) -> dict[str, str]:
+        """Return the running server's values, as the workload's sessions have them."""
+        async with server.endpoint.connect(self.dataset.database, self.session_settings()) as connection:
+            version = await connection.fetchval("SHOW server_version")
+            in_effect = await identity.settings_in_effect(connection, self.context.varied_settings)
+        return await running_values(self.context.host, server.pid, version.split()[0], in_effect)
 
     async def _use_existing_server(self) -> None:
         self.server = existing.ExistingServer(self.context, self.params.timeout)
@@ -225,7 +241,7 @@ class PostgresWorkload(Workload[P]):
         )
 
     def _choose_scale(self, buffers_bytes: int) -> None:
-        """Set the scale and the data set. A resumed experiment gets the scale that it began with."""
+        """Set the scale and the data set. All profiles, and a resumed experiment, get the baseline's first scale."""
         saved_state, key = self.context.saved_state, f"postgres scale {self.case}"
         if key not in saved_state:
             try:
@@ -298,6 +314,13 @@ class PostgresWorkload(Workload[P]):
                     endpoint, self._buffers_bytes, backend.memory_bytes
                 )
             yield WarmServer(endpoint, connection, backend, server_identity, dataset.fits(self._buffers_bytes))
+
+
+def _data_format(server: ServerSpec) -> str:
+    """Return a text that is equal for servers which are known to share their data: those of one major version."""
+    if server.version:
+        return major_version(parse_version(server.version))
+    return server.programs or "default"
 
 
 def connection_settings(clients: int) -> dict[str, str]:

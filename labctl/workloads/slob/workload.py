@@ -61,6 +61,10 @@ class SlobWorkload(PostgresWorkload[SlobParams]):
         """Allow enough connections for the clients."""
         return connection_settings(self.clients)
 
+    def session_settings(self) -> dict[str, str]:
+        """Force a plain index scan."""
+        return sql.SESSION_SETTINGS
+
     async def load(self, endpoint: Endpoint, progress: Callable[[float], None]) -> None:
         """Create the loop's procedure and each client's table."""
         deadline_s = self.dataset.deadline_s(self.params.timeout)
@@ -121,7 +125,7 @@ class SlobWorkload(PostgresWorkload[SlobParams]):
         seeds = random.Random(self.context.seed)
         clients = []
         for number in range(self.clients):
-            settings = {**sql.SESSION_SETTINGS, "search_path": sql.client_schema(number)}
+            settings = {**self.session_settings(), "search_path": sql.client_schema(number)}
             connection = await stack.enter_async_context(endpoint.connect(self.dataset.database, settings))
             await connection.execute(f"SELECT setseed({seeds.random():.6f})")
             clients.append(SlobClient(connection))

@@ -51,6 +51,8 @@ def _as_list(value: object) -> object:
 class TpchParams(PostgresParams):
     """The keys of a `tpch` workload."""
 
+    fixed_keys = ("scale", "queries", "query_dir")
+
     scale: float = Field(1, ge=0.01, le=10_000)
     queries: Annotated[tuple[_QueryNumber, ...], BeforeValidator(_as_list)] = ()
     """The standard queries to run. Empty means all."""

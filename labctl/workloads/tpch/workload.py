@@ -59,6 +59,15 @@ class TpchWorkload(PostgresWorkload[TpchParams]):
         workers = max(8, self.params.workers)
         return {"work_mem": "64MB", "max_worker_processes": str(workers + 1), "max_parallel_workers": str(workers)}
 
+    def session_settings(self) -> dict[str, str]:
+        """Fix what would otherwise vary between builds and passes, and forbid writes."""
+        return {
+            "jit": "off",
+            "max_parallel_workers_per_gather": str(self.params.workers),
+            "default_transaction_read_only": "on",
+            "synchronize_seqscans": "off",
+        }
+
     async def find_tools(self) -> None:
         """Check for tpchgen-cli, and get the texts of the case's queries."""
         params = self.params
@@ -79,13 +88,7 @@ class TpchWorkload(PostgresWorkload[TpchParams]):
     async def measure(self, server: WarmServer, hooks: RunHooks) -> Measurement:
         """Record the plans, then run passes over the queries for the warm-up and the measured time."""
         params = self.params
-        session_settings = {
-            "jit": "off",
-            "max_parallel_workers_per_gather": str(params.workers),
-            "default_transaction_read_only": "on",
-            "synchronize_seqscans": "off",
-        }
-        async with server.endpoint.connect(self.dataset.database, session_settings) as connection:
+        async with server.endpoint.connect(self.dataset.database, self.session_settings()) as connection:
             await connection.execute(f"SET statement_timeout = {params.timeout * 1000:.0f}")
             runner = QueryRunner(connection, self._queries, params.timeout, hooks.sample)
             sampling = asyncio.create_task(runner.sample_each_second())

@@ -35,10 +35,11 @@ def _progress_reporter(event: str) -> Callable[[float], None]:
     return report_share
 
 
-def _read_settings(client: Client) -> "dict[str, str]":
-    """Return the server's values of `_SETTINGS`, or none if the user may not read them."""
+def _read_settings(client: Client, more_names: str) -> "dict[str, str]":
+    """Return the server's values of `_SETTINGS` and `more_names`, or none if the user may not read them."""
+    names = [*_SETTINGS, *filter(None, more_names.encode().split(b","))]
     try:
-        pairs = [client.call(b"CONFIG", b"GET", name) for name in _SETTINGS]
+        pairs = [client.call(b"CONFIG", b"GET", name) for name in names]
     except ErrorReply:
         return {}
     return {pair[0].decode(): pair[1].decode(errors="replace") for pair in pairs if pair}
@@ -51,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--hold", action="store_true", help="after loading, wait for SIGTERM and remove the keys")
     parser.add_argument("--wait", type=float, default=0, help="seconds that the server may take to start listening")
     parser.add_argument("--address", required=True, help="a socket's path, or name:port")
+    parser.add_argument("--settings", default="", help="further settings to report, separated by commas")
     parser.add_argument("--user", default="")
     parser.add_argument("--password-file")
     parser.add_argument("--timeout", type=float, default=10, help="seconds that the server may stay silent")
@@ -91,7 +93,8 @@ def _load(options: argparse.Namespace, target: Target) -> None:
         if options.action == "load":
             keys.load(client, options.keys, options.value_size, _progress_reporter("loading"))
         info = client.info()
-        report("server", info={name: info[name] for name in _INFO if name in info}, settings=_read_settings(client))
+        settings = _read_settings(client, options.settings)
+        report("server", info={name: info[name] for name in _INFO if name in info}, settings=settings)
         while options.hold:
             signal.pause()
     finally:
