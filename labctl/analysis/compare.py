@@ -42,6 +42,11 @@ class ComparedValues:
 
 def counted_runs(runs: Iterable[Run]) -> list[Run]:
     """Return the runs that enter comparisons: the successful runs of each round's last attempt."""
+    return [run for run in last_attempts(runs) if run.status == "ok"]
+
+
+def last_attempts(runs: Iterable[Run]) -> list[Run]:
+    """Return the successful and the failed runs of each round's last attempt."""
     runs = list(runs)
     last_attempt: dict[tuple[str, int | None], int] = defaultdict(int)
     for run in runs:
@@ -49,7 +54,7 @@ def counted_runs(runs: Iterable[Run]) -> list[Run]:
     return [
         run
         for run in runs
-        if run.status == "ok" and (run.round is None or run.attempt == last_attempt[run.host, run.round])
+        if run.status != "superseded" and (run.round is None or run.attempt == last_attempt[run.host, run.round])
     ]
 
 
@@ -58,12 +63,14 @@ def compare(
     baseline: str,
     *,
     margin: float = DEFAULT_MARGIN,
+    risk: float = stats.ALPHA,
     order: Sequence[str] = (),
     headline_only: bool = False,
 ) -> list[Comparison]:
     """Compare each profile with the baseline, for each host, case and metric.
 
-    Within a case the headline metric comes first, and the profiles come as in `order`.
+    Within a case the headline metric comes first, and the profiles come as in `order`. This is the arithmetic alone:
+    `HostSummary` adds whether each comparison counts.
     """
     cases: dict[tuple[str, str], dict[str, list[Run]]] = defaultdict(lambda: {name: [] for name in order})
     for run in counted_runs(runs):
@@ -79,7 +86,7 @@ def compare(
             metrics += [name for run in baseline_runs for name in run.metrics]
         for metric in dict.fromkeys(metrics):
             for profile_runs in others:
-                alpha = stats.ALPHA / len(others)
+                alpha = risk / len(others)
                 if comparison := compare_sides(baseline_runs, profile_runs, metric, alpha=alpha, margin=margin):
                     comparisons.append(comparison)
     return comparisons
@@ -121,6 +128,9 @@ def compare_sides(
     else:
         baseline_value, value = stats.mean(values.baseline), stats.mean(values.profile)
         verdict = _verdict(values.gain(better).interval(alpha), (0, 0))
+        if headline and better == "higher" and min(*values.baseline, *values.profile) == 0 and baseline_value:
+            relative, low, high = _ratio_with_zeros(values, alpha)
+            verdict = verdict if value else "slower"
 
     removes_protection = run_removes_protections(profile_run, baseline_run)
     cost_low, cost_high = cost_interval(low, high, removes_protection)
@@ -151,6 +161,7 @@ def compare_sides(
         difference_low=difference_low,
         difference_high=difference_high,
         rounds_needed=rounds_needed,
+        risk=alpha,
     )
 
 
@@ -199,6 +210,17 @@ def round_noise(runs: Iterable[Run], baseline: str) -> dict[str, float]:
         if variances:
             noise[case] = math.sqrt(stats.mean(variances))
     return noise
+
+
+def _ratio_with_zeros(values: ComparedValues, alpha: float) -> tuple[float, float | None, float | None]:
+    """Return relative performance and its interval from the plain means, since a zero has no logarithm."""
+    baseline, relative = stats.mean(values.baseline), stats.mean(values.profile) / stats.mean(values.baseline)
+    if not relative:
+        return 0.0, 0.0, 0.0
+    interval = values.change().interval(alpha)
+    if not interval:
+        return relative, None, None
+    return relative, max(0.0, 1 + interval[0] / baseline), 1 + interval[1] / baseline
 
 
 def _verdict(interval: tuple[float, float] | None, negligible: tuple[float, float]) -> Verdict:

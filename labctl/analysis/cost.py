@@ -12,7 +12,7 @@ def cost_of(relative: float | None, removes_protection: bool) -> float | None:
     `relative` is the profile's performance against the baseline. If the profile removes protections, the baseline is
     the protected side: a profile that runs at 125% means a cost of 20%.
     """
-    if relative is None:
+    if relative is None or (removes_protection and not relative):
         return None
     return 1 - 1 / relative if removes_protection else 1 - relative
 
@@ -33,19 +33,34 @@ def with_cost_side(comparison: Comparison, removes_protection: bool) -> Comparis
 
 def extra_capacity(cost: float) -> float:
     """Return how much more capacity the same load needs: 0.25 for a cost of 0.2."""
-    return 1 / max(1e-9, 1 - cost) - 1
+    return 1 / max(1e-15, 1 - cost) - 1
+
+
+def has_cost_verdict(comparison: Comparison) -> bool:
+    """Return True if the verdict is that the protected side does worse."""
+    return comparison.verdict == ("faster" if comparison.removes_protection else "slower")
 
 
 def has_significant_cost(comparison: Comparison) -> bool:
-    """Return True if the cost is above zero and stands out from the noise."""
-    return comparison.verdict in ("slower", "faster") and not comparison.same_state and (comparison.cost or 0) > 0
+    """Return True if the cost is above zero and stands out from the noise, also among the other cases."""
+    is_noise = comparison.same_state or comparison.reason == "chance"
+    return has_cost_verdict(comparison) and not is_noise and (comparison.cost or 0) > 0
 
 
-def cost_rank(comparison: Comparison) -> tuple[bool, float]:
-    """Return a sort key by cost, in which any significant cost ranks above any that may be noise."""
-    return has_significant_cost(comparison), comparison.cost or 0
+def cost_rank(comparison: Comparison) -> tuple[bool, bool, bool, bool, float]:
+    """Return a sort key that puts the worst result last.
+
+    A zero is the worst. Then come a significant cost, a comparison that does not count, and one that is still open.
+    """
+    return (
+        comparison.reason == "zero",
+        has_significant_cost(comparison),
+        comparison.reason not in (None, "chance"),
+        comparison.verdict == "inconclusive" or comparison.reason == "chance",
+        comparison.cost or 0,
+    )
 
 
 def highest_cost(comparisons: Iterable[Comparison]) -> Comparison | None:
-    """Return the comparison with the highest significant cost or, if none is significant, the highest cost."""
+    """Return the worst result by `cost_rank`, which a summary of several must show."""
     return max(comparisons, key=cost_rank, default=None)

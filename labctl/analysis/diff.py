@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from labctl.analysis import compare, stats
+from labctl.analysis import compare, evidence, stats
 from labctl.analysis.cost import with_cost_side
 from labctl.analysis.summary import HostSummary, Summary
 from labctl.analysis.wording import join_names
@@ -114,7 +114,8 @@ def _performance(before: HostSummary, after: HostSummary) -> Iterator[Comparison
                 interleaved=False,
             )
             if comparison:
-                yield comparison
+                earlier, later = before.attempted[case][profile], after.attempted[case][profile]
+                yield evidence.judge(comparison, evidence.Sides(earlier, later))
 
 
 def _cost_changes(before: HostSummary, after: HostSummary) -> Iterator[CostChange]:
@@ -122,6 +123,8 @@ def _cost_changes(before: HostSummary, after: HostSummary) -> Iterator[CostChang
     for earlier in before.headlines:
         later = after.comparison(earlier.case, earlier.profile)
         if not later or earlier.cost is None or later.cost is None:
+            continue
+        if "zero" in (earlier.reason, later.reason):
             continue
         if (earlier.metric, earlier.baseline) == (later.metric, later.baseline):
             pairs.append((earlier, later))
@@ -132,7 +135,10 @@ def _cost_changes(before: HostSummary, after: HostSummary) -> Iterator[CostChang
         earlier, later = with_cost_side(earlier, removes), with_cost_side(later, removes)
         change = _cost_estimate(after, later) - _cost_estimate(before, earlier)
         low, high = change.interval(stats.ALPHA / profiles_in_case[earlier.case]) or (None, None)
-        yield CostChange(earlier, later, change.mean, low, high, _cost_verdict(low, high, after.experiment.margin))
+        # A profile that changes nothing in just one experiment, as after a kernel update, did change its cost.
+        counts = not {earlier.reason, later.reason} & {"missed_rate", "lost_runs"}
+        verdict = _cost_verdict(low, high, after.experiment.margin) if counts else "inconclusive"
+        yield CostChange(earlier, later, change.mean, low, high, verdict)
 
 
 def _cost_estimate(host: HostSummary, comparison: Comparison) -> stats.Estimate:

@@ -34,18 +34,18 @@ def single_profiles(host: HostSummary) -> list[str]:
 
 
 def sum_of_single_costs(host: HostSummary, case: str, singles: Sequence[str]) -> CostSum | None:
-    """Add up the single costs of a case. Return None if one of them, or that of all together, is missing.
+    """Add up the single costs of a case. Return None if one of them, or that of all together, is unusable.
 
     Each cost is a share of the baseline's time for one operation, so independent costs add up.
     """
     costs = {}
     for name in (ALL_OFF, *singles):
         comparison = host.comparison(case, name)
-        if not comparison or not comparison.relative:
+        if not comparison or not comparison.relative or comparison.reason in ("zero", "missed_rate"):
             return None
         costs[name] = _saving(comparison.relative)
     gaps = _gaps_by_round(host, case, singles)
-    interval = stats.estimate(gaps).interval(stats.ALPHA) if gaps else None
+    interval = stats.estimate(gaps).interval(host.record.risk) if gaps else None
     return CostSum(case, sum(costs[name] for name in singles), costs[ALL_OFF], interval)
 
 

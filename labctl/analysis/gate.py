@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from labctl.analysis import exposure
-from labctl.analysis.cost import with_cost_side
+from labctl.analysis import evidence, exposure
+from labctl.analysis.cautions import dropped_toggles
+from labctl.analysis.cost import has_cost_verdict, highest_cost, with_cost_side
 from labctl.analysis.summary import HostSummary, Summary
-from labctl.analysis.wording import join_names
 from labctl.errors import Exit
 from labctl.model.results import Comparison
 
-_SHARE_OF_ROUNDS_NEEDED = 3 / 4
-"""A comparison needs more than this share of the rounds: the runs that failed may be those that the profile hurt."""
 _MAX_REASONS = 3
 
 
@@ -27,15 +25,12 @@ class GateResult:
 def check_max_cost(summary: Summary, max_cost: float) -> GateResult:
     """Judge every headline cost against `max_cost`, a fraction.
 
-    The gate passes only if each cost was measured as the recipe asked, and its whole interval is within the limit.
+    The gate passes only if each comparison counts, was measured as the recipe asked, and is wholly within the limit.
     """
     limit = f"{max_cost * 100:g}%"
-    for host in summary.hosts:
-        for comparison in host.headlines:
-            above = comparison.cost_low is not None and comparison.cost_low > max_cost
-            if above and not _toggles_changed_nothing(host, comparison):
-                reason = f"a headline cost is surely above {limit}: {_name(host, comparison)}."
-                return GateResult(Exit.TOO_COSTLY, reason)
+    if worst := highest_cost(_surely_above(summary, max_cost)):
+        why = f", where {worst.explanation}" if worst.reason == "zero" else ""
+        return GateResult(Exit.TOO_COSTLY, f"a headline cost is surely above {limit}: {_name(worst)}{why}.")
 
     reasons = [reason for host in summary.hosts for reason in _reasons_not_to_pass(host, max_cost)]
     if not summary.headlines:
@@ -47,39 +42,50 @@ def check_max_cost(summary: Summary, max_cost: float) -> GateResult:
     return GateResult(Exit.DONE, f"every headline cost is within {limit}.")
 
 
+def _surely_above(summary: Summary, max_cost: float) -> list[Comparison]:
+    """Return the comparisons whose cost is above the limit by more than chance explains among all the cases."""
+    with_zeros, p_values = [], {}
+    for host in summary.hosts:
+        for comparison in host.headlines:
+            is_above = comparison.cost_low is not None and comparison.cost_low > max_cost
+            if comparison.reason == "zero":
+                if _one_side_did_no_work(comparison) or (is_above and has_cost_verdict(comparison)):
+                    with_zeros.append(comparison)
+            elif is_above and comparison.verdict != "inconclusive":
+                p_values[comparison] = host.p_value(comparison, max_cost)
+    holding = evidence.beyond_chance(p_values, summary.tested_cases)
+    return with_zeros + [comparison for comparison in p_values if comparison in holding]
+
+
+def _one_side_did_no_work(comparison: Comparison) -> bool:
+    """Return True if the profile, or a baseline that is the protected side, gave zero in every round."""
+    if comparison.relative == 0:
+        return True
+    return comparison.baseline_value == 0 and comparison.removes_protection and has_cost_verdict(comparison)
+
+
 def _reasons_not_to_pass(host: HostSummary, max_cost: float) -> Iterator[str]:
     """Yield each reason why this host's results don't show that its costs are within the limit."""
+    for comparison in host.headlines:
+        if comparison.reason not in (None, "chance"):
+            yield f"{_name(comparison)} does not count, because {comparison.explanation}"
     for profile in host.profiles:
-        planned = host.planned_toggles(profile)
-        dropped = [f"{toggle['name']}={toggle['value']}" for toggle in planned if toggle["outcome"] == "unsupported"]
-        if dropped:
-            yield f"{profile} ran without {join_names(dropped)}, which {host.name} does not support"
+        yield from dropped_toggles(host, profile)
 
-    case_count = len(host.experiment.recipe.get("cases", host.cases))
+    case_count = len(host.experiment.recipe.get("cases", host.attempted))
     if len(host.headlines) != case_count * (len(host.record.profiles) - 1):
         yield f"a comparison is missing on {host.name}"
 
     for comparison in host.headlines:
-        name = _name(host, comparison)
-        if _toggles_changed_nothing(host, comparison):
-            yield f"the toggles of {comparison.profile} changed nothing on {host.name}"
-        elif comparison.rounds <= (host.experiment.rounds or 0) * _SHARE_OF_ROUNDS_NEEDED:
-            yield f"{name} has only {comparison.rounds} of {host.experiment.rounds} rounds"
-        elif comparison.cost_high is None:
+        name = _name(comparison)
+        if comparison.reason not in (None, "chance"):
+            continue
+        if comparison.cost_high is None:
             yield f"the cost of {name} has no interval"
         elif comparison.cost_high > max_cost:
             yield f"the cost of {name} may be higher"
         elif _has_mixed_changes(host, comparison) and not _is_within_from_other_side(comparison, max_cost):
             yield f"{name} removes protections and makes other changes too, and the effects can't be separated"
-
-
-def _toggles_changed_nothing(host: HostSummary, comparison: Comparison) -> bool:
-    """Return True if the two sides asked for different toggles and came to the same state.
-
-    Two sides with the same toggles are a deliberate measurement of noise, and are judged like any other.
-    """
-    toggles = {profile.name: profile.toggles for profile in host.record.profiles}
-    return comparison.same_state and toggles.get(comparison.profile) != toggles.get(comparison.baseline)
 
 
 def _has_mixed_changes(host: HostSummary, comparison: Comparison) -> bool:
@@ -96,5 +102,5 @@ def _is_within_from_other_side(comparison: Comparison, max_cost: float) -> bool:
     return cost_high is not None and cost_high <= max_cost
 
 
-def _name(host: HostSummary, comparison: Comparison) -> str:
-    return f"{comparison.profile} in {comparison.case} on {host.name}"
+def _name(comparison: Comparison) -> str:
+    return f"{comparison.profile} in {comparison.case} on {comparison.host}"

@@ -16,11 +16,11 @@ _MANY_CASES = 3
 def notes(summary: Summary) -> list[str]:
     """Return the notes of all hosts and, where there are many cases, the number of false verdicts to expect."""
     lines = merge_by_host({host.name: _host_notes(host) for host in summary.hosts})
-    cases = len({(comparison.host, comparison.case) for comparison in summary.headlines if comparison.low is not None})
-    if cases >= _MANY_CASES:
+    if summary.tested_cases >= _MANY_CASES:
         lines.append(
-            f"Each of the {cases} cases is tested separately, with a {stats.ALPHA:.0%} risk of a false verdict: "
-            f"if nothing differed, expect about {cases * stats.ALPHA:.2g} false verdicts among them."
+            f"Each of the {summary.tested_cases} cases has an interval and a verdict of its own, so if nothing "
+            f"differed, expect about {summary.tested_cases * stats.ALPHA:.2g} false verdicts among them. "
+            "The answer claims only what holds over all the cases together."
         )
     return lines
 

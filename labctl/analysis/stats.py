@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-ALPHA = 0.05
-"""The accepted risk of a false verdict in one case."""
+from labctl.model.experiment import DEFAULT_RISK
+
+ALPHA = DEFAULT_RISK
 FEWEST_ROUNDS = 3
 """An interval needs this many values."""
 MOST_ROUNDS = 1000
@@ -30,6 +31,13 @@ class Estimate:
             return None
         half = t_quantile(1 - alpha / 2, self.freedom) * self.error
         return self.mean - half, self.mean + half
+
+    def p_value(self, against: float = 0) -> float:
+        """Return the smallest `alpha` at which the interval excludes a value."""
+        if not self.error:
+            return float(self.error is None or self.mean == against)
+        t = (self.mean - against) / self.error
+        return _incomplete_beta(self.freedom / (self.freedom + t * t), self.freedom / 2, 0.5)
 
     def __neg__(self) -> "Estimate":
         return Estimate(-self.mean, self.error, self.freedom)

@@ -1,16 +1,17 @@
 """The summary of an experiment: its runs grouped by host, case and profile, and their comparisons.
 
-Each part is computed when it is first read, so a caller that needs only headlines, or one host, pays only for that.
+Each part is computed when it is first read, so a caller that needs only headlines pays only for those.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
-from labctl.analysis import compare, stats, status
+from labctl.analysis import compare, evidence, stats, status
 from labctl.analysis.exposure import Exposure, exposure
 from labctl.errors import InputError
 from labctl.model.experiment import Experiment, HostRecord
@@ -27,6 +28,8 @@ class HostSummary:
     record: HostRecord
     baseline: str
     runs: Sequence[Run]
+    summary: "Summary" = field(repr=False, compare=False)
+    """The whole experiment, whose other cases and hosts decide what chance can explain."""
 
     @property
     def name(self) -> str:
@@ -65,12 +68,36 @@ class HostSummary:
     @cached_property
     def comparisons(self) -> list[Comparison]:
         """The comparisons of every metric."""
-        return self._compare(headline_only=False)
+        return self.summary.mark_chance(self._compare(headline_only=False))
 
     @cached_property
     def headlines(self) -> list[Comparison]:
         """The comparisons of each case's headline metric."""
+        return self.summary.mark_chance(self.separate_headlines)
+
+    @cached_property
+    def separate_headlines(self) -> list[Comparison]:
+        """The headline comparisons, each judged as if it were the only case."""
         return self._compare(headline_only=True)
+
+    @cached_property
+    def attempted(self) -> Mapping[str, Mapping[str, Sequence[Run]]]:
+        """The successful and failed runs of each round's last attempt, by case and then by profile."""
+        cases: dict[str, dict[str, list[Run]]] = defaultdict(dict)
+        for run in compare.last_attempts(self.runs):
+            cases[run.case].setdefault(run.profile, []).append(run)
+        return dict(cases)
+
+    @cached_property
+    def without_result(self) -> list[tuple[str, str]]:
+        """Each case and profile that has no comparison because runs failed."""
+        return [
+            (case, profile)
+            for case, runs in self.attempted.items()
+            for profile in self.profiles[1:]
+            if not self.comparison(case, profile)
+            and any(run.status == "failed" for name in (profile, self.baseline) for run in runs.get(name, ()))
+        ]
 
     @cached_property
     def states(self) -> Mapping[str, HostState]:
@@ -120,6 +147,11 @@ class HostSummary:
         runs = self.counted[comparison.case]
         return compare.compared_values(runs[comparison.baseline], runs[comparison.profile], comparison.metric)
 
+    def p_value(self, comparison: Comparison, cost: float = 0) -> float:
+        """Return how likely noise alone would put a comparison's cost so far from `cost`. It must have no zero."""
+        gain = self.compared_values(comparison).logarithms().gain(comparison.better)
+        return (-gain if comparison.removes_protection else gain).p_value(math.log1p(-cost))
+
     def first_run(self, case: str) -> Run:
         """Return a case's first counted run, for what all its runs share: kind, headline and parameters."""
         return next(iter(self.counted[case].values()))[0]
@@ -139,10 +171,33 @@ class HostSummary:
         return next((entry for entry in self.record.plan.get("profiles", ()) if entry["name"] == profile), {})
 
     def _compare(self, *, headline_only: bool) -> list[Comparison]:
-        margin = self.experiment.margin
-        return compare.compare(
-            self.runs, self.baseline, margin=margin, order=self.profiles, headline_only=headline_only
+        comparisons = compare.compare(
+            self.runs,
+            self.baseline,
+            margin=self.experiment.margin,
+            risk=self.record.risk,
+            order=self.profiles,
+            headline_only=headline_only,
         )
+        return [evidence.judge(comparison, self._sides(comparison)) for comparison in comparisons]
+
+    def _sides(self, comparison: Comparison) -> evidence.Sides:
+        runs = self.attempted[comparison.case]
+        toggles = {profile.name: profile.toggles for profile in self.record.profiles}
+        return evidence.Sides(
+            runs[comparison.baseline],
+            runs[comparison.profile],
+            rounds=self._expected_rounds[comparison.case],
+            toggles_differ=toggles.get(comparison.profile) != toggles.get(comparison.baseline),
+        )
+
+    @cached_property
+    def _expected_rounds(self) -> Mapping[str, int]:
+        rounds = {run.round for run in self.runs if run.round is not None}
+        return {
+            case: evidence.expected_rounds(list(chain(*runs.values())), rounds, unfinished=self.provisional)
+            for case, runs in self.attempted.items()
+        }
 
     @cached_property
     def _headlines_by_case(self) -> Mapping[str, Mapping[str, Comparison]]:
@@ -179,9 +234,9 @@ class Summary:
         runs_by_host: dict[str, list[Run]] = defaultdict(list)
         for run in self.runs:
             runs_by_host[run.host].append(run)
-        experiment = self.experiment
         return [
-            HostSummary(experiment, record, self.baseline, runs_by_host[record.host]) for record in experiment.hosts
+            HostSummary(self.experiment, record, self.baseline, runs_by_host[record.host], self)
+            for record in self.experiment.hosts
         ]
 
     @cached_property
@@ -193,6 +248,30 @@ class Summary:
     def headlines(self) -> list[Comparison]:
         """The headline comparisons of every host."""
         return [comparison for host in self.hosts for comparison in host.headlines]
+
+    @cached_property
+    def tested_cases(self) -> int:
+        """The number of cases that have an interval, over all hosts."""
+        headlines = [comparison for host in self.hosts for comparison in host.separate_headlines]
+        return len({(comparison.host, comparison.case) for comparison in headlines if comparison.low is not None})
+
+    def mark_chance(self, comparisons: Sequence[Comparison]) -> list[Comparison]:
+        """Return the comparisons, with a mark on each headline verdict that chance can explain among all the cases."""
+        return [
+            evidence.as_chance(comparison, self.tested_cases) if comparison in self._by_chance else comparison
+            for comparison in comparisons
+        ]
+
+    @cached_property
+    def _by_chance(self) -> set[Comparison]:
+        p_values = {
+            comparison: host.p_value(comparison)
+            for host in self.hosts
+            for comparison in host.separate_headlines
+            if comparison.verdict in ("slower", "faster") and comparison.reason != "zero"
+        }
+        left_out = p_values.keys() - evidence.beyond_chance(p_values, self.tested_cases)
+        return {comparison for comparison in left_out if not comparison.reason}
 
     def host(self, name: str) -> HostSummary:
         """Return the part of one of the experiment's hosts."""

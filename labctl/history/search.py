@@ -1,5 +1,6 @@
 """Finding experiments in the history, and reading enough of their runs for a listing."""
 
+import json
 import re
 import time
 from collections.abc import Iterable
@@ -55,13 +56,16 @@ def headline_runs(history: History, experiment: int) -> list[Run]:
     """Return runs with only the fields that headline comparisons need. This is much faster than `History.runs`."""
     states = history.states(experiment)
     query = """
-        SELECT host, "case", profile, round, attempt, status, headline, state, value, better
+        SELECT host, "case", profile, round, attempt, status, headline, warnings, state, value, better
         FROM runs LEFT JOIN metrics ON run = id AND metric = headline WHERE experiment = ? ORDER BY id"""
     runs = []
     for batch in history.db.stream(query, experiment):
-        for host, case, profile, round, attempt, status, headline, state, value, better in batch:
+        for host, case, profile, round, attempt, status, headline, warnings, state, value, better in batch:
             metrics = {headline: Metric(value, better)} if better else {}
-            runs.append(Run(host, case, profile, round, attempt, status, metrics, headline, state=states.get(state)))
+            texts = () if warnings == "[]" else tuple(json.loads(warnings))
+            runs.append(
+                Run(host, case, profile, round, attempt, status, metrics, headline, texts, state=states.get(state))
+            )
     return runs
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from labctl.history.database import Row
-from labctl.model.experiment import Experiment, HostRecord, LogLine
+from labctl.model.experiment import DEFAULT_RISK, Experiment, HostRecord, LogLine
 from labctl.model.results import CORE_SHARES, CoreSample, HostState, Metric, Profile, Run, Sample
 from labctl.text import escape_surrogates
 
@@ -77,7 +77,7 @@ def host_to_row(experiment: int, record: HostRecord) -> dict[str, Any]:
 
 
 def host_from_row(row: Row) -> HostRecord:
-    """Read a row of `hosts`. The columns `facts`, `plan` and `survey` may be missing."""
+    """Read a row of `hosts`, with its host value `risk`. The columns `facts`, `plan` and `survey` may be missing."""
     return HostRecord(
         host=row["host"],
         status=row["status"],
@@ -89,6 +89,7 @@ def host_from_row(row: Row) -> HostRecord:
         facts=_optional_json(row, "facts"),
         plan=_optional_json(row, "plan"),
         survey=_optional_json(row, "survey"),
+        risk=json.loads(row["risk"]) if row["risk"] else DEFAULT_RISK,
     )
 
 

@@ -20,6 +20,8 @@ from labctl.text import escape_surrogates
 _LISTED_EXPERIMENT_COLUMNS = """id, name, description, imported, seed, rounds, margin, baseline, command, ssh_config,
     version, warnings, note, started"""
 _LISTED_HOST_COLUMNS = "host, status, restored, error, ended, profiles, warnings"
+_HOST_RISK = """(SELECT value FROM host_values v
+    WHERE v.experiment = hosts.experiment AND v.host = hosts.host AND name = 'risk') AS risk"""
 
 _NO_LIMIT = -1
 _MAX_ID_DIGITS = 18  # more would overflow SQLite's integers
@@ -205,7 +207,9 @@ class History:
 
     def _stored_hosts(self, experiment: int, brief: bool) -> list[HostRecord]:
         columns = _LISTED_HOST_COLUMNS if brief else "*"
-        rows = self.db.rows(f"SELECT {columns} FROM hosts WHERE experiment = ? ORDER BY rowid", experiment)
+        rows = self.db.rows(
+            f"SELECT {columns}, {_HOST_RISK} FROM hosts WHERE experiment = ? ORDER BY rowid", experiment
+        )
         return [serialise.host_from_row(row) for row in rows]
 
 

@@ -10,7 +10,7 @@ from importlib import metadata
 from labctl.history.database import Database
 from labctl.history.serialise import experiment_to_row, host_to_row, json_text, pack_cores, run_to_row
 from labctl.history.store import History
-from labctl.model.experiment import Experiment, LogKind, Progress
+from labctl.model.experiment import DEFAULT_RISK, Experiment, HostRecord, LogKind, Progress
 from labctl.model.facts import Facts
 from labctl.model.results import CoreSample, HostState, Run, Sample, Status
 from labctl.text import escape_surrogates
@@ -27,6 +27,7 @@ def add_experiment(history: History, experiment: Experiment) -> int:
         id = history.db.insert("experiments", experiment_to_row(experiment))
         for record in experiment.hosts:
             history.db.insert("hosts", host_to_row(id, record))
+            _store_risk(history, id, record)
     return id
 
 
@@ -40,6 +41,12 @@ def update_experiment(history: History, experiment: Experiment) -> None:
                 history.db.update("hosts", rowid, row)
             else:
                 history.db.insert("hosts", row)
+            _store_risk(history, experiment.id, record)
+
+
+def _store_risk(history: History, experiment: int, record: HostRecord) -> None:
+    if record.risk != DEFAULT_RISK:
+        Recorder(history, experiment, record.host).set_value("risk", record.risk)
 
 
 def _host_rowid(db: Database, experiment: int, host: str) -> int:
@@ -186,7 +193,7 @@ class Recorder:
         """Store a JSON value that changes while the experiment runs. `History.host_values` reads it.
 
         The names are a released format: `progress`, `facts` (as last read), `owner` (of the host's lock), `rounds`
-        (how many are done) and `kept` (what workloads save for a resume).
+        (how many are done), `kept` (what workloads save for a resume) and `risk` (if it is not the default).
         """
         query = "REPLACE INTO host_values (experiment, host, name, value) VALUES (?, ?, ?, ?)"
         self._db.execute(query, self._experiment, self._host, name, json_text(value))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from labctl.model.experiment import DEFAULT_RISK
 from labctl.model.results import Better, Run, Sample, Status
 
 DecimalSign = Literal["point", "comma"]
@@ -45,6 +46,9 @@ class ImportedRun:
     facts: dict[str, Any] = field(default_factory=dict)
     samples: tuple[Sample, ...] = ()
     output: str = ""
+    requested_toggles: dict[str, str] = field(default_factory=dict)
+    """The profile's toggles, with those that the host did not support."""
+    risk: float = DEFAULT_RISK
 
 
 @dataclass(frozen=True)

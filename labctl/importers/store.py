@@ -133,9 +133,11 @@ def _host_records(runs: Sequence[ImportedRun], existing: Iterable[HostRecord]) -
     records = {record.host: record for record in existing}
     for imported in runs:
         run = imported.run
-        record = records.get(run.host) or HostRecord(run.host, (), imported.host_status, facts=imported.facts)
+        record = records.get(run.host) or HostRecord(
+            run.host, (), imported.host_status, facts=imported.facts, risk=imported.risk
+        )
         if all(profile.name != run.profile for profile in record.profiles):
-            toggles = run.state.toggles if run.state else {}
+            toggles = imported.requested_toggles or (run.state.toggles if run.state else {})
             record = replace(record, profiles=(*record.profiles, Profile(run.profile, toggles)))
         records[run.host] = record
     return tuple(records.values())

@@ -9,6 +9,10 @@ from labctl.model.results import Profile, Status
 DEFAULT_MARGIN = 0.02
 """A difference below this share is negligible, unless the recipe sets another margin."""
 
+DEFAULT_RISK = 0.05
+"""The accepted risk of a false verdict in one case, where the number of rounds was fixed beforehand."""
+LOWEST_RISK = 1e-6
+
 _WORST_FIRST: tuple[Status, ...] = ("running", "failed", "interrupted", "stopped", "done")
 
 
@@ -82,6 +86,8 @@ class HostRecord:
     """The host's entry in `labctl plan --json`."""
     survey: Mapping[str, Any] = field(default_factory=dict)
     """What the preflight checks found, for `Preflight.from_json`."""
+    risk: float = DEFAULT_RISK
+    """The risk that this host's intervals are given. It is lower where the results were looked at more than once."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from labctl.csv_cells import join_pairs
 
 Better = Literal["higher", "lower"]
 Verdict = Literal["slower", "faster", "negligible", "inconclusive"]
+Reason = Literal["zero", "missed_rate", "lost_runs", "nothing_switched", "chance"]
 RunStatus = Literal["ok", "failed", "superseded"]
 Status = Literal["running", "done", "stopped", "failed", "interrupted"]
 
@@ -217,3 +218,9 @@ class Comparison:
     difference_high: float | None
     rounds_needed: int | None
     """About how many rounds would settle an inconclusive verdict."""
+    risk: float
+    """The risk that the interval misses the truth: the host's risk, shared among the case's profiles."""
+    reason: Reason | None = None
+    """Why the comparison does not count, or None if it does. `analysis.evidence` decides."""
+    explanation: str = ""
+    """The reason in words, such as `9 of 12 runs of no-pti failed`."""

@@ -40,6 +40,11 @@ _COLUMNS: Mapping[Level, Sequence[str]] = {
         *("user_percent", "system_percent", "irq_percent", "iowait_percent", "steal_percent"),
     ),
 }
+_ADDED_COLUMNS: Mapping[Level, Sequence[str]] = {
+    "runs": ("requested_toggles", "risk"),
+    "comparisons": ("counts", "reason", "explanation", "requested_toggles", "risk"),
+}
+"""These follow the columns of the parameters, so that no released column moves."""
 
 
 def export(history: History, ids: Sequence[int], level: Level, format: Format, file: TextIO) -> None:
@@ -54,6 +59,7 @@ def export(history: History, ids: Sequence[int], level: Level, format: Format, f
     else:
         parameters = sorted({name for id in ids for name in streams.parameter_names(history, id)})
         columns += [f"param_{name}" for name in parameters]
+        columns += _ADDED_COLUMNS[level]
         read_rows = _run_rows if level == "runs" else _comparison_rows
         groups = (RowGroup([row.get(column) for column in columns]) for id in ids for row in read_rows(history, id))
     write = write_csv if format == "csv" else write_json
@@ -147,6 +153,10 @@ def _context(experiment: Experiment, record: HostRecord, run: Run) -> dict[str, 
         "margin": experiment.margin,
         "kind": run.kind or None,
         **{key: record.facts.get(key) for key in _FACTS},
+        "requested_toggles": next(
+            (format_toggles(profile.toggles) for profile in record.profiles if profile.name == run.profile), None
+        ),
+        "risk": record.risk,
     }
     if run.state:
         cells.update(_state_cells(run.state))

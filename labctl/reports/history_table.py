@@ -7,6 +7,7 @@ from labctl.analysis import status, wording
 from labctl.analysis.cost import highest_cost
 from labctl.analysis.summary import Summary
 from labctl.reports.blocks import Cell, Row, Table
+from labctl.text import pluralise
 
 _MAX_HOSTS_NAMED = 3
 
@@ -26,11 +27,15 @@ def history_table(summaries: Sequence[Summary]) -> Table:
 
 
 def _result(summary: Summary) -> Cell:
-    """Return the experiment's highest cost, after a warning if it left a host changed."""
+    """Return the experiment's worst result, after a warning if it left a host changed."""
     experiment, headlines = summary.experiment, summary.headlines
     unrestored = status.unrestored_hosts(experiment)
     parts = ["NOT RESTORED"] if unrestored else []
+    if failed := sum(len(host.without_result) for host in summary.hosts):
+        parts.append(f"runs failed, so {pluralise(failed, 'comparison')} can't be made")
     if highest := highest_cost(headlines):
         among = f" (highest of {len(headlines)})" if len(headlines) > 1 else ""
+        if len(headlines) > 1 and highest.reason not in (None, "chance"):
+            among = f" in {highest.case} (worst of {len(headlines)})"
         parts.append(f"{highest.profile}: {wording.verdict_words(highest, experiment.margin)}{among}")
     return Cell("; ".join(parts), tone="danger" if unrestored else "plain")

@@ -79,6 +79,9 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "difference_low": comparison.difference_low,
         "difference_high": comparison.difference_high,
         "rounds_needed": comparison.rounds_needed,
+        "counts": comparison.reason is None,
+        "reason": comparison.reason,
+        "explanation": comparison.explanation or None,
     }
 
 
@@ -119,6 +122,7 @@ def _host_json(host: HostSummary) -> dict[str, Any]:
         **{key: record.facts.get(key) for key in _HOST_FACTS},
         "storage": record.plan.get("storage"),
         "profiles": [_profile_json(host, profile) for profile in profiles],
+        "risk": record.risk,
     }
 
 
@@ -168,6 +172,7 @@ def _performance_change_json(comparison: Comparison) -> dict[str, Any]:
         "verdict": comparison.verdict,
         "before": comparison.baseline_value,
         "after": comparison.value,
+        "reason": comparison.reason,
     }
 
 

@@ -33,7 +33,7 @@ def test_the_whole_interval_is_judged(limit, status, reason):
     [
         ({"as-is": BASE}, {}, "nothing was compared"),
         ({"as-is": BASE, "thp": SLOWER}, {"recipe": {"cases": [{}, {}]}}, "a comparison is missing on db1"),
-        ({"as-is": BASE[:4], "thp": SLOWER[:3]}, {"rounds": 4}, "has only 3 of 4 rounds"),
+        ({"as-is": BASE[:4], "thp": SLOWER[:3]}, {"rounds": 4}, "only 3 of 4 rounds have a value for both sides"),
         ({"as-is": BASE[:2], "thp": SLOWER[:2]}, {"rounds": 2}, "has no interval"),
     ],
 )
@@ -91,7 +91,7 @@ def test_toggles_that_changed_nothing_give_no_decision(values):
     measured = with_states(runs({"as-is": BASE, "no-pti": values}), {"no-pti": replace(AS_IS, toggles={"pti": "off"})})
     result = check_max_cost(summary_of(measured), 0.05)
     assert result.exit_status == Exit.UNDECIDED
-    assert "the toggles of no-pti changed nothing on db1" in result.reason
+    assert "no-pti in pgbench on db1 does not count, because its toggles changed nothing" in result.reason
 
 
 def test_a_deliberate_measurement_of_noise_can_pass():

@@ -33,9 +33,9 @@ def test_the_brief_report(history):
 Experiment 1: cost on db1 (done)
 ================================
 
-all-off: these mitigations cost 20%; the same load needs 25% more capacity. With
-95% confidence, the cost is 19.5% to 20.5%. It exposes mds, meltdown and
-spectre_v2.
+all-off: 1,005 → 1,256 tps, so these mitigations cost 20%; the same load needs
+25% more capacity. With 95% confidence, the cost is 19.5% to 20.5%. It exposes
+mds, meltdown and spectre_v2.
 
 pgbench: tps, higher is better
   profile  value  runs  relative         interval   verdict
@@ -53,12 +53,12 @@ Notes
 @pytest.mark.parametrize(
     ("profile", "values", "expected"),
     [
-        ("thp", SLOWER, "thp: costs 9.7%; the same load needs 11% more capacity"),
-        ("thp", scaled(1.1), "thp: gains 10%"),
-        ("thp", [1001, 1018, 991, 1008, 1004], "thp: negligible: any cost or gain is within 2%"),
-        ("thp", NOISY, "thp: inconclusive: costs at most 6.9%; about 65 rounds would settle it"),
-        ("all-off", NOISY, "inconclusive: these mitigations cost at most 5.4%"),
-        ("all-off", SLOWER, "is 9.7% slower, so these mitigations cost nothing here"),
+        ("thp", SLOWER, "thp: 1,005 → 908 tps, so it costs 9.7%; the same load needs 11% more capacity"),
+        ("thp", scaled(1.1), "so it gains 10%"),
+        ("thp", [1001, 1018, 991, 1008, 1004], "1,004 tps, negligible: any cost or gain is within 2%"),
+        ("thp", NOISY, "too noisy to tell (inconclusive): costs at most 6.9%"),
+        ("all-off", NOISY, "(inconclusive): these mitigations cost at most 5.4%"),
+        ("all-off", SLOWER, "is 9.7% slower, and these mitigations cost nothing here"),
         (
             "all-off",
             [1250, 1275],
@@ -66,17 +66,19 @@ Notes
         ),
         ("as-is#2", NOISY, "came to the same state as as-is, so this measured noise."),
         ("as-is#2", SLOWER, "so this measured noise and its verdict is due to chance"),
-        ("thp", [0, 930, 880, 925, 900], "tps differs by -278; a value of zero or less has no ratio"),
+        ("thp", [0, 930, 880, 925, 900], "thp: gave 0 in 1 of 5 runs (1,005 → 727 tps on average)"),
     ],
 )
 def test_each_verdict_in_words(history, profile, values, expected):
-    assert expected in report_as_one_line(history, store(history, runs({"as-is": BASE, profile: values})), brief=True)
+    assert expected in report_as_one_line(
+        history, store(history, runs({"as-is": BASE[: len(values)], profile: values})), brief=True
+    )
 
 
 def test_the_cost_is_the_same_from_either_side(history):
     id = store(history, runs({"as-is": BASE, "all-off": scaled(1.25)}))
     text = report_as_one_line(history, id, "all-off")
-    assert "as-is: costs 20%; the same load needs 25% more capacity" in text
+    assert "1,005 tps, so it costs 20%; the same load needs 25% more capacity" in text
     assert "It closes mds, meltdown and spectre_v2" in text
     with pytest.raises(InputError, match="did you mean 'all-off'"):
         load_summary(history, id, "alloff")
@@ -87,7 +89,7 @@ def test_a_latency_is_given_in_microseconds_and_labelled_valkey(history):
     text = report_as_one_line(
         history, store(history, runs(sides, case="kv", metric="latency_p50_us", better="lower", kind="kv"))
     )
-    assert "these mitigations cost 20%; latency_p50_us rises by 25%, or 16 µs" in text
+    assert "these mitigations cost 20%; median latency rises by 25%, or 16 µs" in text
     assert "kv (Valkey)" in text
 
 
@@ -98,7 +100,7 @@ def test_each_query_of_tpch_is_shown(history):
     sides = {"as-is": [1, 1, 1], "all-off": [0.8, 0.8, 0.8]}
     measured = runs(sides, case="tpch", metric="query_geomean_s", better="lower", kind="tpch", more=queries)
     text = report_as_one_line(history, store(history, measured), brief=True)
-    assert "tpch (derived from TPC-H) query as-is all-off q01_s 2 s 125.0%" in text
+    assert "tpch (derived from TPC-H) query as-is all-off q01 2 s 125.0%" in text
     assert "q22_s 0.5 s 100.0%" in text
 
 
@@ -192,7 +194,7 @@ def test_a_fleet_has_a_summary_and_every_section(history):
     assert "The largest cost is on db1, where the mitigations that all-off removes cost 21% in pgbench" in text
     assert "db2, all-off 7.3% (5.1 to 9.5%) 7.1% (6.2 to 8.1%)" in text
     assert "On db1 and db2, all-off exposes mds, meltdown and spectre_v2." in text
-    assert "these mitigations cost 7% to 21% in all 4 cases, most in pgbench clients=16" in text
+    assert "these mitigations cost 7% to 21% in all 4 cases" in text
     assert "pgbench: tps by clients clients as-is all-off no-pti no-mds 1 302 325 313 308 4 801" in text
     assert "latency_p50_us 80.3 µs -15.8 µs" in text
     assert "as-is 12.9% 67.1% 3.0% 0.0% 0.0% 17.0%" in text

@@ -1,59 +1,84 @@
 """One profile's verdicts in several cases, summed up in a few sentences."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from labctl.analysis import wording
-from labctl.analysis.cost import cost_rank
+from labctl.analysis.cost import cost_rank, has_significant_cost
 from labctl.analysis.wording import percent
-from labctl.model.results import Comparison
+from labctl.model.results import Comparison, Reason
 
 
 def describe_cases(comparisons: Sequence[Comparison], margin: float) -> str:
     """Return a sentence for each kind of verdict among the comparisons, to follow the profile's name and a colon."""
     first, total = comparisons[0], len(comparisons)
-    ratios = sorted(comparison.relative for comparison in comparisons if comparison.relative is not None)
-    runs_at = f"runs at {_range([wording.relative(ratio) for ratio in ratios] or ['-'])} of {first.baseline}"
     if first.same_state:
-        return f"came to the same state as {first.baseline}, so this measured noise. It {runs_at}."
-    if all(comparison.low is None for comparison in comparisons):
+        unswitched = f"inconclusive: {first.explanation}. It " if first.reason == "nothing_switched" else ""
+        noise = f"came to the same state as {first.baseline}, so this measured noise"
+        return f"{unswitched}{noise}. It {_runs_at(comparisons)}."
+    if all(comparison.low is None and not comparison.reason for comparison in comparisons):
+        runs_at = _runs_at(comparisons)
         return f"inconclusive. It {runs_at} in {total} cases, but there are too few rounds or runs for an interval."
 
     def with_verdict(*verdicts: str) -> list[Comparison]:
-        return [comparison for comparison in comparisons if comparison.verdict in verdicts]
+        return [comparison for comparison in comparisons if comparison.verdict in verdicts and not comparison.reason]
 
-    significant = sorted(with_verdict("slower", "faster"), key=cost_rank)
-    sentences = []
-    if costs := [comparison for comparison in significant if (comparison.cost or 0) > 0]:
+    sentences = list(_describe_reasons(comparisons))
+    costs = [comparison for comparison in comparisons if has_significant_cost(comparison)]
+    if costs := sorted((cost for cost in costs if cost.reason != "zero"), key=lambda cost: cost.cost or 0):
         sentences.append(_describe_costs(costs, total))
-    if gains := [comparison for comparison in reversed(significant) if (comparison.cost or 0) < 0]:
-        sizes = _range([percent(abs((comparison.relative or 1) - 1)) for comparison in gains])
-        sentences.append(f"{sizes} {gains[0].verdict} in {_which_cases(gains, total)}")
+    if gains := [comparison for comparison in with_verdict("slower", "faster") if (comparison.cost or 0) < 0]:
+        gains.sort(key=cost_rank, reverse=True)
+        sizes = _range([wording.speed_change(comparison.relative or 1) for comparison in gains])
+        sizes = sizes.replace(f" {gains[0].verdict} to ", " to ") if sizes.endswith(gains[0].verdict) else sizes
+        values = wording.values_words(gains[-1]) + (f" in {gains[-1].case}" if len(gains) > 1 else "")
+        sentences.append(f"{sizes} in {_which_cases(gains, total)} ({values})")
     if negligible := with_verdict("negligible"):
         sentences.append(f"negligible (within {percent(margin)}) in {_which_cases(negligible, total)}")
     if inconclusive := with_verdict("inconclusive"):
-        sentences.append(f"inconclusive in {_which_cases(inconclusive, total)}{_upper_bound(inconclusive)}")
-    opening, *others = sentences or [runs_at]
+        where = _which_cases(inconclusive, total)
+        sentences.append(f"too noisy to tell (inconclusive) in {where}{_upper_bound(inconclusive)}")
+    if by_chance := [comparison for comparison in comparisons if comparison.reason == "chance"]:
+        sentences.append(f"a difference shows in {_which_cases(by_chance, total)}, but {by_chance[0].explanation}")
+    opening, *others = sentences or [_runs_at(comparisons)]
     return ". ".join([opening, *(sentence[0].upper() + sentence[1:] for sentence in others)]) + "."
+
+
+def _runs_at(comparisons: Sequence[Comparison]) -> str:
+    ratios = sorted(comparison.relative for comparison in comparisons if comparison.relative is not None)
+    return f"runs at {_range([wording.relative(ratio) for ratio in ratios] or ['-'])} of {comparisons[0].baseline}"
+
+
+def _describe_reasons(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    """Yield a sentence for each reason why cases don't count, with its worst case. A zero comes first."""
+    by_reason: dict[Reason, list[Comparison]] = defaultdict(list)
+    for comparison in sorted(comparisons, key=cost_rank, reverse=True):
+        if comparison.reason and comparison.reason != "chance":
+            by_reason[comparison.reason].append(comparison)
+    for worst, *others in by_reason.values():
+        more = f", and likewise in {wording.join_names([other.case for other in others], 4)}" if others else ""
+        yield f"in {worst.case}, {worst.explanation} ({wording.values_words(worst)}){more}; {wording.remedy(worst)}"
 
 
 def _describe_costs(ascending: Sequence[Comparison], total: int) -> str:
     highest = ascending[-1]
-    where = f"{_which_cases(ascending, total)}, most in {highest.case}" if len(ascending) > 1 else highest.case
-    costs = _range([percent(comparison.cost or 0) for comparison in ascending])
-    return (
-        f"{wording.cost_verb(highest)} {costs} in {where} "
-        f"({wording.interval(highest.cost_low, highest.cost_high)}), where {wording.consequence(highest)}"
+    costs = wording.cost_subject(highest)
+    sentence = (
+        f"in {highest.case}, {wording.values_words(highest)}, so {costs} {percent(highest.cost or 0)} "
+        f"({wording.cost_interval(highest)}); {wording.consequence(highest)}"
     )
+    if len(ascending) == 1:
+        return sentence
+    sizes = _range([percent(comparison.cost or 0) for comparison in ascending])
+    return f"{sentence}. That is the most: {costs} {sizes} in {_which_cases(ascending, total)}"
 
 
 def _upper_bound(inconclusive: Sequence[Comparison]) -> str:
-    """Return the most that these cases can cost and the rounds that would settle them, as far as all of them say."""
+    """Return the most that these cases can cost, if all of them have an interval."""
     bounds = [comparison.cost_high for comparison in inconclusive if comparison.cost_high is not None]
     if len(bounds) < len(inconclusive):
         return ""
-    needed = [comparison.rounds_needed for comparison in inconclusive if comparison.rounds_needed]
-    advice = f"; about {max(needed)} rounds would settle it" if len(needed) == len(inconclusive) else ""
-    return f": {wording.cost_verb(inconclusive[0])} at most {wording.at_most(max(bounds))} there{advice}"
+    return f": {wording.cost_verb(inconclusive[0])} at most {wording.at_most(max(bounds))} there"
 
 
 def _which_cases(comparisons: Sequence[Comparison], total: int) -> str:

@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Sequence
 
 from labctl.analysis import status, wording
-from labctl.analysis.cost import highest_cost
+from labctl.analysis.cautions import cautions
+from labctl.analysis.cost import cost_rank, highest_cost
 from labctl.analysis.each import ALL_OFF, CostSum, single_profiles, sum_of_single_costs
 from labctl.analysis.summary import HostSummary, Summary
 from labctl.analysis.wording import join_names, percent
@@ -12,6 +13,7 @@ from labctl.reports.blocks import Block, Bullets, Paragraph
 from labctl.reports.sections.across_cases import describe_cases
 
 _MAX_HOSTS_IN_TITLE = 4
+_MAX_CAUTIONS = 3
 
 
 def title(summary: Summary) -> str:
@@ -47,15 +49,16 @@ def answer(host: HostSummary) -> list[Block]:
         return [Paragraph(_why_no_comparison(host), "answer")]
     singles = single_profiles(host)
     blocks: list[Block] = []
-    for profile in host.profiles[1:]:
+    for profile in sorted(host.profiles[1:], key=lambda profile: _urgency(host, profile)):
         if profile not in singles and (verdict := _profile_verdict(host, profile)):
             blocks.append(Paragraph(f"{profile}: {verdict}{_exposure_sentence(host, profile)}", "answer"))
+            blocks += [Paragraph(f"Caution: {line}.", "warning") for line in cautions(host, profile)[:_MAX_CAUTIONS]]
     if singles:
         blocks += [Paragraph("One mitigation off at a time:"), Bullets(_single_verdicts(host, singles), "answer")]
         sums = [sum_of_single_costs(host, case, singles) for case in host.cases]
         if lines := [_describe_sum(cost_sum) for cost_sum in sums if cost_sum]:
             blocks += [Paragraph(f"Compared with {ALL_OFF}:"), Bullets(lines)]
-    return blocks
+    return blocks + _next_step(host)
 
 
 def hardening_note(summaries: Sequence[Summary]) -> list[Block]:
@@ -70,6 +73,25 @@ def hardening_note(summaries: Sequence[Summary]) -> list[Block]:
             f"host that may be rebooted: `labctl run cost {flags or '-H HOST'}`"
         )
     ]
+
+
+def _urgency(host: HostSummary, profile: str) -> tuple[bool, bool]:
+    """Return a sort key that puts a profile with a zero first, and then one that missed its rate."""
+    reasons = {comparison.reason for comparison in host.headlines if comparison.profile == profile}
+    return "zero" not in reasons, "missed_rate" not in reasons
+
+
+def _next_step(host: HostSummary) -> list[Block]:
+    """Return what would settle the comparisons that are too noisy to tell."""
+    noisy = [
+        comparison
+        for comparison in host.headlines
+        if comparison.verdict == "inconclusive" and comparison.low is not None and not comparison.reason
+    ]
+    if not noisy or host.provisional:
+        return []
+    needed = [comparison.rounds_needed for comparison in noisy if comparison.rounds_needed]
+    return [Paragraph(f"About {max(needed)} rounds would settle it." if needed else "A quieter host is needed.")]
 
 
 def _only_hardens_processes(host: HostSummary) -> bool:
@@ -89,14 +111,17 @@ def _why_no_comparison(host: HostSummary) -> str:
 
 
 def _profile_verdict(host: HostSummary, profile: str) -> str | None:
-    """Return a profile's verdict over all its cases, or None if it has no comparison."""
+    """Return a profile's verdict over all its cases, or None if it has not run yet."""
     comparisons = [comparison for comparison in host.headlines if comparison.profile == profile]
-    if not comparisons:
-        return None
+    sentences = []
     if len(comparisons) > 1:
-        return describe_cases(comparisons, host.experiment.margin)
-    sentence = wording.verdict_sentence(comparisons[0], host.experiment.margin)
-    return f"in {comparisons[0].case}, {sentence}" if len(host.cases) > 1 else sentence
+        sentences.append(describe_cases(comparisons, host.experiment.margin))
+    elif comparisons:
+        sentence = wording.verdict_sentence(comparisons[0], host.experiment.margin, host.record.risk)
+        sentences.append(f"in {comparisons[0].case}, {sentence}" if len(host.cases) > 1 else sentence)
+    if failed := [case for case, name in host.without_result if name == profile]:
+        sentences.append(f"{'No' if sentences else 'no'} result in {join_names(failed)}, where runs failed.")
+    return " ".join(sentences) or None
 
 
 def _exposure_sentence(host: HostSummary, profile: str) -> str:
@@ -112,7 +137,7 @@ def _single_verdicts(host: HostSummary, singles: Sequence[str]) -> list[str]:
         if comparison := highest_cost(headline for headline in host.headlines if headline.profile == profile):
             highest.append(comparison)
     lines = []
-    for comparison in sorted(highest, key=lambda comparison: comparison.cost or 0, reverse=True):
+    for comparison in sorted(highest, key=cost_rank, reverse=True):
         where = f" in {comparison.case}" if len(host.cases) > 1 else ""
         verdict = wording.verdict_words(comparison, host.experiment.margin)
         lines.append(f"{comparison.profile}: {verdict}{where}.{_exposure_sentence(host, comparison.profile)}")

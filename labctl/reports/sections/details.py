@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from labctl.analysis import stats, wording
+from labctl.analysis.metric_names import metric_label
 from labctl.analysis.outliers import outliers
 from labctl.analysis.summary import HostSummary
 from labctl.model.results import CORE_SHARES, Comparison, Run
@@ -72,7 +73,7 @@ def rounds(host: HostSummary) -> list[Block]:
     rows: list[Row] = []
     for case, runs_by_profile in host.counted.items():
         first_run = host.first_run(case)
-        rows.append([f"{wording.case_title(first_run)}: {first_run.headline}"])
+        rows.append([f"{wording.case_title(first_run)}: {metric_label(first_run.headline)}"])
         runs_by_row = _runs_by_row(runs_by_profile)
         for label, runs in itertools.islice(runs_by_row.items(), _MAX_ROUNDS_SHOWN):
             rows.append([label, *(cell(runs.get(name, []), (case, label, name) in failed) for name in profiles)])

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from labctl.analysis import wording
 from labctl.analysis.diff import CostChange, CostVerdict, ExperimentDiff, HostDiff
+from labctl.analysis.metric_names import metric_label
 from labctl.analysis.summary import Summary
 from labctl.analysis.warnings import warnings
 from labctl.analysis.wording import join_names, percent
@@ -63,12 +64,14 @@ def _performance_answer(comparisons: Sequence[Comparison], margin: float) -> str
     if changes:
         changes.sort(key=lambda change: change[0], reverse=True)
         described = [
-            f"{comparison.case} is {percent(size)} {comparison.verdict} under {comparison.profile}"
-            for size, comparison in changes
+            f"{comparison.case} is {wording.speed_change(comparison.relative or 0)} under {comparison.profile}"
+            for _, comparison in changes
         ]
         return f"Performance changed: {join_names(described, _MAX_NAMED)}."
     if comparisons and all(comparison.verdict == "negligible" for comparison in comparisons):
         return f"Performance did not change: any difference is within {percent(margin)}."
+    if doubtful := next((comparison for comparison in comparisons if comparison.reason), None):
+        return f"The data can't tell whether performance changed: in {doubtful.case}, {doubtful.explanation}."
     ends = [end for comparison in comparisons for end in (comparison.low, comparison.high)]
     if not ends or None in ends:
         return "The data can't tell whether performance changed: there are too few runs."
@@ -89,6 +92,9 @@ def _cost_answer(costs: Sequence[CostChange], margin: float) -> str:
         return f"The cost changed: {join_names(described, _MAX_NAMED)}."
     if all(cost.verdict == "unchanged" for cost in costs):
         return f"The cost did not change: any difference is within {margin * 100:g} points."
+    for side in (side for cost in costs for side in (cost.before, cost.after)):
+        if side.reason in ("missed_rate", "lost_runs"):
+            return f"The data can't tell whether the cost changed: in {side.case}, {side.explanation}."
     ends = [end for cost in costs for end in (cost.low, cost.high)]
     if None in ends:
         return "The data can't tell whether the cost changed: there are too few rounds."
@@ -99,9 +105,9 @@ def _cost_answer(costs: Sequence[CostChange], margin: float) -> str:
 def _performance_table(host: HostDiff, headers: Sequence[str]) -> list[Block]:
     groups: dict[str, list[Row]] = defaultdict(list)
     for comparison in host.performance:
-        title = f"{wording.case_title(host.after.first_run(comparison.case))}: {comparison.metric}"
+        title = f"{wording.case_title(host.after.first_run(comparison.case))}: {metric_label(comparison.metric)}"
         before, after = format_number(comparison.baseline_value), format_number(comparison.value)
-        verdict = Cell(comparison.verdict, verdict=comparison.verdict)
+        verdict = Cell(wording.verdict_label(comparison), verdict=comparison.verdict)
         groups[title].append([comparison.profile, before, after, relative_cell(comparison), verdict])
     return [Table(["profile", *headers, "relative", "verdict"], titled_rows(groups))] if groups else []
 
@@ -110,7 +116,7 @@ def _cost_table(host: HostDiff, headers: Sequence[str]) -> list[Block]:
     groups: dict[str, list[Row]] = defaultdict(list)
     for cost in host.costs:
         title = wording.case_title(host.after.first_run(cost.after.case))
-        before, after = wording.relative(cost.before.cost), wording.relative(cost.after.cost)
+        before, after = wording.cost_figure(cost.before.cost or 0), wording.cost_figure(cost.after.cost or 0)
         colour = _COLOURS.get(cost.verdict)
         interval = "" if cost.low is None or cost.high is None else f"{cost.low * 100:+.1f} to {cost.high * 100:+.1f}"
         change = Cell(f"{cost.change * 100:+.1f}", interval, colour)

@@ -76,7 +76,7 @@ def _workload_costs(label: str, host: HostSummary) -> Iterator[_WorkloadCost]:
     for profile in compared_profiles(host, host.headlines):
         by_workload: dict[str, list[Comparison]] = defaultdict(list)
         for comparison in host.headlines:
-            if comparison.profile == profile and profile not in singles and comparison.cost is not None:
+            if comparison.profile == profile and (profile not in singles or comparison.reason == "zero"):
                 workload = workload_name(comparison.case) + wording.engine_suffix(host.first_run(comparison.case))
                 by_workload[workload].append(comparison)
         for workload, comparisons in by_workload.items():
@@ -85,9 +85,15 @@ def _workload_costs(label: str, host: HostSummary) -> Iterator[_WorkloadCost]:
 
 
 def _largest_and_smallest(costs: Sequence[_WorkloadCost]) -> str:
-    significant = [cost for cost in costs if has_significant_cost(cost.comparison)]
-    significant.sort(key=lambda cost: cost_rank(cost.comparison))
-    sentences = [_largest(significant[-1]) if significant else "No cost stands out from the noise."]
+    ranked = sorted(costs, key=lambda cost: cost_rank(cost.comparison))
+    significant = [
+        cost for cost in ranked if has_significant_cost(cost.comparison) and cost.comparison.reason != "zero"
+    ]
+    sentences = _not_counting(ranked[::-1])
+    if significant:
+        sentences.append(_largest(significant[-1]))
+    else:
+        sentences.append(f"No {'other ' if sentences else ''}cost stands out from the noise.")
     if len(significant) > 1:
         smallest = significant[0]
         size = percent(smallest.comparison.cost or 0)
@@ -98,6 +104,23 @@ def _largest_and_smallest(costs: Sequence[_WorkloadCost]) -> str:
     return " ".join(sentences)
 
 
+def _not_counting(worst_first: Sequence[_WorkloadCost]) -> list[str]:
+    """Return a sentence for the worst result of each reason not to count. What chance explains is left to the table."""
+    by_reason: dict[str, list[_WorkloadCost]] = defaultdict(list)
+    for cost in worst_first:
+        if cost.comparison.reason and cost.comparison.reason != "chance":
+            by_reason[cost.comparison.reason].append(cost)
+    sentences = []
+    for worst, *others in by_reason.values():
+        comparison, more = worst.comparison, f" (likewise {len(others)} more)" if others else ""
+        finding = "is the worst result" if comparison.reason == "zero" else "does not count"
+        sentences.append(
+            f"{comparison.case} under {comparison.profile} on {worst.host_label} {finding}: "
+            f"{comparison.explanation}{more}."
+        )
+    return sentences
+
+
 def _largest(cost: _WorkloadCost) -> str:
     comparison = cost.comparison
     if comparison.removes_protection:
@@ -105,7 +128,8 @@ def _largest(cost: _WorkloadCost) -> str:
     else:
         subject = f"{comparison.profile} costs"
     size, consequence = percent(comparison.cost or 0), wording.consequence(comparison)
-    return f"The largest cost is on {cost.host_label}, where {subject} {size} in {cost.workload}; {consequence}."
+    where = f"{cost.workload} ({wording.values_words(comparison)})"
+    return f"The largest cost is on {cost.host_label}, where {subject} {size} in {where}; {consequence}."
 
 
 def _cost_table(costs: Sequence[_WorkloadCost]) -> Table:
@@ -113,7 +137,7 @@ def _cost_table(costs: Sequence[_WorkloadCost]) -> Table:
     cells: dict[str, dict[str, Cell]] = defaultdict(dict)
     for cost in costs:
         comparison = cost.comparison
-        interval = wording.interval(comparison.cost_low, comparison.cost_high) or "no interval"
+        interval = wording.cost_interval(comparison) or "no interval"
         cells[cost.row_label][cost.workload] = Cell(wording.verdict_cost(comparison), interval, _colour(comparison))
     rows: list[Row] = [[label, *(row.get(name, Cell("-")) for name in workloads)] for label, row in cells.items()]
     return Table(["cost", *workloads], rows)
@@ -130,7 +154,9 @@ def _cost_chart(costs: Sequence[_WorkloadCost]) -> Forest:
 
 def _colour(comparison: Comparison) -> Verdict:
     """Return the verdict as seen from the protected side, so that a cost has one colour whichever is the baseline."""
-    if comparison.same_state:
+    if comparison.reason == "zero":
+        return "slower"
+    if comparison.same_state or comparison.reason == "chance":
         return "inconclusive"
     if comparison.verdict in ("slower", "faster"):
         return "slower" if has_significant_cost(comparison) else "faster"
@@ -151,6 +177,8 @@ def _caveats(host: HostSummary) -> Iterator[str]:
         yield "NOT restored."
     if host.record.status == "failed":
         yield "failed, so results may be missing."
+    for case, profile in host.without_result:
+        yield f"no result for {profile} in {case}, where runs failed."
     if host.provisional:
         yield f"{host.record.status}, so the results are provisional."
     if host.experiment.imported:

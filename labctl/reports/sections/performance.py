@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from labctl.analysis import stats, wording
+from labctl.analysis import wording
+from labctl.analysis.metric_names import metric_label, metric_name
 from labctl.analysis.summary import HostSummary
 from labctl.analysis.sweeps import sweeps
-from labctl.model.results import Comparison
+from labctl.model.results import Comparison, Verdict
 from labctl.model.workload_kinds import workload_kind
 from labctl.reports.blocks import Block, Cell, Forest, ForestPoint, LineChart, Paragraph, Row, Table, titled_rows
 from labctl.units import format_number
@@ -17,8 +18,8 @@ def relative_performance(host: HostSummary) -> list[Block]:
     if not host.headlines:
         return []
     legend = (
-        f"100% is no cost, and less is worse for every metric. Intervals have {1 - stats.ALPHA:.0%} confidence, "
-        "over all of a case's profiles together."
+        "100% is no cost, and less is worse for every metric. "
+        f"Intervals have {wording.confidence(host.record.risk)} confidence, over all of a case's profiles together."
     )
     return [*matrix(host), Paragraph(legend, "aside"), *_forest(host)]
 
@@ -30,7 +31,8 @@ def matrix(host: HostSummary) -> list[Block]:
     for case in host.cases:
         run = host.first_run(case)
         cells = [relative_cell(host.comparison(case, profile)) for profile in profiles]
-        rows.append([Cell(wording.case_title(run), run.headline), _number(host.mean(case, host.baseline)), *cells])
+        title = Cell(wording.case_title(run), metric_label(run.headline))
+        rows.append([title, _number(host.mean(case, host.baseline)), *cells])
     return [Table(["case", host.baseline, *profiles], rows)] if profiles else []
 
 
@@ -41,7 +43,7 @@ def verdicts(host: HostSummary) -> list[Block]:
         run = host.first_run(case)
         metric = run.metrics.get(run.headline)
         direction = f"{metric.better} is better" if metric else "not in every run"
-        rows.append([f"{wording.case_title(run)}: {run.headline}, {direction}"])
+        rows.append([f"{wording.case_title(run)}: {metric_label(run.headline)}, {direction}"])
         rows += [_verdict_row(host, case, profile) for profile in runs_by_profile]
     return [Table(["profile", "value", "runs", "relative", "interval", "verdict"], rows)] if rows else []
 
@@ -59,7 +61,7 @@ def sweep_charts(host: HostSummary) -> list[Block]:
         series = {profile: [host.mean(case, profile) for case in sweep.cases.values()] for profile in host.profiles}
         series = {profile: values for profile, values in series.items() if any(value is not None for value in values)}
         if series:
-            title = f"{sweep.title}: {sweep.metric} by {sweep.parameter}"
+            title = f"{sweep.title}: {metric_label(sweep.metric)} by {sweep.parameter}"
             charts.append(LineChart(title, sweep.parameter, list(sweep.cases), series))
     return charts
 
@@ -80,7 +82,7 @@ def metric_table(
     for (case, metric), by_profile in metrics.items():
         most_rounds = max(by_profile.values(), key=lambda comparison: comparison.rounds)
         cells = [cell(by_profile.get(profile)) for profile in profiles]
-        row: Row = [metric, wording.quantity(baseline_value(most_rounds), metric), *cells]
+        row: Row = [metric_name(metric), wording.quantity(baseline_value(most_rounds), metric), *cells]
         groups[wording.case_title(host.first_run(case))].append(row)
     return [Table([first_header, host.baseline, *profiles], titled_rows(groups))] if groups else []
 
@@ -89,15 +91,20 @@ def relative_cell(comparison: Comparison | None) -> Cell:
     """Return relative performance with its interval, or the difference where there is no ratio."""
     if comparison is None or comparison.relative is None:
         return difference_cell(comparison)
-    interval = wording.interval(comparison.low, comparison.high)
-    return Cell(wording.relative(comparison.relative), interval, comparison.verdict)
+    detail = wording.reason_label(comparison) or wording.interval(comparison.low, comparison.high)
+    return Cell(wording.relative(comparison.relative), detail, colour(comparison))
 
 
 def difference_cell(comparison: Comparison | None) -> Cell:
     """Return the profile less the baseline, in the metric's unit, with its interval."""
     if comparison is None:
         return Cell("-")
-    return Cell(wording.difference(comparison), wording.difference_interval(comparison), comparison.verdict)
+    return Cell(wording.difference(comparison), wording.difference_interval(comparison), colour(comparison))
+
+
+def colour(comparison: Comparison) -> Verdict:
+    """Return the verdict whose colour a comparison gets. What chance explains is not made to stand out."""
+    return "inconclusive" if comparison.reason == "chance" else comparison.verdict
 
 
 def compared_profiles(host: HostSummary, comparisons: Iterable[Comparison]) -> list[str]:
@@ -122,14 +129,15 @@ def _verdict_row(host: HostSummary, case: str, profile: str) -> Row:
     # A profile that lacks some rounds is compared with the baseline's mean in the rounds that it has.
     own_baseline = _number(comparison.baseline_value)
     against = "" if own_baseline == _number(host.mean(case, host.baseline)) else f"against {own_baseline}"
-    relative, verdict = relative_cell(comparison), comparison.verdict
+    relative, verdict = relative_cell(comparison), colour(comparison)
+    interval = wording.interval(comparison.low, comparison.high) or wording.difference_interval(comparison)
     return [
         profile,
         Cell(value, against),
         run_count,
         Cell(relative.text, verdict=verdict),
-        relative.detail or "-",
-        Cell(verdict, verdict=verdict),
+        interval or "-",
+        Cell(wording.verdict_label(comparison), verdict=verdict),
     ]
 
 
@@ -137,7 +145,7 @@ def _forest(host: HostSummary) -> list[Block]:
     groups: dict[str, list[ForestPoint]] = defaultdict(list)
     for headline in host.headlines:
         if headline.relative is not None:
-            point = ForestPoint(headline.profile, headline.relative, headline.low, headline.high, headline.verdict)
+            point = ForestPoint(headline.profile, headline.relative, headline.low, headline.high, colour(headline))
             groups[wording.case_title(host.first_run(headline.case))].append(point)
     return [Forest(f"Performance against {host.baseline}; further right is faster", groups)] if groups else []
 

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from rich.segment import Segment
 
 from labctl.analysis import wording
+from labctl.analysis.metric_names import metric_label
 from labctl.analysis.stats import FEWEST_ROUNDS
 from labctl.analysis.summary import HostSummary
 from labctl.analysis.warnings import group_run_warnings
 from labctl.model.results import Comparison, Run
 from labctl.reports.render.text_charts import interval_bar
+from labctl.reports.sections.performance import colour
 from labctl.text import sparkline
 from labctl.tui.columns import Column, table_lines
 from labctl.tui.content import PanelContent, Viewport
@@ -89,7 +91,7 @@ def _table(view: ExperimentView, cases: Sequence[str], viewport: Viewport) -> li
 
 
 def _columns(summary: HostSummary, bar_width: int, width: int) -> list[Column]:
-    metric, *other_metrics = {summary.first_run(case).headline for case in summary.cases} or {""}
+    metric, *other_metrics = {metric_label(summary.first_run(case).headline) for case in summary.cases} or {""}
     return [
         Column("", min_width=16),
         Column("by second", drop_priority=1),
@@ -127,14 +129,14 @@ def _comparison_cells(
     comparison = summary.comparison(case, profile)
     if not comparison or comparison.relative is None:
         label = "baseline" if profile == summary.baseline else ""
-        verdict = span(comparison.verdict if comparison else label, palette.faint)
+        verdict = span(wording.verdict_label(comparison) if comparison else label, palette.faint)
         return [span(""), span(""), span("│".center(bar_width), palette.frame), verdict]
-    style = palette.report_styles().get(comparison.verdict, palette.warning)
+    style = palette.report_styles().get(colour(comparison), palette.warning)
     return [
         span(wording.relative(comparison.relative), palette.bold),
         span(wording.interval(comparison.low, comparison.high), palette.faint),
         span(ratio_bar(comparison, reach, bar_width), style),
-        span(comparison.verdict, style),
+        span(wording.reason_label(comparison) or comparison.verdict, style),
     ]
 
 
@@ -145,13 +147,14 @@ def _verdicts(view: ExperimentView, cases: Sequence[str], viewport: Viewport) ->
     if view.can_resume and view.status != "done":
         text = f"Status: {view.status}. `labctl resume {experiment.id}` continues the experiment."
         lines += wrap(text, viewport.width, palette.warning)
-    for comparison in view.summary.headlines:
+    for comparison in sorted(view.summary.headlines, key=lambda comparison: comparison.reason != "zero"):
         if comparison.case not in cases or (running and comparison.low is None):
             continue
         if viewport.height > 8:
             lines.append([])
         name = f"{comparison.profile}, {comparison.case}" if len(cases) > 1 else comparison.profile
-        lines += wrap(f"{name}: {wording.verdict_sentence(comparison, experiment.margin)}", viewport.width)
+        sentence = wording.verdict_sentence(comparison, experiment.margin, view.summary.record.risk)
+        lines += wrap(f"{name}: {sentence}", viewport.width)
     if running and all(comparison.low is None for comparison in view.summary.headlines):
         lines += wrap(f"Intervals need {FEWEST_ROUNDS} rounds.", viewport.width, palette.faint)
     return lines

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from labctl.analysis import status
 from labctl.analysis.summary import HostSummary, summarise
+from labctl.history.search import headline_runs
 from labctl.history.store import History
 from labctl.model.experiment import HostRecord, LogLine, Progress
 from labctl.model.facts import WORST_FIRST, Facts, Vulnerability
@@ -170,10 +171,16 @@ class ExperimentReader:
         if host not in self._results or self._results[host].version != version:
             runs = self._history.runs(self.id, host=host, headline_only=True)
             records = tuple(replace(record, plan=self._plans[record.host]) for record in self.experiment.hosts)
-            summary = summarise(replace(self.experiment, hosts=records), runs).host(host)
+            summary = summarise(replace(self.experiment, hosts=records), runs + self._other_runs(host)).host(host)
             can_resume = status.can_resume(self.experiment, rounds_done(self._history, self.id))
             self._results[host] = _Results(version, tuple(runs), summary, can_resume)
         return self._results[host]
+
+    def _other_runs(self, host: str) -> list[Run]:
+        """Return the other hosts' runs, which decide what chance can explain. They are read only after the end."""
+        if self.experiment.status == "running" or len(self.experiment.hosts) == 1:
+            return []
+        return [run for run in headline_runs(self._history, self.id) if run.host != host]
 
     def _selected_run(self, runs: Sequence[Run], run_id: int | None) -> Run:
         for run in runs:

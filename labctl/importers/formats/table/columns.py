@@ -12,6 +12,7 @@ from labctl.csv_cells import split_pairs
 from labctl.importers.formats.table.sheet import REQUIRED_COLUMNS, Row
 from labctl.importers.numbers import parse_number
 from labctl.importers.records import ImportedRun, SourceExperiment
+from labctl.model.experiment import DEFAULT_RISK, LOWEST_RISK
 from labctl.model.results import HostState, Run, RunStatus, Status
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ _DECISIVE = ("experiment", "host", "case", "profile", "round", "attempt", "statu
 """Columns that change the comparisons, so that a misspelt one must not be skipped."""
 _FACTS = ("model", "cpus", "microcode", "virtualisation")
 _OF_RUN = ("run", "started", "ended", "warnings", "error", "verified", "kind")
-_OF_EXPERIMENT = ("recipe", "experiment_started", "baseline", "margin", "host_status")
+_OF_EXPERIMENT = ("recipe", "experiment_started", "baseline", "margin", "host_status", "risk", "requested_toggles")
 _OF_STATE = ("toggles", "unverified", "exposed", "protections", "settings", "kernel", "cmdline")
 _KNOWN = {*REQUIRED_COLUMNS, *_DECISIVE, *_FACTS, *_OF_RUN, *_OF_EXPERIMENT, *_OF_STATE}
 _PARAMETER_PREFIX = "param_"
@@ -91,7 +92,22 @@ def describe_run(row: Row, run: Run) -> ImportedRun:
     facts: dict[str, Any] = {name: row.get(name) for name in _FACTS if row.get(name)}
     if "cpus" in facts:
         facts["cpus"] = _typed_value(facts["cpus"])
-    return ImportedRun(run, _source_experiment(row), keyword(row, "host_status", _HOST_STATUSES) or "done", facts)
+    return ImportedRun(
+        run,
+        _source_experiment(row),
+        keyword(row, "host_status", _HOST_STATUSES) or "done",
+        facts,
+        requested_toggles=_pairs(row, "requested_toggles") if row.get("requested_toggles") else {},
+        risk=_risk(row),
+    )
+
+
+def _risk(row: Row) -> float:
+    text = row.get("risk")
+    risk = parse_number(text, "comma" if "," in text else "point") if text else DEFAULT_RISK
+    if risk is None or not LOWEST_RISK <= risk <= DEFAULT_RISK:
+        raise row.error(f"risk must be a fraction from {LOWEST_RISK:f} to {DEFAULT_RISK}, not {text[:40]!r}")
+    return risk
 
 
 def _source_experiment(row: Row) -> SourceExperiment:

@@ -1,0 +1,43 @@
+"""The warnings that undermine a profile's verdict, which a report puts beside it."""
+
+from collections.abc import Iterator
+
+from labctl.analysis.summary import HostSummary
+from labctl.analysis.warnings import group_run_warnings
+from labctl.analysis.wording import join_names
+from labctl.text import pluralise
+
+_MAX_CASES_NAMED = 3
+
+
+def cautions(host: HostSummary, profile: str) -> list[str]:
+    """Return what a reader must know along with a profile's verdict. The report's warnings have the remedies."""
+    comparisons = [comparison for comparison in host.headlines if comparison.profile == profile]
+    if not comparisons:
+        return []
+    lines = [*dropped_toggles(host, host.baseline), *dropped_toggles(host, profile)]
+    if (state := host.states.get(profile)) and state.unverified:
+        lines.append(f"the effect of {join_names(state.unverified)} could not be verified")
+    if not all(comparison.paired for comparison in comparisons):
+        lines.append("the runs were not interleaved, so the difference may be drift")
+    return lines + list(_run_warnings(host, profile, [comparison.case for comparison in comparisons]))
+
+
+def dropped_toggles(host: HostSummary, profile: str) -> list[str]:
+    """Return a line that names the toggles which a profile lost as unsupported, or no line if it lost none."""
+    planned = host.planned_toggles(profile)
+    dropped = [f"{toggle['name']}={toggle['value']}" for toggle in planned if toggle["outcome"] == "unsupported"]
+    return [f"{profile} ran without {join_names(dropped)}, which {host.name} does not support"] if dropped else []
+
+
+def _run_warnings(host: HostSummary, profile: str, cases: list[str]) -> Iterator[str]:
+    """Yield each warning that at least half of one side's runs in a case have. A rarer one widens the interval."""
+    sides = [host.counted[case][name] for case in cases for name in (host.baseline, profile)]
+    runs = [run for side in sides for run in side]
+    for text, warned in group_run_warnings(runs):
+        warned_ids = set(map(id, warned))
+        hit = [side[0].case for side in sides if 2 * sum(id(run) in warned_ids for run in side) >= len(side)]
+        if hit:
+            where = f" ({join_names(list(dict.fromkeys(hit)), _MAX_CASES_NAMED)})" if len(cases) > 1 else ""
+            finding = text.partition("; ")[0].rstrip(".")
+            yield f"in {len(warned_ids)} of {pluralise(len(runs), 'run')}{where}, {finding}"
