@@ -120,7 +120,7 @@ def test_a_real_run_is_reported_and_exported():
         return subprocess.run([sys.executable, "-m", "labctl", *arguments], capture_output=True, text=True, check=True)
 
     options = ["-p", "as-is", "-p", "as-is", "--rounds", "1", "--set", "duration=1s"]
-    assert "as-is#2: inconclusive. It runs at" in labctl("run", "syscall", *options).stdout
+    assert ", inconclusive. It runs at" in labctl("run", "syscall", *options).stdout
     assert "Where the CPU time went" in labctl("report", "last").stdout
     samples = json.loads(labctl("export", "--level", "samples", "--format", "json").stdout)
     assert {sample["profile"] for sample in samples if sample["rate"] > 0} == {"as-is", "as-is#2"}

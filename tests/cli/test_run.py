@@ -95,7 +95,7 @@ def test_gate_does_not_pass_when_the_toggles_changed_nothing(tmp_path):
     if plan["hosts"][0]["profiles"][1]["toggles"][0]["outcome"] != "no_effect":
         pytest.skip("this kernel forces SSBD on, or does not offer it")
     stderr = labctl("run", *arguments, "--max-cost", 5, status=5).stderr
-    assert "the toggles of process_ssbd=off changed nothing on local" in stderr
+    assert "on local does not count, because its toggles changed nothing" in stderr
 
 
 def test_many_hosts_run_side_by_side_and_one_failure_stops_no_other(tmp_path):

@@ -101,7 +101,7 @@ def test_each_query_of_tpch_is_shown(history):
     measured = runs(sides, case="tpch", metric="query_geomean_s", better="lower", kind="tpch", more=queries)
     text = report_as_one_line(history, store(history, measured), brief=True)
     assert "tpch (derived from TPC-H) query as-is all-off q01 2 s 125.0%" in text
-    assert "q22_s 0.5 s 100.0%" in text
+    assert "q22 0.5 s 100.0%" in text
 
 
 @pytest.mark.parametrize("brief", [True, False])

@@ -141,7 +141,7 @@ async def test_the_history_filters_annotates_changes_the_baseline_and_reopens(wo
         await user.press("b")
         await user.sees("Compare against")
         await user.press("down", "enter")
-        await user.sees("against no-pti", "as-is: costs")
+        await user.sees("against no-pti", "so it costs")
 
         target = tmp_path / "report.md"
         target.write_text("precious")
@@ -153,7 +153,7 @@ async def test_the_history_filters_annotates_changes_the_baseline_and_reopens(wo
         await user.enter(str(target))
         await user.agree("Replace the file?")
         await user.until(lambda: "Wrote" in user.notifications() and not user.app.running_tasks)
-        assert "as-is: costs" in target.read_text()
+        assert "so it costs" in target.read_text()
 
         await user.press("w")
         await user.sees("watching #1", "[db1] ■", "run 11 of 11", "final")

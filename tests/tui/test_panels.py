@@ -154,7 +154,7 @@ async def test_comparisons_are_provisional_and_name_the_exposure(running):
     assert re.match(r"as-is +[▁-█]{10,} +14\d\.\dk +│ +baseline$", baseline)
     assert re.search(r" 10[678]\.\d%.*│.*●.*faster +exposes meltdown$", no_pti)
     assert re.search(r" 8[78]\.\d%.*●.*│.*slower$", no_pcid)
-    assert any(line.startswith("no-pti: these mitigations cost") for line in rest)
+    assert any(line.startswith("no-pti: ") and "so these mitigations cost" in line for line in rest)
 
 
 @pytest.mark.parametrize(
