@@ -196,7 +196,7 @@ def test_a_fleet_has_a_summary_and_every_section(history):
     assert "On db1 and db2, all-off exposes mds, meltdown and spectre_v2." in text
     assert "these mitigations cost 7% to 21% in all 4 cases" in text
     assert "pgbench: tps by clients clients as-is all-off no-pti no-mds 1 302 325 313 308 4 801" in text
-    assert "latency_p50_us 80.3 µs -15.8 µs" in text
+    assert "median latency 80.3 µs -15.8 µs" in text
     assert "as-is 12.9% 67.1% 3.0% 0.0% 0.0% 17.0%" in text
     assert "expect about 0.4 false verdicts" in text
     assert "no-pti, where it differs toggles pti=off command line ro quiet pti=off open to meltdown" in text
@@ -220,7 +220,7 @@ def test_values_agree_with_the_ratio_when_a_round_lacks_one_side(history):
     text = report_as_one_line(history, id)
     assert "as-is 1,000 3 100.0% baseline x 899 3 89.9%" in text
     assert "pgbench (tps) 1,000 89.9%" in text
-    assert "latency_us 100 µs +11.2 µs" in text
+    assert "latency 100 µs +11.2 µs" in text
     assert report_json(load_summary(history, id))["comparisons"][0]["baseline_value"] == pytest.approx(1000, abs=0.1)
 
 
