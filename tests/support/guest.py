@@ -12,11 +12,10 @@ from pathlib import Path
 from labctl.errors import Unreachable
 from labctl.hosts.host import Host
 from labctl.hosts.login import Login
-from tests.support.guest_image import QEMU, image
+from tests.support.guest_machines import HASWELL, SYSTEMD_BOOT, TWO_KERNELS
 from tests.support.sshd import free_port
 
 BOOT_DEADLINE_S = 600
-_FIRMWARE = Path("/usr/share/OVMF")
 # Each login has different sudo rights: `guest` needs no password, and `guest-plain` may not use it at all.
 _USERS = {"guest": "lab", **{f"guest-{user}": user for user in ("root", "asked", "tty-only", "plain")}}
 # Each boot gets a new QEMU: after a warm reset, the code that it had translated can slow a boot to several minutes.
@@ -31,12 +30,12 @@ while "$@" </dev/null; do :; done
 class Guest:
     """A guest with no outside network, for use in `with`. In the SSH config `config`, its alias is `guest`."""
 
-    def __init__(self, folder, *, extras=False, uefi=False):
+    def __init__(self, folder, machine=HASWELL):
         self.folder = Path(folder)
         self.config = self.folder / "ssh_config"
         self.console = self.folder / "console.log"
-        self._image = image(extras or uefi)
-        self._uefi = uefi
+        self._image = machine.image()
+        self._machine = machine
         self._process = None
 
     def __enter__(self):
@@ -50,9 +49,10 @@ class Guest:
         overlay = ["-f", "qcow2", "-F", "raw", "-b", self._image / "disk.raw"]
         subprocess.run(["qemu-img", "create", "-q", *overlay, disk], check=True)
         command = [
-            *QEMU, "-chardev", f"file,id=console,path={self.console},append=on", "-serial", "chardev:console",
+            *self._machine.qemu,
+            "-chardev", f"file,id=console,path={self.console},append=on", "-serial", "chardev:console",
             "-device", "virtio-rng-pci",
-            "-drive", f"file={disk},if=virtio,cache=unsafe",
+            *self._machine.attach_disk(f"file={disk},cache=unsafe"),
             "-netdev", f"user,id=net,restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22",
             "-device", "virtio-net-pci,netdev=net,romfile=", *self._firmware(),
         ]  # fmt: skip
@@ -97,12 +97,13 @@ class Guest:
             return await host.output(script)
 
     def _firmware(self):
-        if not self._uefi:
+        if not self._machine.uefi:
             return []
-        assert _FIRMWARE.is_dir(), "no UEFI firmware; install ovmf"
-        variables = shutil.copy(_FIRMWARE / "OVMF_VARS.fd", self.folder)
-        code = f"if=pflash,format=raw,readonly=on,file={_FIRMWARE / 'OVMF_CODE.fd'}"
-        return ["-drive", code, "-drive", f"if=pflash,format=raw,file={variables}"]
+        code, variables = (Path(f"{self._machine.uefi}_{part}.fd") for part in ("CODE", "VARS"))
+        assert code.exists(), "no UEFI firmware; install ovmf and qemu-efi-aarch64"
+        own_variables = shutil.copy(variables, self.folder)
+        flash = "if=pflash,format=raw"
+        return ["-drive", f"{flash},readonly=on,file={code}", "-drive", f"{flash},file={own_variables}"]
 
 
 def main():
@@ -113,11 +114,12 @@ def main():
     parser.add_argument("--two-kernels", action="store_true", help="with 6.12 as its default, and 6.1")
     parser.add_argument("--uefi", action="store_true", help="the same, started by systemd-boot in place of GRUB")
     options = parser.parse_args()
+    machine = SYSTEMD_BOOT if options.uefi else TWO_KERNELS if options.two_kernels else HASWELL
     print("Starting the guest. The first time, building its disk takes a few minutes.", flush=True)
     with (
         contextlib.suppress(KeyboardInterrupt),
         tempfile.TemporaryDirectory(prefix="labctl-practice-", dir="/var/tmp") as folder,
-        Guest(folder, extras=options.two_kernels, uefi=options.uefi) as guest,
+        Guest(folder, machine) as guest,
     ):
         print(f"In another terminal:\n\n  export LABCTL_SSH_CONFIG={guest.config}\n  labctl inspect guest\n")
         print(f"Its console is written to {guest.console}. Ctrl-C stops it.", flush=True)

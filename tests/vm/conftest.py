@@ -4,11 +4,12 @@ import pytest
 
 from tests.support.guest import Guest
 from tests.support.guest_checks import state_of
+from tests.support.guest_machines import HASWELL
 
 
 @pytest.fixture(scope="module")
 def running_guest(request, tmp_path_factory):
-    with Guest(tmp_path_factory.mktemp("guest"), **getattr(request.module, "GUEST", {})) as guest:
+    with Guest(tmp_path_factory.mktemp("guest"), getattr(request.module, "MACHINE", HASWELL)) as guest:
         yield guest, state_of(guest)
 
 

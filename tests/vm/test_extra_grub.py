@@ -7,10 +7,11 @@ import pytest
 from labctl.analysis.exposure import changed_settings, removes_protections
 from tests.support.experiments import runs_of
 from tests.support.guest_checks import release_run, start_held_experiment, wait_for_end
+from tests.support.guest_machines import TWO_KERNELS
 from tests.support.processes import labctl, wait_until
 
 pytestmark = [pytest.mark.vm_extra, pytest.mark.timeout(3000)]
-GUEST = {"extras": True}
+MACHINE = TWO_KERNELS
 
 
 def test_each_mitigation_can_be_turned_off_alone(guest, tmp_path):
