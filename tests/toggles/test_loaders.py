@@ -86,10 +86,11 @@ def test_an_entry_keeps_only_what_finds_and_loads_the_kernel():
         ("${saved_entry}", "", "6.8.0-2"),
         ("${saved_entry}", "gnulinux-advanced-1>gnulinux-5.4.0-1-advanced-1", "5.4.0-1"),
         ("Advanced>Ubuntu, with Linux 5.4.0-1", "", "5.4.0-1"),
-        ("1>0", "", None),
+        ("1>0", "", "5.4.0-1"),
+        ("Ubuntu, with Linux 5.4.0-1", "", None),
     ],
 )
-def test_the_default_kernel_is_identified_unless_it_is_a_position_in_a_submenu(default, saved, kernel):
+def test_the_default_kernel_is_identified_by_its_path_in_the_menu(default, saved, kernel):
     _, entry = menu_entries(UBUNTU.replace("DEFAULT", default), {"saved_entry": saved})
     assert (entry and entry.version) == kernel
 

@@ -45,7 +45,7 @@ def setup_from_entry_files(
         if path == default_path:
             options = " ".join(value for key, value in pairs if key == "options")
             default_kernel = version
-            default_cmdline = re.sub(r"\$(\w+)", lambda match: variables.get(match[1], ""), options)
+            default_cmdline = re.sub(r"\$\{?(\w+)\}?", lambda match: variables.get(match[1], ""), options)
     return BootSetup(kernels=kernels, default_kernel=default_kernel, default_cmdline=default_cmdline, details=details)
 
 
@@ -54,6 +54,6 @@ def _parse_entry(text: str) -> list[tuple[str, str]]:
     pairs = []
     for line in text.splitlines():
         fields = line.split(None, 1)
-        if len(fields) == 2 and not line.startswith("#"):
+        if len(fields) == 2 and not fields[0].startswith("#"):
             pairs.append((fields[0], fields[1].strip()))
     return pairs
