@@ -23,7 +23,9 @@ def test_an_update_during_the_boot_does_not_keep_its_parameters(guest):
     labctl("apply", "guest", "all-off", "--yes")
     # This is the hook that update-initramfs calls.
     update = "/etc/initramfs/post-update.d/systemd-boot $(uname -r) /boot/initrd.img-$(uname -r) >/dev/null"
-    assert "mitigations=off" in guest.sh(f"mv /etc/kernel/cmdline /run; {update}; mv /run/cmdline /etc/kernel; {entries}")
+    assert "mitigations=off" in guest.sh(
+        f"mv /etc/kernel/cmdline /run; {update}; mv /run/cmdline /etc/kernel; {entries}"
+    )
     assert guest.sh(f"{update}; {entries}") == as_found
     assert labctl("restore", "guest", "--yes").stdout == "guest: restored\n"
     assert guest.sh("ls /etc/kernel/cmdline 2>/dev/null; mv /root/cmdline /etc/kernel; cp -a /root/efi /") == ""
