@@ -1,5 +1,8 @@
 """What a toggle's name says about it. Reports use this, since the toggles themselves take long to import."""
 
+SYSCALL_DELAY = "syscall_delay"
+"""The toggle that simulates a mitigation."""
+
 IGNORED = "ignored"
 """In `HostState.settings`, the value of a server setting that the server accepted but does not have."""
 

@@ -12,7 +12,7 @@ from labctl.text import suggestion
 from labctl.toggles.names import dotted_items
 from labctl.toggles.profiles import BUILT_IN
 
-PLAIN_KEYS = ("description", "rounds", "margin", "skip_unsupported", "load_host")
+PLAIN_KEYS = ("description", "rounds", "margin", "skip_unsupported", "load_host", "fallback_delay")
 """The keys at the top of a recipe that are not tables."""
 
 _TABLE_KEYS = ("server", "toggles", "workloads", "profiles")

@@ -11,6 +11,7 @@ from labctl.analysis.stats import MOST_ROUNDS
 from labctl.errors import InputError
 from labctl.hosts.login import parse_address
 from labctl.model.experiment import DEFAULT_MARGIN
+from labctl.model.toggle_names import SYSCALL_DELAY
 from labctl.recipe.case_toggles import check_case_toggles
 from labctl.recipe.cases import expand_cases
 from labctl.recipe.document import PLAIN_KEYS, Document, find_recipe, read_document
@@ -19,7 +20,7 @@ from labctl.recipe.overrides import apply_override
 from labctl.recipe.profiles import choose_profiles, validate_toggles
 from labctl.recipe.validation import validate_table
 from labctl.toggles.kinds.registry import leaves_host_alone
-from labctl.toggles.profiles import BUILT_IN, merge_toggles
+from labctl.toggles.profiles import BUILT_IN, check_toggle, merge_toggles
 from labctl.workloads.base import Keyword
 
 EACH_ROUNDS = 12
@@ -48,6 +49,7 @@ class _TopLevel(BaseModel):
     margin: Annotated[float, BeforeValidator(_parse_margin)] = DEFAULT_MARGIN
     skip_unsupported: Annotated[bool | Literal["process"], Keyword] = False
     load_host: str | None = None
+    fallback_delay: Annotated[str, BeforeValidator(lambda value: check_toggle(SYSCALL_DELAY, value)[1])] = "off"
 
 
 def open_document(name: str, settings: Sequence[str] = ()) -> Document:
@@ -101,6 +103,7 @@ def load_recipe(
         cases=cases,
         toggles=common_toggles,
         profiles=() if each else chosen,
+        fallback_delay=None if each or profiles or top_level.fallback_delay == "off" else top_level.fallback_delay,
     )
 
 

@@ -6,10 +6,14 @@ from typing import Any
 
 from labctl.model.facts import Facts
 from labctl.model.results import Profile
+from labctl.model.toggle_names import SYSCALL_DELAY
 from labctl.servers.spec import ServerSpec
+from labctl.toggles.kinds.process import hardens_in_vain
 from labctl.toggles.profiles import each_profiles, merge_toggles
 from labctl.workloads.base import Params
 from labctl.workloads.kinds import workload_class
+
+FALLBACK_PROFILE = "simulated-mitigation"
 
 
 @dataclass(frozen=True)
@@ -56,11 +60,23 @@ class Recipe:
     """The toggles that every profile has."""
     profiles: tuple[Profile, ...]
     """The profiles without the common toggles. Empty for `--each`, whose profiles depend on the host."""
+    fallback_delay: str | None = None
+    """The `syscall_delay` of a profile that is added on a host where the profiles' hardening changes nothing."""
 
     def profiles_for(self, facts: Facts) -> tuple[Profile, ...]:
         """Return the profiles to run on a host, each with the common toggles. The baseline comes first."""
         profiles = self.profiles or each_profiles(facts)
+        if simulated := self.fallback_profile(facts):
+            profiles = (profiles[0], simulated, *profiles[1:])
         return tuple(Profile(profile.name, merge_toggles(self.toggles, profile.toggles)) for profile in profiles)
+
+    def fallback_profile(self, facts: Facts) -> Profile | None:
+        """Return the profile that simulates a mitigation, if the recipe has one for a host with these facts."""
+        toggles = {name: value for profile in self.profiles for name, value in profile.toggles.items()}
+        name_is_taken = any(profile.name == FALLBACK_PROFILE for profile in self.profiles)
+        if self.fallback_delay and hardens_in_vain(toggles, facts) and not name_is_taken:
+            return Profile(FALLBACK_PROFILE, {SYSCALL_DELAY: self.fallback_delay})
+        return None
 
     def to_json(self) -> dict[str, Any]:
         """Return the form that the history stores.
@@ -77,6 +93,7 @@ class Recipe:
             "cases": [case.to_json() for case in self.cases],
             "toggles": dict(self.toggles),
             "profiles": [{"name": profile.name, "toggles": dict(profile.toggles)} for profile in self.profiles],
+            "fallback_delay": self.fallback_delay,
         }
 
     @classmethod
@@ -92,4 +109,5 @@ class Recipe:
             cases=tuple(Case.from_json(case) for case in data["cases"]),
             toggles=data["toggles"],
             profiles=tuple(Profile(profile["name"], profile["toggles"]) for profile in data["profiles"]),
+            fallback_delay=data.get("fallback_delay"),
         )

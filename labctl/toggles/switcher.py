@@ -4,15 +4,16 @@ import asyncio
 import contextlib
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 from labctl.errors import HostError, NotRestored, ProfileFailed, RunFailed, Unreachable
 from labctl.hosts.facts.read import read_facts
 from labctl.hosts.host import Host
 from labctl.model.facts import Facts
 from labctl.model.results import HostState
+from labctl.model.toggle_names import SYSCALL_DELAY
 from labctl.text import last_lines
 from labctl.toggles.boot.loaders import LOADERS
 from labctl.toggles.boot.loaders.base import Loader
@@ -26,6 +27,7 @@ from labctl.toggles.restore.record import UNDO, RestoreRecord, is_unrestored, ow
 from labctl.toggles.restore.restore import NOTHING_TO_RESTORE, RestoreOutcome, restore_from_record
 from labctl.toggles.restore.undo import run_undo_step
 from labctl.toggles.runtime import prctl
+from labctl.toggles.runtime.seccomp import SyscallDelays
 from labctl.toggles.runtime.settings import DEBUGFS, setting_mismatches, settings_as_found, writes_to_repeat
 from labctl.toggles.runtime.write import write_settings
 from labctl.toggles.state import BOOT_ID, read_state, read_watched
@@ -64,6 +66,7 @@ class ProfileSwitcher:
         self._as_found = as_found = preflight.merge_into(facts)
         self._boot_setup = preflight.boot or BootSetup()
         self._rebooter = Rebooter(host, report_progress, changes.lease_s)
+        self._delays = SyscallDelays(host, as_found.arch)
         self._record = RestoreRecord(
             owner=owner,
             boot_id=as_found.boot_id,
@@ -95,6 +98,11 @@ class ProfileSwitcher:
             self._renewal_task.cancel()
             await asyncio.wait([self._renewal_task])
 
+    async def calibrate(self, saved_state: MutableMapping[str, Any]) -> list[str]:
+        """Calibrate each profile's `syscall_delay`, unless `saved_state` has it from before. Return any warnings."""
+        delays = [profile.target.process.get(SYSCALL_DELAY) for profile in self.changes.profiles]
+        return await self._delays.calibrate(filter(None, delays), saved_state)
+
     async def apply_profile(self, profile_name: str) -> HostState:
         """Bring the host to a profile from whatever state it is in, and return the state that was read back.
 
@@ -123,6 +131,8 @@ class ProfileSwitcher:
             if write_error:
                 problems.append(write_error)
             raise ProfileFailed(f"{host.name} is not in the state {profile.name}: {'; '.join(problems)}")
+        if self._delay:
+            await self._delays.verify(self._delay)
         self._profile_files = watched_files
         return host_state(profile, now)
 
@@ -140,6 +150,8 @@ class ProfileSwitcher:
 
     def wrap(self, argv: Sequence[str]) -> list[str]:
         """Return the command that starts `argv` with the current profile's process toggles."""
+        if self._delay:
+            argv = self._delays.wrap(argv, self._delay)
         return prctl.wrap(argv, self._profile.target.process, self._as_found.arch)
 
     async def verify_process(self, pid: int) -> None:
@@ -153,6 +165,8 @@ class ProfileSwitcher:
                 raise RunFailed(f"process {pid} ended before its process toggles could be checked")
             if problems := prctl.process_mismatches(status.stdout, self._profile.target.process, self._profile_facts):
                 raise ProfileFailed(f"process {pid} is not in the state {self._profile.name}: {'; '.join(problems)}")
+        if self._delay:
+            await self._delays.verify_process(pid)
         if self._profile.in_effect.get("hugepages", "off") != "off" and not self._reported_unused_huge_pages:
             await self._report_unused_huge_pages()
 
@@ -182,6 +196,11 @@ class ProfileSwitcher:
             raise NotRestored(f"{error}; {lease_note}, or run `labctl restore {self.host.name}`") from error
         self._record_written = False
         return outcome
+
+    @property
+    def _delay(self) -> str | None:
+        """The current profile's `syscall_delay`, if it has one."""
+        return self._profile.target.process.get(SYSCALL_DELAY)
 
     @property
     def _loader(self) -> Loader | None:

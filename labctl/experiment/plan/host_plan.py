@@ -122,6 +122,12 @@ def plan_host(recipe: Recipe, inspection: HostInspection) -> HostPlan:
     """Plan the recipe for one host. Whatever prevents it from running there is in the plan's `refusals`."""
     profiles = recipe.profiles_for(inspection.facts)
     changes = plan_changes(inspection.facts, inspection.preflight, profiles, skip_unsupported=recipe.skip_unsupported)
+    if fallback := recipe.fallback_profile(inspection.facts):
+        notice = (
+            f"a process can't be hardened any further on this host, so labctl adds the profile {fallback.name}: "
+            f"a simulation, which adds {recipe.fallback_delay} to each system call of the server"
+        )
+        changes = replace(changes, warnings=(notice, *changes.warnings))
     requirements = _requirements(recipe, profiles, changes, changes.for_sizing(inspection.facts))
     noise = {}
     for case in recipe.cases:

@@ -142,6 +142,8 @@ class HostRunner:
         context = WorkloadContext(
             self._host, facts, load_host, load_facts, ServerSpec(), seed, saved_state, self._progress.report_step
         )
+        for warning in await self._testbed.switcher.calibrate(saved_state):
+            self._progress.warn(warning)
         workloads = create_workloads(self._recipe.cases, self._record.profiles, context)
         prepared = set()
         for profile, profile_workloads in workloads.items():

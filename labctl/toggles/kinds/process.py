@@ -52,6 +52,12 @@ class ProcessKind(ToggleKind):
         return "on" if control.is_hardened(status) else "off"
 
 
+def hardens_in_vain(toggles: Mapping[str, str], facts: Facts) -> bool:
+    """Return True if the toggles ask to harden a process, and none of those would change anything on this host."""
+    outcomes = [_outcome(CONTROLS[name], value, facts, None) for name, value in toggles.items() if name in CONTROLS]
+    return bool(outcomes) and all(result.outcome != "changes" for result in outcomes)
+
+
 def _outcome(control: PrctlControl, value: str, facts: Facts, boot_mode: str | None) -> ToggleOutcome:
     """Decide what a process toggle would do. `boot_mode` is the profile's new mode for `control.boot_toggle`."""
     status = control.default_status(facts)

@@ -6,6 +6,7 @@ from labctl.toggles.kinds.base import ProfileDraft, Toggle, ToggleKind
 from labctl.toggles.kinds.boot.kind import BootKind
 from labctl.toggles.kinds.case import ServerToggles, WorkloadToggles
 from labctl.toggles.kinds.debugfs import DebugfsKind
+from labctl.toggles.kinds.delay import DelayKind
 from labctl.toggles.kinds.process import ProcessKind
 from labctl.toggles.kinds.runtime import RuntimeKind
 from labctl.toggles.plans import VIA_HOST
@@ -14,6 +15,7 @@ KINDS: tuple[ToggleKind, ...] = (
     BootKind(),
     DebugfsKind(),
     RuntimeKind(),
+    DelayKind(),
     ProcessKind(),
     ServerToggles(),
     WorkloadToggles(),

@@ -99,10 +99,12 @@ def prctl_syscall_number(arch: str | None) -> int | None:
 
 
 def wrap(argv: Sequence[str], toggles: Mapping[str, str], arch: str | None) -> list[str]:
-    """Return a command that sets the process toggles and then executes `argv`, with the same process id."""
-    if not toggles:
+    """Return a command that sets the speculation controls and then executes `argv`, with the same process id."""
+    requests = ",".join(
+        f"{control.number}={_PRCTL_VALUES[toggles[name]]}" for name, control in CONTROLS.items() if name in toggles
+    )
+    if not requests:
         return list(argv)
-    requests = ",".join(f"{CONTROLS[name].number}={_PRCTL_VALUES[value]}" for name, value in toggles.items())
     return perl_command("labctl.toggles.runtime", "prctl.pl", prctl_syscall_number(arch), requests, *argv)
 
 
