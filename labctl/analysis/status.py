@@ -10,13 +10,24 @@ from labctl.model.experiment import Experiment, HostRecord
 
 
 def is_unrestored(record: HostRecord) -> bool:
-    """Return True if the experiment has ended on this host and left it changed."""
-    return not record.restored and record.status != "running"
+    """Return True if the experiment has ended on this host and left it changed or drained. Both need a restore."""
+    return (not record.restored or record.drained) and record.status != "running"
 
 
-def unrestored_hosts(experiment: Experiment) -> list[str]:
-    """Return the names of the hosts that the experiment left changed, even while it still runs on others."""
-    return [record.host for record in experiment.hosts if is_unrestored(record)]
+def unrestored_hosts(experiment: Experiment) -> list[HostRecord]:
+    """Return the hosts that the experiment left changed or drained, even while it still runs on others."""
+    return [record for record in experiment.hosts if is_unrestored(record)]
+
+
+def unrestored_label(*records: HostRecord) -> str:
+    """Return what is wrong with these hosts: `NOT restored`, `STILL DRAINED`, both, or an empty string."""
+    unrestored = [record for record in records if is_unrestored(record)]
+    labels = []
+    if any(not record.restored for record in unrestored):
+        labels.append("NOT restored")
+    if any(record.drained for record in unrestored):
+        labels.append("STILL DRAINED")
+    return " and ".join(labels)
 
 
 def unrestored_experiments(experiments: Iterable[Experiment]) -> dict[str, Experiment]:
@@ -25,13 +36,13 @@ def unrestored_experiments(experiments: Iterable[Experiment]) -> dict[str, Exper
     A later experiment does not clear the warning, since it may never have reached the host. Only a restore does.
     """
     oldest_first = sorted(experiments, key=lambda experiment: experiment.id)
-    return {host: experiment for experiment in oldest_first for host in unrestored_hosts(experiment)}
+    return {record.host: experiment for experiment in oldest_first for record in unrestored_hosts(experiment)}
 
 
-def unrestored_notice(host: str, experiment_id: int | None = None) -> str:
-    """Return the warning for a host that is not restored, with the command that restores it."""
+def unrestored_notice(record: HostRecord, experiment_id: int | None = None) -> str:
+    """Return the warning for a host that was left changed or drained, with the command that restores it."""
     after = "" if experiment_id is None else f" after experiment {experiment_id}"
-    return f"{host} is NOT restored{after}; run `labctl restore {shlex.quote(host)}`"
+    return f"{record.host} is {unrestored_label(record)}{after}; run `labctl restore {shlex.quote(record.host)}`"
 
 
 def is_unfinished(record: HostRecord) -> bool:
@@ -57,7 +68,7 @@ def rounds_left(experiment: Experiment, rounds_done: Mapping[str, int]) -> dict[
         if not record.profiles or record.status == "done":
             continue
         left = (experiment.rounds or 0) - rounds_done.get(record.host, 0)
-        if left or record.status != "failed" or not record.restored:
+        if left or record.status != "failed" or is_unrestored(record):
             hosts[record.host] = left
     return hosts
 

@@ -77,7 +77,7 @@ def host_to_row(experiment: int, record: HostRecord) -> dict[str, Any]:
 
 
 def host_from_row(row: Row) -> HostRecord:
-    """Read a row of `hosts`, with its host value `risk`. The columns `facts`, `plan` and `survey` may be missing."""
+    """Read a row of `hosts`, with the host values `risk` and `drain`. It may lack `facts`, `plan` and `survey`."""
     return HostRecord(
         host=row["host"],
         status=row["status"],
@@ -90,6 +90,7 @@ def host_from_row(row: Row) -> HostRecord:
         plan=_optional_json(row, "plan"),
         survey=_optional_json(row, "survey"),
         risk=json.loads(row["risk"]) if row["risk"] else DEFAULT_RISK,
+        drain=json.loads(row["drain"]) if row["drain"] else "none",
     )
 
 

@@ -20,8 +20,14 @@ from labctl.text import escape_surrogates
 _LISTED_EXPERIMENT_COLUMNS = """id, name, description, imported, seed, rounds, margin, baseline, command, ssh_config,
     version, warnings, note, started"""
 _LISTED_HOST_COLUMNS = "host, status, restored, error, ended, profiles, warnings"
-_HOST_RISK = """(SELECT value FROM host_values v
-    WHERE v.experiment = hosts.experiment AND v.host = hosts.host AND name = 'risk') AS risk"""
+_HOST_VALUE_COLUMNS = ", ".join(
+    f"""(SELECT value FROM host_values v
+        WHERE v.experiment = hosts.experiment AND v.host = hosts.host AND name = '{name}') AS {name}"""
+    for name in ("risk", "drain")
+)
+NEEDS_RESTORE = """(NOT restored OR EXISTS (SELECT 1 FROM host_values v
+    WHERE v.experiment = hosts.experiment AND v.host = hosts.host AND name = 'drain' AND value != '"none"'))"""
+"""An SQL condition on `hosts`: the host is changed or drained."""
 
 _NO_LIMIT = -1
 _MAX_ID_DIGITS = 18  # more would overflow SQLite's integers
@@ -76,8 +82,9 @@ class History:
         return [experiment for experiment in found if experiment.status == "running"]
 
     def unrestored_experiments(self, host: str) -> list[Experiment]:
-        """List the experiments that hold this host as not restored, running ones included, newest first."""
-        return self._select_experiments("id IN (SELECT experiment FROM hosts WHERE host = ? AND NOT restored)", host)
+        """List the experiments that hold this host as not restored or drained, running ones included, newest first."""
+        where = f"id IN (SELECT experiment FROM hosts WHERE host = ? AND {NEEDS_RESTORE})"
+        return self._select_experiments(where, host)
 
     def runs(self, experiment: int, *, host: str | None = None, headline_only: bool = False) -> list[Run]:
         """Return an experiment's runs in the order in which they started.
@@ -208,7 +215,7 @@ class History:
     def _stored_hosts(self, experiment: int, brief: bool) -> list[HostRecord]:
         columns = _LISTED_HOST_COLUMNS if brief else "*"
         rows = self.db.rows(
-            f"SELECT {columns}, {_HOST_RISK} FROM hosts WHERE experiment = ? ORDER BY rowid", experiment
+            f"SELECT {columns}, {_HOST_VALUE_COLUMNS} FROM hosts WHERE experiment = ? ORDER BY rowid", experiment
         )
         return [serialise.host_from_row(row) for row in rows]
 

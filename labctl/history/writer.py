@@ -3,14 +3,14 @@
 import json
 import math
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from importlib import metadata
 
 from labctl.history.database import Database
 from labctl.history.serialise import experiment_to_row, host_to_row, json_text, pack_cores, run_to_row
-from labctl.history.store import History
-from labctl.model.experiment import DEFAULT_RISK, Experiment, HostRecord, LogKind, Progress
+from labctl.history.store import NEEDS_RESTORE, History
+from labctl.model.experiment import DEFAULT_RISK, DrainState, Experiment, HostRecord, LogKind, Progress
 from labctl.model.facts import Facts
 from labctl.model.results import CoreSample, HostState, Run, Sample, Status
 from labctl.text import escape_surrogates
@@ -80,21 +80,41 @@ class RestoredMarks:
 def mark_restored(history: History, host: str, facts: Facts) -> RestoredMarks:
     """Clear the "not restored" marks of the machine that was reached as `host`, and that has these facts.
 
-    A running experiment keeps its mark, since it may change the host again.
+    An experiment that is still running on the host keeps its mark, since it may change the host again.
     """
     cleared, kept = [], []
     with history.db.transaction(durable=True):
-        running = {experiment.id for experiment in history.running()}
-        for row in history.db.rows("SELECT experiment, host, facts FROM hosts WHERE NOT restored ORDER BY experiment"):
-            if row["experiment"] in running:
-                continue
-            stored = Facts.from_json(json.loads(row["facts"]))
-            if _same_machine(row["host"], stored, host, facts):
-                Recorder(history, row["experiment"], row["host"]).set_restored(True)
-                cleared.append(row["experiment"])
-            elif row["host"] == host:
-                kept.append(row["experiment"])
+        for experiment, name, is_same_machine in _hosts_to_restore(history, host, facts):
+            if is_same_machine:
+                Recorder(history, experiment, name).set_restored(True)
+                cleared.append(experiment)
+            elif name == host:
+                kept.append(experiment)
     return RestoredMarks(tuple(cleared), tuple(kept))
+
+
+def drained_by(history: History, host: str, facts: Facts) -> list[tuple[Experiment, str]]:
+    """List the ended experiments that left this machine drained, each with the name that it used for the machine."""
+    found = []
+    for id, name, is_same_machine in _hosts_to_restore(history, host, facts):
+        if is_same_machine:
+            experiment = history.experiment(id)
+            found += [(experiment, name) for record in experiment.hosts if record.host == name and record.drained]
+    return found
+
+
+def _hosts_to_restore(history: History, host: str, facts: Facts) -> Iterator[tuple[int, str, bool]]:
+    """Yield the experiment and name of each host left changed or drained, and whether it is the machine reached."""
+    running = {
+        (experiment.id, record.host)
+        for experiment in history.running()
+        for record in experiment.hosts
+        if record.status == "running"
+    }
+    for row in history.db.rows(f"SELECT experiment, host, facts FROM hosts WHERE {NEEDS_RESTORE} ORDER BY experiment"):
+        if (row["experiment"], row["host"]) not in running:
+            stored = Facts.from_json(json.loads(row["facts"]))
+            yield row["experiment"], row["host"], _same_machine(row["host"], stored, host, facts)
 
 
 def _same_machine(stored_name: str, stored: Facts, name: str, reached: Facts) -> bool:
@@ -205,6 +225,11 @@ class Recorder:
     def set_restored(self, restored: bool) -> None:
         """Record, durably, whether the host is as labctl found it."""
         self._update_host(restored=restored)
+
+    def set_drain(self, state: DrainState) -> None:
+        """Record, durably, how far the host has been drained."""
+        with self._db.transaction(durable=True):
+            self.set_value("drain", state)
 
     def end(self, status: Status, error: str | None, *, restored: bool) -> None:
         """Record that the host's part of the experiment is over."""

@@ -68,6 +68,9 @@ class Progress:
         )
 
 
+DrainState = Literal["none", "started", "done"]
+
+
 @dataclass(frozen=True)
 class HostRecord:
     """One host's part of an experiment. A listing leaves `facts`, `plan` and `survey` empty."""
@@ -88,6 +91,13 @@ class HostRecord:
     """What the preflight checks found, for `Preflight.from_json`."""
     risk: float = DEFAULT_RISK
     """The risk that this host's intervals are given. It is lower where the results were looked at more than once."""
+    drain: DrainState = "none"
+    """How far the recipe's `drain` hook got. It is `none` again once `undrain` has succeeded."""
+
+    @property
+    def drained(self) -> bool:
+        """Whether the `drain` hook may have taken the host out of service, and it has not been put back."""
+        return self.drain != "none"
 
 
 @dataclass(frozen=True)

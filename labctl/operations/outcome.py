@@ -38,8 +38,7 @@ def load_outcome(history: History, id: int, max_cost: float | None = None) -> Ou
         gate = check_max_cost(summary, max_cost)
         exit_status = gate.exit_status
 
-    left_changed = status.unrestored_hosts(experiment)
-    notices = [status.unrestored_notice(host) for host in left_changed]
+    notices = [status.unrestored_notice(record) for record in status.unrestored_hosts(experiment)]
     # A host without facts could not be reached, so only the history knows whether it is still changed.
     notices += unrestored_notices(history, [record.host for record in experiment.hosts if not record.facts])
     can_resume = status.can_resume(experiment, rounds_done(history, id))

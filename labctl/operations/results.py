@@ -52,7 +52,8 @@ def unrestored_notices(history: History, hosts: Sequence[str]) -> list[str]:
     notices = []
     for host in hosts:
         if experiment := status.unrestored_experiments(history.unrestored_experiments(host)).get(host):
-            notices.append(status.unrestored_notice(host, experiment.id))
+            (record,) = (record for record in experiment.hosts if record.host == host)
+            notices.append(status.unrestored_notice(record, experiment.id))
     return notices
 
 
@@ -105,7 +106,8 @@ def _require_deletable(experiment: Experiment, force: bool) -> None:
         raise InputError(f"experiment {id} is running; `labctl stop {id}` ends it")
     unrestored = status.unrestored_hosts(experiment)
     if unrestored and not force:
+        host, state = unrestored[0].host, "drained" if unrestored[0].restored else "changed"
         raise NotRestored(
-            f"experiment {id} left {unrestored[0]} changed; run `labctl restore {unrestored[0]}` first, "
+            f"experiment {id} left {host} {state}; run `labctl restore {host}` first, "
             "or add --force if that host is gone"
         )

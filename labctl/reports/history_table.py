@@ -29,8 +29,8 @@ def history_table(summaries: Sequence[Summary]) -> Table:
 def _result(summary: Summary) -> Cell:
     """Return the experiment's worst result, after a warning if it left a host changed."""
     experiment, headlines = summary.experiment, summary.headlines
-    unrestored = status.unrestored_hosts(experiment)
-    parts = ["NOT RESTORED"] if unrestored else []
+    unrestored = status.unrestored_label(*experiment.hosts)
+    parts = [unrestored.upper()] if unrestored else []
     if failed := sum(len(host.without_result) for host in summary.hosts):
         parts.append(f"runs failed, so {pluralise(failed, 'comparison')} can't be made")
     if highest := highest_cost(headlines):

@@ -110,7 +110,13 @@ def is_verified(run: Run, experiment: Experiment) -> bool:
 
 
 def _host_status_json(record: HostRecord) -> dict[str, Any]:
-    return {"host": record.host, "status": record.status, "restored": record.restored, "error": record.error}
+    return {
+        "host": record.host,
+        "status": record.status,
+        "restored": record.restored,
+        "error": record.error,
+        "drained": record.drained,
+    }
 
 
 def _host_json(host: HostSummary) -> dict[str, Any]:

@@ -25,12 +25,13 @@ def test_the_newest_experiment_that_left_a_host_changed_is_named():
 def test_a_host_is_unrestored_once_it_has_ended_even_while_others_run():
     ended = HostRecord("db1", PROFILES, "failed", restored=False)
     running = HostRecord("db2", PROFILES, "running", restored=False)
-    assert status.unrestored_hosts(experiment(1, ended, running)) == ["db1"]
+    assert status.unrestored_hosts(experiment(1, ended, running)) == [ended]
 
 
 def test_the_notice_gives_a_command_that_can_be_copied():
-    assert status.unrestored_notice("db1") == "db1 is NOT restored; run `labctl restore db1`"
-    assert status.unrestored_notice("[::1]:22", 3).endswith("after experiment 3; run `labctl restore '[::1]:22'`")
+    db1, ipv6 = (HostRecord(name, PROFILES, "failed", restored=False) for name in ("db1", "[::1]:22"))
+    assert status.unrestored_notice(db1) == "db1 is NOT restored; run `labctl restore db1`"
+    assert status.unrestored_notice(ipv6, 3).endswith("after experiment 3; run `labctl restore '[::1]:22'`")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from tests.support.guest_checks import MELTDOWN, THP
 from tests.support.guest_image import SUDO_PASSWORD
 from tests.tui.driving import SMALL, tui
-from tests.vm.conftest import booted, guest  # noqa: F401
+from tests.vm.conftest import guest, running_guest  # noqa: F401
 
 pytestmark = [pytest.mark.vm_extra, pytest.mark.timeout(3000)]
 _BOOT_S = 1200

@@ -29,7 +29,7 @@ def status_notices(summary: Summary) -> list[Paragraph]:
     """Return what must be read before any result: hosts that are not restored or failed, and an unfinished run."""
     experiment = summary.experiment
     notices = [
-        Paragraph(f"{status.unrestored_notice(host)}.", "danger") for host in status.unrestored_hosts(experiment)
+        Paragraph(f"{status.unrestored_notice(record)}.", "danger") for record in status.unrestored_hosts(experiment)
     ]
     for record in experiment.hosts:
         if record.status == "failed" and record.error:

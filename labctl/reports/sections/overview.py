@@ -174,7 +174,7 @@ def _exposures(hosts: Mapping[str, HostSummary], costs: Sequence[_WorkloadCost])
 def _caveats(host: HostSummary) -> Iterator[str]:
     """Yield what limits a host's results, each as words that follow its name and a colon."""
     if status.is_unrestored(host.record):
-        yield "NOT restored."
+        yield f"{status.unrestored_label(host.record)}."
     if host.record.status == "failed":
         yield "failed, so results may be missing."
     for case, profile in host.without_result:

@@ -9,7 +9,7 @@ from typing import ClassVar
 from rich.segment import Segment
 from textual.binding import Binding, BindingType
 
-from labctl.analysis.status import unrestored_hosts
+from labctl.analysis.status import unrestored_label
 from labctl.analysis.wording import join_names
 from labctl.errors import LabError
 from labctl.model.experiment import Experiment
@@ -171,6 +171,6 @@ def _row(experiment: Experiment, palette: Palette) -> Row:
 def _status_cell(experiment: Experiment, palette: Palette) -> Segment:
     if experiment.imported:
         return span("imported")
-    if unrestored_hosts(experiment):
-        return span(f"{experiment.status}, NOT restored", palette.bad)
+    if label := unrestored_label(*experiment.hosts):
+        return span(f"{experiment.status}, {label}", palette.bad)
     return span(experiment.status, palette.for_status(experiment.status))

@@ -135,7 +135,7 @@ class ExperimentReader:
     def _with_status(self, view: HostView, record: HostRecord, progress: Progress) -> HostView:
         view = replace(view, error=record.error or "")
         if record.status != "running":
-            notice = status.unrestored_notice(record.host, self.id) if status.is_unrestored(record) else ""
+            notice = status.unrestored_notice(record, self.id) if status.is_unrestored(record) else ""
             activity = f"#{self.id} {record.status}"
             return replace(view, source="recorded", activity=activity, change_notice=notice, profile="")
         round = f"round {progress.round}/{self.experiment.rounds}" if progress.round else ""

@@ -1,0 +1,60 @@
+"""The `[hooks]` table of a recipe: the user's commands that take a host out of service and put it back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from labctl.recipe.document import Document
+from labctl.recipe.validation import validate_table
+from labctl.workloads.base import Duration
+
+
+@dataclass(frozen=True)
+class DrainHooks:
+    """Shell commands that run on the controller. Either may be empty."""
+
+    drain: str
+    """Runs before a host's first change."""
+    undrain: str
+    """Runs after the host's verified restore."""
+    timeout_s: float
+    folder: str
+    """Where they run: the recipe's folder, like every other relative path in a recipe."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the form that the history stores."""
+        return {"drain": self.drain, "undrain": self.undrain, "timeout_s": self.timeout_s, "folder": self.folder}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        """Read what `to_json` wrote."""
+        return cls(data["drain"], data["undrain"], data["timeout_s"], data["folder"])
+
+
+def _check_command(command: str) -> str:
+    if "\0" in command:
+        raise ValueError("a command can't hold a NUL character")
+    return command.strip()
+
+
+class HooksTable(BaseModel):
+    """The keys of `[hooks]`, with their defaults."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    drain: Annotated[str, AfterValidator(_check_command)] = ""
+    undrain: Annotated[str, AfterValidator(_check_command)] = ""
+    timeout: Duration = Field(30 * 60, gt=0)
+
+
+def read_hooks(document: Document, folder: Path) -> DrainHooks | None:
+    """Return the recipe's validated hooks, which will run in `folder`. Return None if it has none."""
+    table = validate_table(HooksTable, document.data["hooks"], document, "hooks")
+    if table.drain and not table.undrain:
+        raise document.error("hooks.undrain", 'missing, so hosts would stay drained; if that is meant, write "true"')
+    if not table.undrain:
+        return None
+    return DrainHooks(table.drain, table.undrain, table.timeout, str(folder.absolute()))
