@@ -1,5 +1,6 @@
 """Exit statuses, and the errors that reach the user as a short message without a traceback."""
 
+from collections.abc import Mapping
 from enum import IntEnum
 
 
@@ -45,6 +46,9 @@ class CommandFailed(HostError):
 
 class RunFailed(LabError):
     """A run gave no result that can be trusted. The experiment continues without it."""
+
+    derived: Mapping[str, object] = {}
+    """Parameters that were worked out before the failure, which are stored with the run."""
 
 
 class ProfileFailed(LabError):

@@ -88,9 +88,8 @@ def _with_values(case: Case, values: Mapping[str, str]) -> Case:
             table[field][entry[0]] = text == "true" if is_switch else text
         else:
             raise ValueError(f"{key}: {field} takes one value, not a table")
-    changed = replace(
-        case, params=_validated(case.params, params, "workload"), server=_validated(case.server, server, "server")
-    )
+    spec = _validated(case.server, server, "server")
+    changed = replace(case, params=_validated(case.params, params, "workload").for_server(spec), server=spec)
     _check_rate(getattr(case.params, "rate", None), getattr(changed.params, "rate", None))
     return changed
 

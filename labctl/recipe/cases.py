@@ -60,6 +60,10 @@ def _expand_workload(document: Document, workload: Table, table_key: str, *, max
     for combination in itertools.product(*(values[key] for key in swept_keys)):
         swept = dict(zip(swept_keys, combination, strict=True))
         params = validate_table(params_type, values | swept, document, table_key)
+        try:
+            params = params.for_server(server)
+        except ValueError as error:
+            raise document.error(table_key, str(error)) from error
         pairs = [f"{key}={_value_in_name(value, getattr(params, key))}" for key, value in swept.items()]
         yield Case(" ".join([name.strip(), *pairs]), kind, params, server)
 

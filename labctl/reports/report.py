@@ -7,7 +7,7 @@ from labctl.analysis.summary import HostSummary, Summary
 from labctl.analysis.warnings import warnings
 from labctl.model.experiment import Experiment
 from labctl.reports.blocks import Block, Command, Heading, Paragraph, bullets, section
-from labctl.reports.sections import conclusion, details, host_state, overview, performance
+from labctl.reports.sections import conclusion, details, host_state, latency_curves, overview, performance, scripts
 from labctl.units import format_time
 
 _MAX_BRIEF_VERDICTS = 12
@@ -37,7 +37,7 @@ def _brief_experiment(summary: Summary) -> list[Block]:
     blocks: list[Block] = [Heading(conclusion.title(summary), 1), *conclusion.status_notices(summary)]
     for host in summary.hosts:
         table = performance.verdicts(host) if len(host.headlines) <= _MAX_BRIEF_VERDICTS else performance.matrix(host)
-        host_blocks = [*conclusion.answer(host), *table, *performance.queries(host)]
+        host_blocks = [*conclusion.answer(host), *table, *performance.queries(host), *scripts.scripts(host)]
         blocks += section(host.name, host_blocks) if len(summary.hosts) > 1 else host_blocks
     lines = notes(summary)
     if summary.runs:
@@ -69,7 +69,9 @@ def _results(host: HostSummary, level: int) -> list[Block]:
         "Relative performance": performance.relative_performance(host),
         "Verdicts": performance.verdicts(host),
         "Sweeps": performance.sweep_charts(host),
+        "Latency against load": latency_curves.latency_charts(host),
         "Each query": performance.queries(host),
+        "Each script": scripts.scripts(host),
         "Added latency and CPU": details.added_latency_and_cpu(host),
         "Where the CPU time went": details.cpu_time(host),
         "Changes in other metrics": details.other_metrics(host),

@@ -1,13 +1,16 @@
 """The `[server]` table of a recipe, and the checks on it that all kinds of server share."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from labctl.hosts.facts.read import CPU, parse_cpu_list
 from labctl.hosts.transport import SocketAddress
 from labctl.model.facts import Facts
+from labctl.paths import expanded
+from labctl.servers.dump_file import inspect_dump
 
 
 def _validate_cpu_list(value: object) -> str:
@@ -45,10 +48,28 @@ def _validate_address(text: str) -> str:
     return text
 
 
+def _validate_dump(name: str, info: ValidationInfo) -> str:
+    """Check the dump that a recipe names, and return its absolute path. A stored recipe's dump may be gone."""
+    if not info.context:
+        return name
+    path = (Path(info.context["folder"]) / expanded(name)).resolve()
+    inspect_dump(path)
+    return str(path)
+
+
+def _validate_database_name(name: str) -> str:
+    if not name or not name.isprintable() or len(name.encode()) > 63:
+        raise ValueError(f"{name!r} is not the name of a database")
+    return name
+
+
 CpuList = Annotated[str, BeforeValidator(_validate_cpu_list)]
 """A list of CPUs, such as `0-3,8`."""
 
 _AbsolutePath = Annotated[str, AfterValidator(_validate_absolute_path)]
+_DatabaseName = Annotated[str, AfterValidator(_validate_database_name)]
+
+_USER_DATA_KEYS = ("dump", "database", "template")
 
 
 def pinning_refusals(key: str, cpus: str | None, facts: Facts) -> tuple[str, ...]:
@@ -82,15 +103,29 @@ class ServerSpec(BaseModel):
     restart: str | None = None
     """The shell command that restarts the existing server."""
 
+    dump: Annotated[str, Field(min_length=1), AfterValidator(_validate_dump)] | None = None
+    """The path, on the controller, of a dump to restore into a managed PostgreSQL server."""
+    database: _DatabaseName | None = None
+    """A database on the existing PostgreSQL server, to read in place."""
+    template: _DatabaseName | None = None
+    """A database on the existing PostgreSQL server, to copy."""
+
+    @property
+    def user_data_key(self) -> str | None:
+        """The key that names the user's own data, if one does."""
+        return next((key for key in _USER_DATA_KEYS if getattr(self, key)), None)
+
     @model_validator(mode="after")
     def _check_keys_fit_together(self) -> Self:
         """Refuse a mix of keys for a managed server and keys for an existing one."""
+        if len(keys := [key for key in _USER_DATA_KEYS if getattr(self, key)]) > 1:
+            raise ValueError(f"{' and '.join(keys)} each say where the data comes from; keep one")
         if self.address:
-            for key in ("data_dir", "cpus", "settings", "listen", "port"):
+            for key in ("data_dir", "cpus", "settings", "listen", "port", "dump"):
                 if getattr(self, key):
                     raise ValueError(f"{key} is for labctl's own server, but address names an existing one; drop one")
         else:
-            for key in ("user", "restart"):
+            for key in ("user", "restart", "database", "template"):
                 if getattr(self, key):
                     raise ValueError(f"{key} is for an existing server; name that with address, or drop {key}")
         return self

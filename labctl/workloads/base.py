@@ -41,6 +41,12 @@ class Params(BaseModel):
     warmup: Duration = 10
     duration: Duration = Field(60, ge=1)
 
+    def for_server(self, server: ServerSpec) -> Self:
+        """Return the parameters with any defaults that depend on `[server]`. Raise ValueError if the two conflict."""
+        if key := server.user_data_key:
+            raise ValueError(f"only a pgbench workload can run on server.{key}; move this one to another recipe")
+        return self
+
 
 @dataclass(frozen=True)
 class WorkloadContext:
@@ -119,6 +125,8 @@ class Measurement:
     """See `Run.identity`."""
     server_values: Mapping[str, str] = field(default_factory=dict)
     """What the running server had for the keys that server toggles set, without any setting that it ignored."""
+    steady_load: bool = True
+    """False if the workload varied its load, so that a trend in the throughput is no fault."""
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,7 @@ def test_the_log_stays_small():
 
 
 def measurement_of(*lines, logged=10_000, rate=None, reads=0):
-    log, blocks = Latencies(f"80 {logged}"), BlockCounts(hits=1000, reads=reads)
+    log, blocks = Latencies(f"0 80 {logged}"), BlockCounts(hits=1000, reads=reads)
     return build_measurement(totals_of(*lines), log, blocks, sampling=1, rate=rate, fits_in_buffers=True)
 
 

@@ -75,7 +75,7 @@ class RecordingHooks:
 
         params = {**run.params, **measurement.derived}
         metrics = dict(measurement.metrics)
-        warnings = [*measurement.warnings, *self._trend.warnings()]
+        warnings = [*measurement.warnings, *(self._trend.warnings() if measurement.steady_load else [])]
         for collector in self._collectors:
             for name, metric in collector.metrics(measurement.operations_per_s).items():
                 metrics.setdefault(name, metric)

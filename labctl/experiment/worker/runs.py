@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from labctl.errors import HistoryError, LabError
+from labctl.errors import HistoryError, LabError, RunFailed
 from labctl.experiment.worker import validity
 from labctl.experiment.worker.hooks import RecordingHooks
 from labctl.experiment.worker.run_state import with_case_values
@@ -68,7 +68,8 @@ class RunExecutor:
         except Exception as error:
             raise_if_stopped()
             await self._testbed.check_not_interrupted(error)
-            return replace(run, error=_error_text(error)), error
+            derived = error.derived if isinstance(error, RunFailed) else {}
+            return replace(run, error=_error_text(error), params={**run.params, **derived}), error
         await self._testbed.check_not_interrupted()
         if self._testbed.host.is_local and _suspended_s() - suspended_before_s > _LONGEST_SUSPEND_S:
             raise RoundInterrupted("this machine was suspended during a run")

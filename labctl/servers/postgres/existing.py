@@ -1,4 +1,4 @@
-"""The user's existing PostgreSQL server. labctl uses only databases that it created there."""
+"""The user's existing PostgreSQL server. labctl writes only to databases that it created there."""
 
 import asyncio
 import contextlib
@@ -35,6 +35,7 @@ The file gives `labctl clean` the server's address and user.
 
 # The server is starting up or shutting down, or the connection broke.
 _NOT_RUNNING_SQLSTATES = ("57P03", "57P01", "08000", "08003", "08006")
+_NO_SUCH_DATABASE_SQLSTATE = "3D000"
 
 
 def parse_postgres_address(text: str) -> Address:
@@ -43,6 +44,11 @@ def parse_postgres_address(text: str) -> Address:
     if isinstance(address, str) and not re.search(rf"/{re.escape(SOCKET_PREFIX)}\d{{1,5}}$", address):
         return f"{address.rstrip('/')}/{SOCKET_PREFIX}5432"
     return address
+
+
+def first_database(server: ServerSpec) -> str:
+    """Return the database for labctl's own connections. A role for reading one database may be kept out of others."""
+    return server.database or MAINTENANCE_DATABASE
 
 
 class ExistingServer(Server):
@@ -58,7 +64,8 @@ class ExistingServer(Server):
     async def start_for_setup(self) -> AsyncIterator[Endpoint]:
         host, server = self._context.host, self._context.server
         async with connect_existing(host, server, self._timeout_s, wait_s=0) as endpoint:
-            await _record_for_clean(host, ServerSpec(address=server.address, user=endpoint.user))
+            if not server.database:
+                await _record_for_clean(host, ServerSpec(address=server.address, user=endpoint.user))
             yield endpoint
 
     def start_for_maintenance(self) -> AbstractAsyncContextManager[Endpoint]:
@@ -91,23 +98,25 @@ async def connect_existing(
     deadline = time.monotonic() + wait_s
     async with as_failed_run(host), host.tunnel(address) as tunnel:
         endpoint = Endpoint(address, address, tunnel, user, timeout_s, password)
-        while error := await _connection_error(endpoint):
+        while error := await _connection_error(endpoint, first_database(server)):
             not_running = isinstance(error, OSError) or getattr(error, "sqlstate", "") in _NOT_RUNNING_SQLSTATES
             if not_running and time.monotonic() < deadline:
                 await asyncio.sleep(0.2)
                 continue
             await check_link(host)
             remedy = "check that it runs there" if not_running else "check server.user, PGPASSWORD and ~/.pgpass"
+            if server.database and getattr(error, "sqlstate", "") == _NO_SUCH_DATABASE_SQLSTATE:
+                remedy = "correct server.database"
             raise RunFailed(
                 f"can't connect to {server.address} as {user} ({describe_error(error)}); {remedy}"
             ) from error
         yield endpoint
 
 
-async def _connection_error(endpoint: Endpoint) -> Exception | None:
+async def _connection_error(endpoint: Endpoint, database: str) -> Exception | None:
     """Try to connect, and return the error if that fails."""
     try:
-        async with endpoint.connect(MAINTENANCE_DATABASE):
+        async with endpoint.connect(database):
             return None
     except database_errors() as error:
         return error

@@ -1,8 +1,9 @@
 """The recipe keys of a `kv` workload."""
 
 import math
+from collections.abc import Mapping
 from decimal import Decimal
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -10,6 +11,7 @@ from labctl.servers.spec import CpuList
 from labctl.units import parse_size
 from labctl.workloads.base import Duration, Keyword, Params
 from labctl.workloads.rate import parse_rate
+from labctl.workloads.slo import DEFAULT_STEPS, RATE_AND_SLO, RATE_OR_SLO, Slo, StepCount
 
 RATE_PER_PROCESS = 15_000
 """At this rate a generator process is busy about half the time, so few answers wait to be read."""
@@ -32,7 +34,8 @@ def _parse_rate(value: object) -> int | str:
 class KvParams(Params):
     """The keys of a `kv` workload. A new key that can change the peak also belongs in `peak_key`."""
 
-    fixed_keys = ("read_percent", "keys", "value_size", "slo")
+    fixed_keys = ("read_percent", "keys", "value_size", "slo", "steps")
+    displaces: ClassVar[Mapping[str, str]] = RATE_OR_SLO
 
     rate: Annotated[int | str, BeforeValidator(_parse_rate)] = "50%"
     arrivals: Annotated[Literal["even", "poisson"], Keyword] = "even"
@@ -45,6 +48,18 @@ class KvParams(Params):
     generator_cpus: CpuList | None = None
     python: str | None = Field(None, pattern=r"^/[^\x00-\x1f]+$")
     timeout: Duration = Field(10, ge=1)
+    slo: Slo | None = None
+    steps: StepCount = DEFAULT_STEPS
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_search_at_peak(cls, values: Any) -> Any:
+        """With `slo`, make `rate` the peak, which is the search's first step, in place of the default."""
+        if not isinstance(values, dict) or not values.get("slo"):
+            return values
+        if values.get("rate", "max") != "max":
+            raise ValueError(RATE_AND_SLO)
+        return {**values, "rate": "max"}
 
     def processes_for(self, rate: int | None, cpus: int) -> int:
         """Return the number of generator processes for a rate (None for the peak) and the CPUs that they may use."""

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from labctl.errors import HostError, RunFailed
@@ -23,6 +24,7 @@ from labctl.workloads.kv.metrics import build_metrics, build_warnings
 from labctl.workloads.kv.params import KvParams
 from labctl.workloads.kv.peak import peak_key
 from labctl.workloads.rate import not_calibrated, peak_share, rate_at_share
+from labctl.workloads.slo import search_rate, search_seconds
 
 _MAX_CALIBRATION_WARMUP_S = 2
 _MAX_CALIBRATION_S = 10
@@ -69,7 +71,7 @@ class KvWorkload(Workload[KvParams]):
                 "memory; lower `keys` or `value_size`"
             )
         return Requirements(
-            seconds=_run_seconds(params),
+            seconds=_run_seconds(params) + (search_seconds(params, params.steps) if params.slo else 0),
             setup_seconds=1,
             calibration_seconds=_run_seconds(_calibration_params(params)) if peak_share(params.rate) else 0,
             refusals=tuple(refusals),
@@ -183,7 +185,34 @@ class KvWorkload(Workload[KvParams]):
             )
 
     async def _run_at(self, rate: int | None, params: KvParams, hooks: RunHooks) -> Measurement:
-        """Do one run at a number of requests a second, or at the peak if `rate` is None."""
+        """Do one run at a number of requests a second, or at the peak if `rate` is None, or search for a rate."""
+        async with self._start_server(hooks) as endpoint, self._load_keys(endpoint) as server:
+            pid = endpoint.job.pid if endpoint.job else await valkey.find_process(self.context, server.info)
+            if pid:
+                await hooks.verify(pid)
+            else:
+                server.warnings.append(
+                    f"the server's process was not found on {self.context.host.name}, so its CPU time is unknown; "
+                    "unless it is in a container there, server.address names a machine that the profiles don't touch"
+                )
+            server_values = await self._server_values(server, pid) if self.context.varies_server else {}
+            measure_at = partial(self._measure_at, endpoint, server, pid, params)
+            if params.slo:
+                measurement = await search_rate(params.slo, params.steps, measure_at, hooks)
+            else:
+                measurement = await measure_at(rate, hooks)
+        return replace(measurement, warnings=(*measurement.warnings, *server.warnings), server_values=server_values)
+
+    async def _measure_at(
+        self,
+        endpoint: valkey.Endpoint,
+        server: _LoadedServer,
+        pid: int | None,
+        params: KvParams,
+        rate: int | None,
+        hooks: RunHooks,
+    ) -> Measurement:
+        """Run the generator through the warm-up and the measured time, against a loaded server."""
         processes = params.processes_for(rate, self._generator_cpu_count)
         run_options = {
             "rate": rate,
@@ -195,19 +224,8 @@ class KvWorkload(Workload[KvParams]):
             "read_percent": params.read_percent,
             "clients": params.clients,
         }
-        async with self._start_server(hooks) as endpoint, self._load_keys(endpoint) as server:
-            pid = endpoint.job.pid if endpoint.job else await valkey.find_process(self.context, server.info)
-            if pid:
-                await hooks.verify(pid)
-            else:
-                server.warnings.append(
-                    f"the server's process was not found on {self.context.host.name}, so its CPU time is unknown; "
-                    "unless it is in a container there, server.address names a machine that the profiles don't touch"
-                )
-            server_values = await self._server_values(server, pid) if self.context.varies_server else {}
-            options = self._common_options(endpoint) | run_options
-            command = self._generator.command("run", options, params.generator_cpus)
-            result = await self._run_generator(command, endpoint, pid, params.warmup, hooks)
+        command = self._generator.command("run", self._common_options(endpoint) | run_options, params.generator_cpus)
+        result = await self._run_generator(command, endpoint, pid, params.warmup, hooks)
         metrics = build_metrics(result, params.duration, at_peak=rate is None)
         derived = {
             "server": valkey.product(server.info),
@@ -219,10 +237,9 @@ class KvWorkload(Workload[KvParams]):
         return Measurement(
             metrics,
             operations_per_s=metrics["ops_per_s"].value,
-            warnings=(*build_warnings(result, params.duration, rate), *server.warnings),
+            warnings=tuple(build_warnings(result, params.duration, rate)),
             derived=derived,
             identity=self._identity(endpoint, server),
-            server_values=server_values,
         )
 
     async def _server_values(self, server: _LoadedServer, pid: int | None) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Starting pgbench on a host, with its files in a private folder."""
 
 import contextlib
+import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ class PgbenchClient:
             if password := endpoint.password(database):
                 environment["PGPASSFILE"] = await folder.write("pgpass", password_file(password))
             name, port = host_and_port(address)
-            connection_arguments = ("-h", name, "-p", str(port), "-U", endpoint.user, database)
+            connection_arguments = ("-h", name, "-p", str(port), "-U", endpoint.user, _database_argument(database))
             yield PgbenchCommand(self, folder, connection_arguments, environment)
 
 
@@ -67,3 +68,11 @@ class PgbenchCommand:
         """Return a shell command that runs `argv` in the working directory, as the directory's owner."""
         clear_variables = CLEAR_PG_ENVIRONMENT if self.client.own_server else ""
         return f"{clear_variables}cd {quote(self.folder.path)} && exec {quote(*self.folder.as_owner, *argv)}"
+
+
+def _database_argument(database: str) -> str:
+    """Return a database's name in a form that pgbench can't take for an option or a connection string."""
+    if re.fullmatch(r"\w+", database):
+        return database
+    escaped = database.replace("\\", "\\\\").replace("'", "\\'")
+    return f"dbname='{escaped}'"

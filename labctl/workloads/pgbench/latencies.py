@@ -27,7 +27,9 @@ class Latencies:
     """The distribution of the logged latencies, read from what `count_command` prints."""
 
     def __init__(self, counts_text: str) -> None:
-        rows = sorted((float(latency), int(count)) for latency, count in map(str.split, counts_text.splitlines()))
+        self._lines = counts_text.splitlines()
+        rows = sorted((float(latency), int(count)) for _, latency, count in map(str.split, self._lines))
+        self._sum_us = sum(latency * count for latency, count in rows)
         self._latencies_us = [latency for latency, _ in rows]
         self._ranks = list(itertools.accumulate(count for _, count in rows))
 
@@ -35,6 +37,15 @@ class Latencies:
     def count(self) -> int:
         """The number of logged transactions."""
         return self._ranks[-1] if self._ranks else 0
+
+    @property
+    def mean(self) -> float:
+        """The mean latency in microseconds."""
+        return self._sum_us / self.count
+
+    def of_script(self, index: int) -> "Latencies":
+        """Return the latencies of one script. The first has the index 0."""
+        return Latencies("\n".join(line for line in self._lines if line.startswith(f"{index} ")))
 
     def percentile(self, percent: float) -> float:
         """Return a percentile in microseconds, by the nearest rank."""

@@ -1,10 +1,12 @@
 """The metrics and warnings of a pgbench run. No I/O."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from labctl.errors import RunFailed
 from labctl.model.results import Metric
+from labctl.model.script_metrics import script_metric
 from labctl.workloads.base import Measurement
 from labctl.workloads.pgbench.latencies import Latencies
 from labctl.workloads.pgbench.output import Totals
@@ -35,6 +37,23 @@ def build_measurement(
     _check_log_is_complete(totals, log, sampling)
     warnings = _warnings(totals, log, blocks, rate, fits_in_buffers)
     return Measurement(_metrics(totals, log, blocks, rate), totals.tps, tuple(warnings))
+
+
+def with_script_metrics(measurement: Measurement, log: Latencies, names: Sequence[str]) -> Measurement:
+    """Add each script's throughput and latency, which come from its part of the sampled log."""
+    metrics, warnings = dict(measurement.metrics), list(measurement.warnings)
+    for index, name in enumerate(names):
+        own = log.of_script(index)
+        if own.count:
+            metrics[script_metric(name, "tps")] = Metric(metrics["tps"].value * own.count / log.count, "higher")
+            metrics[script_metric(name, "latency_mean_us")] = Metric(own.mean, "lower")
+            metrics[script_metric(name, "latency_p99_us")] = Metric(own.percentile(99), "lower")
+        if own.count < _MIN_SAMPLES <= log.count:
+            warnings.append(
+                f"rare script: the metrics of {name} rest on {own.count} transactions; "
+                "raise its weight, sampling or the duration"
+            )
+    return replace(measurement, metrics=metrics, warnings=tuple(warnings))
 
 
 def _check_log_is_complete(totals: Totals, log: Latencies, sampling: float) -> None:

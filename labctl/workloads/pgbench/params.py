@@ -1,14 +1,18 @@
 """The recipe keys of a `pgbench` workload."""
 
 import re
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-from labctl.servers.spec import CpuList
+from labctl.servers.spec import CpuList, ServerSpec
 from labctl.workloads.base import Keyword
+from labctl.workloads.pgbench.read_only import check_in_place
 from labctl.workloads.postgres.params import SizedParams, read_sql, recipe_path
 from labctl.workloads.rate import Rate, parse_rate
+from labctl.workloads.slo import DEFAULT_STEPS, RATE_AND_SLO, RATE_OR_SLO, Slo, StepCount
 
 
 class Script(BaseModel):
@@ -18,6 +22,8 @@ class Script(BaseModel):
 
     text: str = Field(min_length=1)
     weight: int = Field(1, ge=1, le=1_000_000)
+    stem: str = ""
+    """The name of the file, without its folder and extension."""
 
     @model_validator(mode="before")
     @classmethod
@@ -26,7 +32,7 @@ class Script(BaseModel):
             return value
         weighted = re.fullmatch(r"(.+)@(\d{1,9})", value)
         name, weight = weighted.groups() if weighted else (value, 1)
-        return {"text": read_sql(recipe_path(name, info)), "weight": int(weight)}
+        return {"text": read_sql(recipe_path(name, info)), "weight": int(weight), "stem": Path(name).stem}
 
 
 def _parse_rate(value: object) -> Rate:
@@ -40,7 +46,8 @@ def _as_list(value: object) -> object:
 class PgbenchParams(SizedParams):
     """The keys of a `pgbench` workload."""
 
-    fixed_keys = ("mode", "scripts", "setup", "size", "scale", "slo")
+    fixed_keys = ("mode", "scripts", "setup", "size", "scale", "slo", "steps")
+    displaces: ClassVar[Mapping[str, str]] = {**SizedParams.displaces, **RATE_OR_SLO}
 
     mode: Annotated[Literal["read", "write", "rw"], Keyword] | None = None
     """Chooses a built-in script. With `scripts`, it only says whether they write."""
@@ -53,6 +60,43 @@ class PgbenchParams(SizedParams):
     sampling: float | None = Field(None, gt=0, le=1)
     """The share of transactions that are logged for the percentiles."""
     generator_cpus: CpuList | None = None
+    slo: Slo | None = None
+    steps: StepCount = DEFAULT_STEPS
+
+    @model_validator(mode="after")
+    def _check_rate_or_slo(self) -> Self:
+        if self.slo and self.rate:
+            raise ValueError(RATE_AND_SLO)
+        return self
+
+    def for_server(self, server: ServerSpec) -> Self:
+        """Check the keys against the user's own data, if `[server]` names any, and give them its defaults."""
+        key = server.user_data_key
+        if not key:
+            return self
+        if not self.scripts:
+            raise ValueError(f'server.{key} needs your own queries; name their files, as in scripts = ["lookup.sql"]')
+        if self.size not in (None, "buffers"):
+            raise ValueError(f"size is for pgbench's own tables, but the data comes from server.{key}; remove size")
+        defaults: dict[str, object] = {"size": None, "scale": self.scale or 1}
+        if server.database:
+            writing_keys = {"mode": self.mode in ("write", "rw"), "reset": self.reset not in (None, "none")}
+            texts = {name: script.text for name, script in zip(self.script_names, self.scripts, strict=True)}
+            check_in_place(texts, writing_keys | {"setup": bool(self.setup)})
+            # Reading all of a live database would push its working set out of the caches.
+            defaults |= {"mode": "read", "prewarm": self.prewarm and "prewarm" in self.model_fields_set}
+        return self.model_copy(update=defaults)
+
+    @property
+    def script_names(self) -> list[str]:
+        """The name of each script in its metrics. A name that is taken gets the script's number added."""
+        names: list[str] = []
+        for number, script in enumerate(self.scripts, 1):
+            name = re.sub(r"\W+", "_", script.stem.lower()).strip("_") or str(number)
+            while name in names:
+                name += f"_{number}"
+            names.append(name)
+        return names
 
     @property
     def writes(self) -> bool:

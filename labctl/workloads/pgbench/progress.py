@@ -98,5 +98,7 @@ def _error_output(job: Job) -> str:
 
 
 def _failure(problem: str) -> RunFailed:
-    advice = '; set mode = "write" for scripts that write' if "read-only transaction" in problem else ""
+    advice = ""
+    if "read-only transaction" in problem:
+        advice = '; set mode = "write" for scripts that write, and use server.template in place of any server.database'
     return RunFailed(f"pgbench failed: {problem}{advice}")

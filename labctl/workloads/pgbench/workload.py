@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from labctl.errors import HostError, RunFailed
 from labctl.hosts.facts.read import parse_cpu_list
@@ -14,6 +15,7 @@ from labctl.hosts.shell import quote
 from labctl.model.facts import Facts
 from labctl.servers.postgres.endpoint import Address, Endpoint
 from labctl.servers.postgres.existing import parse_postgres_address
+from labctl.servers.postgres.restore import find_restore_programs, restore_dump
 from labctl.servers.postgres.settings import MB, host_memory_bytes
 from labctl.servers.process import wait_for_end
 from labctl.servers.programs import find_programs
@@ -22,13 +24,15 @@ from labctl.text import last_lines
 from labctl.workloads.base import Measurement, Requirements, RunHooks
 from labctl.workloads.pgbench.client import PgbenchClient, PgbenchCommand
 from labctl.workloads.pgbench.latencies import Latencies, count_command, sampling_for
-from labctl.workloads.pgbench.metrics import BlockCounts, build_measurement
+from labctl.workloads.pgbench.metrics import BlockCounts, build_measurement, with_script_metrics
 from labctl.workloads.pgbench.output import Totals
 from labctl.workloads.pgbench.params import PgbenchParams
 from labctl.workloads.pgbench.progress import EXTRA_RUN_S, follow_progress, stop_and_check
-from labctl.workloads.postgres.dataset import Dataset
+from labctl.workloads.postgres.dataset import Dataset, ManagedDataset
+from labctl.workloads.postgres.user_data import DumpDataset, user_dataset
 from labctl.workloads.postgres.workload import PostgresWorkload, WarmServer, connection_settings
 from labctl.workloads.rate import not_calibrated, peak_share, rate_at_share
+from labctl.workloads.slo import search_rate, search_seconds
 
 _BYTES_PER_SCALE = 15 * MB
 _MODE_OPTIONS = {"read": ["-S"], "write": ["-N"], "rw": []}
@@ -37,7 +41,7 @@ _BLOCK_COUNTS = "SELECT blks_hit, blks_read FROM pg_stat_database WHERE datname 
 
 
 class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
-    """Runs the real pgbench, at its peak or at a fixed rate."""
+    """Runs the real pgbench, at its peak, at a fixed rate, or in search of a rate."""
 
     kind = "pgbench"
     params_type = PgbenchParams
@@ -53,12 +57,18 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
         return params.scale_for(_BYTES_PER_SCALE, buffers_bytes, host_memory_bytes(facts))
 
     @classmethod
-    def dataset_for(cls, params: PgbenchParams, facts: Facts, scale: float) -> Dataset:
+    def dataset_for(cls, params: PgbenchParams, facts: Facts, scale: float) -> ManagedDataset:
         """Return the data set. Its name has a digest of the `setup` script, which can change the data."""
         name = f"pgbench_{scale:.0f}"
         if params.setup:
             name += f"_{hashlib.sha256(params.setup.text.encode()).hexdigest()[:8]}"
-        return Dataset(name, int(scale * _BYTES_PER_SCALE), load_s=0.5 + 0.15 * scale)
+        return ManagedDataset(name, int(scale * _BYTES_PER_SCALE), load_s=0.5 + 0.15 * scale)
+
+    @classmethod
+    def choose_dataset(cls, params: PgbenchParams, server: ServerSpec, facts: Facts, scale: float) -> Dataset:
+        """Return the user's own data if `[server]` names any, and else pgbench's tables."""
+        users = user_dataset(server, params, params.setup.text if params.setup else "")
+        return users or super().choose_dataset(params, server, facts, scale)
 
     @classmethod
     def requirements(
@@ -79,7 +89,8 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
         calibration_s = 0.0
         if peak_share(params.rate):
             calibration_s = common.seconds - params.duration + min(params.duration, _MAX_CALIBRATION_S)
-        return replace(common, calibration_seconds=calibration_s, refusals=tuple(refusals))
+        seconds = common.seconds + (search_seconds(params, params.steps) if params.slo else 0)
+        return replace(common, seconds=seconds, calibration_seconds=calibration_s, refusals=tuple(refusals))
 
     @property
     def clients(self) -> int:
@@ -112,10 +123,31 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
             raise RunFailed("pgbench 9.5 has no weights for scripts; remove them, or raise server.version")
 
     async def load(self, endpoint: Endpoint, progress: Callable[[float], None]) -> None:
-        """Run `pgbench -i`, and then the recipe's `setup` script."""
-        database, deadline_s = self.dataset.database, self.dataset.deadline_s(self.params.timeout)
+        """Restore the dump or run `pgbench -i`, unless the database is a copy. Then run the `setup` script."""
+        dataset, setup, deadline_s = self.dataset, self.params.setup, self.dataset.deadline_s(self.params.timeout)
+        if isinstance(dataset, DumpDataset):
+            programs = await find_restore_programs(self.context, self.package(), self._loader.programs, dataset.dump)
+            await restore_dump(
+                self.context,
+                dataset.dump,
+                programs,
+                endpoint,
+                dataset.database,
+                timeout_s=deadline_s,
+                progress=progress,
+            )
+        elif not self.context.server.template:
+            await self._initialise(endpoint, deadline_s, progress)
+        if setup or isinstance(dataset, DumpDataset):
+            async with endpoint.connect(dataset.database) as connection:
+                if setup:
+                    await connection.execute(setup.text, timeout=deadline_s)
+                await connection.execute("VACUUM (FREEZE, ANALYZE)", timeout=deadline_s)
+
+    async def _initialise(self, endpoint: Endpoint, deadline_s: float, progress: Callable[[float], None]) -> None:
+        """Run `pgbench -i`."""
         async with (
-            self._loader.for_database(endpoint, endpoint.address, database) as pgbench,
+            self._loader.for_database(endpoint, endpoint.address, self.dataset.database) as pgbench,
             pgbench.start(pgbench.argv(["-i", "-q", "-s", f"{self.scale:.0f}"])) as job,
         ):
             # After a timeout, `wait_for_end` reports the hang.
@@ -127,10 +159,6 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
             if await wait_for_end(job, 1, "pgbench -i"):
                 errors = [line for line in job.output.splitlines() if re.search("ERROR|error|FATAL|PANIC", line)]
                 raise RunFailed(f"pgbench -i failed: {last_lines(errors[0] if errors else job.output)}")
-        if self.params.setup:
-            async with endpoint.connect(database) as connection:
-                await connection.execute(self.params.setup.text, timeout=deadline_s)
-                await connection.execute("VACUUM (FREEZE, ANALYZE)", timeout=deadline_s)
 
     @property
     def calibrates(self) -> bool:
@@ -152,22 +180,30 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
         self.context.report_progress(f"{self.case}: the peak is {peak:,.0f} tps, so {params.rate} is {rate:,} tps")
 
     async def measure(self, server: WarmServer, hooks: RunHooks) -> Measurement:
-        """Run pgbench through the warm-up and the measured time, then read its latency log."""
-        params, endpoint = self.params, server.endpoint
+        """Measure at the recipe's rate, or search for the highest one that meets its latency target."""
+        params = self.params
         if self.calibrates:
             raise not_calibrated(params.rate)
+        if params.slo:
+            return await search_rate(params.slo, params.steps, partial(self._measure_at, server), hooks)
+        return await self._measure_at(server, self._rate, hooks)
+
+    async def _measure_at(self, server: WarmServer, rate: float | None, hooks: RunHooks) -> Measurement:
+        """Run pgbench through the warm-up and the measured time, then read its latency log."""
+        params, endpoint, sampling = self.params, server.endpoint, self._sampling(rate)
         async with self._generator.for_database(endpoint, endpoint.load_address, self.dataset.database) as pgbench:
-            options = self._options() + await self._write_scripts(pgbench)
+            options = self._options(rate) + await self._write_scripts(pgbench)
             environment = {}
-            if params.scripts and not params.writes:
-                # Other cases share this data set, so the server must stop a script that writes after all.
+            if self.context.server.database or (params.scripts and not params.writes):
+                # The data is the user's, or other cases share it, so the server must stop a script that writes.
                 environment["PGOPTIONS"] = "-c default_transaction_read_only=on"
             argv = pgbench.argv(options, params.generator_cpus, **environment)
             totals, blocks = await self._run_pgbench(pgbench, argv, server, hooks)
             latencies = await self._read_latencies(pgbench, totals)
         measurement = build_measurement(
-            totals, latencies, blocks, sampling=self._sampling, rate=self._rate, fits_in_buffers=server.fits_in_buffers
+            totals, latencies, blocks, sampling=sampling, rate=rate, fits_in_buffers=server.fits_in_buffers
         )
+        measurement = with_script_metrics(measurement, latencies, params.script_names)
         warnings = list(measurement.warnings)
         if params.mode == "rw" and not params.scripts and self.scale < self.clients:
             warnings.append(f"{self.clients} clients queue for {self.scale:.0f} branch rows; use a scale above clients")
@@ -177,8 +213,8 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
             derived={
                 "clients": self.clients,
                 "threads": self._threads,
-                "sampling": self._sampling,
-                "rate": self._rate,
+                "sampling": sampling,
+                "rate": rate,
                 "transport": _transport(endpoint.load_address),
             },
             identity={"pgbench": self._generator.programs.build.partition("(PostgreSQL) ")[2]},
@@ -223,7 +259,7 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
         result = await self._generator.host.run(command, timeout=900, label="read pgbench's log")
         return Latencies(result.stdout)
 
-    def _options(self) -> list[str]:
+    def _options(self, rate: float | None) -> list[str]:
         """Return pgbench's options for a run, without those that name the recipe's scripts."""
         params = self.params
         options = ["-n"]
@@ -233,9 +269,9 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
             options += _MODE_OPTIONS[params.mode or "read"]
         options += ["-M", params.protocol, "-c", str(self.clients), "-j", str(self._threads)]
         options += ["-T", str(self._warmup_s + self._duration_s + EXTRA_RUN_S)]
-        options += ["-P", "1", "-l", f"--sampling-rate={self._sampling}"]
-        if self._rate:
-            options += ["-R", str(self._rate)]
+        options += ["-P", "1", "-l", f"--sampling-rate={self._sampling(rate)}"]
+        if rate:
+            options += ["-R", str(rate)]
         if self._generator.programs.version >= (11,):
             options.append(f"--random-seed={self.context.seed % 2**31}")
         return options
@@ -275,9 +311,8 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
             return max(threads for threads in range(1, max_threads + 1) if self.clients % threads == 0)
         return max_threads
 
-    @property
-    def _sampling(self) -> float:
-        """The share of transactions to log.
+    def _sampling(self, rate: float | None) -> float:
+        """Return the share of transactions to log.
 
         It comes from a guess at the throughput, never from a run, so that it is the same for every profile.
         """
@@ -285,7 +320,7 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
         if params.sampling:
             return params.sampling
         tps_per_cpu = 2000 if params.writes or params.scripts or params.size == "disk" else 15_000
-        expected_tps = self._rate or tps_per_cpu * min(self.clients, self.context.facts.cpus or 1)
+        expected_tps = rate or tps_per_cpu * min(self.clients, self.context.facts.cpus or 1)
         return sampling_for(expected_tps, self._warmup_s + self._duration_s)
 
 

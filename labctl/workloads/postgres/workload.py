@@ -18,7 +18,7 @@ from labctl.servers.spec import ServerSpec, existing_server_refusals, pinning_re
 from labctl.units import format_size
 from labctl.workloads.base import Measurement, Requirements, RunHooks, Workload
 from labctl.workloads.postgres import estimates
-from labctl.workloads.postgres.dataset import Dataset
+from labctl.workloads.postgres.dataset import READ_ONLY, Dataset, ManagedDataset
 from labctl.workloads.postgres.params import PostgresParams
 
 FOLDERS = ("/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/usr/lib/postgresql[0-9]*/bin", "/usr/local/pgsql/bin")
@@ -73,7 +73,7 @@ class PostgresWorkload(Workload[P]):
 
     @classmethod
     @abstractmethod
-    def dataset_for(cls, params: P, facts: Facts, scale: float) -> Dataset:
+    def dataset_for(cls, params: P, facts: Facts, scale: float) -> ManagedDataset:
         """Return the name, size and loading time of the data set at this scale."""
 
     @abstractmethod
@@ -129,7 +129,7 @@ class PostgresWorkload(Workload[P]):
             refusals += settings.refusals(server, facts)
             buffers_bytes = settings.size_setting(server, "shared_buffers", settings.default_buffers(facts))
             scale = cls.scale_for(params, facts, buffers_bytes)
-            dataset = cls._choose_dataset(params, facts, scale)
+            dataset = cls.choose_dataset(params, server, facts, scale)
             disk_bytes = estimates.disk_bytes(params, server, dataset)
         except ValueError as error:
             return Requirements(params.warmup + params.duration, refusals=(*refusals, str(error)))
@@ -152,10 +152,12 @@ class PostgresWorkload(Workload[P]):
             else:
                 await self._use_managed_server()
             await self.find_tools()
-            async with self.server.start_for_setup() as endpoint, endpoint.connect(MAINTENANCE_DATABASE) as connection:
+            async with self._start_for_setup() as (endpoint, connection):
+                self.dataset = await self.dataset.find(endpoint, connection, self.context.saved_state)
                 if not await self.dataset.is_loaded(connection):
                     await self._drop_and_load(endpoint, connection, first_load=True)
                     await self.dataset.checkpoint(endpoint)
+                    self.dataset = await self.dataset.find(endpoint, connection, self.context.saved_state)
                 storage = await self.server.storage(connection)
                 stored = storage.to_json() if storage else {}
                 self._storage_params = {f"data_{key}": value for key, value in stored.items()}
@@ -198,7 +200,7 @@ class PostgresWorkload(Workload[P]):
         return requested < parse_version(cls.oldest_version)[: len(requested)]
 
     @classmethod
-    def _choose_dataset(cls, params: P, facts: Facts, scale: float) -> Dataset:
+    def choose_dataset(cls, params: P, server: ServerSpec, facts: Facts, scale: float) -> Dataset:
         """Return the case's data set. Cases that change data get a copy, so that the others find theirs as loaded."""
         dataset = cls.dataset_for(params, facts, scale)
         return replace(dataset, name=f"{dataset.name}_changing") if params.changes_data else dataset
@@ -210,9 +212,16 @@ class PostgresWorkload(Workload[P]):
             in_effect = await identity.settings_in_effect(connection, self.context.varied_settings)
         return await running_values(self.context.host, server.pid, version.split()[0], in_effect)
 
+    @contextlib.asynccontextmanager
+    async def _start_for_setup(self) -> AsyncIterator[tuple[Endpoint, Connection]]:
+        database = existing.first_database(self.context.server)
+        settings = READ_ONLY if self.context.server.database else {}
+        async with self.server.start_for_setup() as endpoint, endpoint.connect(database, settings) as connection:
+            yield endpoint, connection
+
     async def _use_existing_server(self) -> None:
         self.server = existing.ExistingServer(self.context, self.params.timeout)
-        async with self.server.start_for_setup() as endpoint, endpoint.connect(MAINTENANCE_DATABASE) as connection:
+        async with self._start_for_setup() as (_, connection):
             version = await connection.fetchval("SHOW server_version")
             if parse_version(version) < parse_version(self.oldest_version):
                 raise RunFailed(
@@ -243,23 +252,27 @@ class PostgresWorkload(Workload[P]):
     def _choose_scale(self, buffers_bytes: int) -> None:
         """Set the scale and the data set. All profiles, and a resumed experiment, get the baseline's first scale."""
         saved_state, key = self.context.saved_state, f"postgres scale {self.case}"
-        if key not in saved_state:
-            try:
+        try:
+            if key not in saved_state:
                 saved_state[key] = self.scale_for(self.params, self.context.facts, buffers_bytes)
-            except ValueError as error:
-                raise RunFailed(str(error)) from error
-        self.scale = saved_state[key]
+            self.scale = saved_state[key]
+            self.dataset = self.choose_dataset(self.params, self.context.server, self.context.facts, self.scale)
+        except ValueError as error:
+            raise RunFailed(str(error)) from error
         self._buffers_bytes = buffers_bytes
-        self.dataset = self._choose_dataset(self.params, self.context.facts, self.scale)
 
     async def _drop_and_load(self, endpoint: Endpoint, connection: Connection, *, first_load: bool) -> None:
         """Drop any old copy of the data set, check the free space, and load it."""
-        await self.dataset.drop(endpoint, connection, own_server=self.server.managed)
-        message = f"loading {self.kind}'s data ({format_size(self.dataset.size_bytes)})"
+        dataset = self.dataset
+        assert isinstance(dataset, ManagedDataset)  # any other is always loaded, and never reset
+        await dataset.drop(endpoint, connection, own_server=self.server.managed)
+        source = dataset.source or f"{self.kind}'s data"
+        message = f"loading {source} ({format_size(dataset.size_bytes)})"
         if storage := await self.server.storage(connection):
             # On a reload, the WAL already has its space.
-            needed_bytes = estimates.disk_bytes(self.params, self.context.server, self.dataset, with_wal=first_load)
-            storage.require(self.context.host.name, needed_bytes, f"{self.kind} at scale {self.scale:.10g}")
+            needed_bytes = estimates.disk_bytes(self.params, self.context.server, dataset, first_load=first_load)
+            what = dataset.source or f"{self.kind} at scale {self.scale:.10g}"
+            storage.require(self.context.host.name, needed_bytes, what)
         self.context.report_progress(f"{message} into {storage.path}" if storage else message)
         reported_percent = 0
 
@@ -270,13 +283,13 @@ class PostgresWorkload(Workload[P]):
                 reported_percent = percent
                 self.context.report_progress(f"{message}: {percent}%")
 
-        await self.dataset.create(endpoint, connection, lambda: self.load(endpoint, report_each_tenth))
+        await dataset.create(endpoint, connection, lambda: self.load(endpoint, report_each_tenth))
 
     async def _reset(self) -> list[str]:
         """Bring the data and the page cache to the state that every run starts from. Return any warnings."""
         method, deadline_s = self.params.reset_method, self.dataset.deadline_s(self.params.timeout)
         warnings = []
-        if method != "none":
+        if method != "none" and isinstance(self.dataset, ManagedDataset):
             async with (
                 self.server.start_for_maintenance() as endpoint,
                 endpoint.connect(MAINTENANCE_DATABASE) as connection,
@@ -298,7 +311,7 @@ class PostgresWorkload(Workload[P]):
         dataset = self.dataset
         async with (
             self.server.start_for_run(hooks.wrap, tcp=self.uses_tcp) as endpoint,
-            endpoint.connect(dataset.database) as connection,
+            endpoint.connect(dataset.database, dataset.session_settings) as connection,
         ):
             if not await dataset.is_loaded(connection):
                 raise RunFailed(
@@ -308,7 +321,7 @@ class PostgresWorkload(Workload[P]):
             backend_pid = connection.get_server_pid() if self.server.managed else backend.pid
             if backend_pid:
                 await hooks.verify(backend_pid)
-            server_identity = await identity.identity(connection)
+            server_identity = await identity.identity(connection) | dataset.identity
             if self.params.prewarm:
                 server_identity["prewarmed"] = await dataset.prewarm(
                     endpoint, self._buffers_bytes, backend.memory_bytes

@@ -14,7 +14,7 @@ from labctl.servers.postgres.endpoint import Endpoint
 from labctl.servers.postgres.settings import BLOCK_BYTES, MB, host_memory_bytes
 from labctl.units import format_duration
 from labctl.workloads.base import Measurement, RunHooks
-from labctl.workloads.postgres.dataset import Dataset
+from labctl.workloads.postgres.dataset import ManagedDataset
 from labctl.workloads.postgres.workload import PostgresWorkload, WarmServer, connection_settings
 from labctl.workloads.slob import sql
 from labctl.workloads.slob.client import ClientStats, SlobClient, stop_clients
@@ -43,10 +43,12 @@ class SlobWorkload(PostgresWorkload[SlobParams]):
         return scale
 
     @classmethod
-    def dataset_for(cls, params: SlobParams, facts: Facts, scale: float) -> Dataset:
+    def dataset_for(cls, params: SlobParams, facts: Facts, scale: float) -> ManagedDataset:
         """Return the data set, which has one table for each client."""
         clients = params.clients_on(facts)
-        return Dataset(f"slob_{clients}x{scale:.0f}", int(clients * scale * MB), load_s=0.5 + clients * scale / 250)
+        return ManagedDataset(
+            f"slob_{clients}x{scale:.0f}", int(clients * scale * MB), load_s=0.5 + clients * scale / 250
+        )
 
     @property
     def clients(self) -> int:

@@ -12,7 +12,7 @@ from labctl.servers.postgres.endpoint import Endpoint
 from labctl.servers.postgres.settings import MB
 from labctl.servers.spec import ServerSpec
 from labctl.workloads.base import Measurement, Requirements, RunHooks
-from labctl.workloads.postgres.dataset import Dataset
+from labctl.workloads.postgres.dataset import ManagedDataset
 from labctl.workloads.postgres.workload import PostgresWorkload, WarmServer
 from labctl.workloads.tpch import data, queries
 from labctl.workloads.tpch.params import HEADLINE_NAME, TpchParams
@@ -38,9 +38,9 @@ class TpchWorkload(PostgresWorkload[TpchParams]):
         return params.scale
 
     @classmethod
-    def dataset_for(cls, params: TpchParams, facts: Facts, scale: float) -> Dataset:
+    def dataset_for(cls, params: TpchParams, facts: Facts, scale: float) -> ManagedDataset:
         """Return the data set of the eight tables."""
-        return Dataset(f"tpch_{scale:g}".replace(".", "_"), int(scale * _BYTES_PER_SCALE), load_s=3 + 60 * scale)
+        return ManagedDataset(f"tpch_{scale:g}".replace(".", "_"), int(scale * _BYTES_PER_SCALE), load_s=3 + 60 * scale)
 
     @classmethod
     def requirements(
