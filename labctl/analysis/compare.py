@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from labctl.analysis import stats
+from labctl.analysis import looks, stats
 from labctl.analysis.cost import cost_interval, cost_of
 from labctl.analysis.exposure import run_removes_protections
 from labctl.model.experiment import DEFAULT_MARGIN
@@ -87,7 +87,10 @@ def compare(
         for metric in dict.fromkeys(metrics):
             for profile_runs in others:
                 alpha = risk / len(others)
-                if comparison := compare_sides(baseline_runs, profile_runs, metric, alpha=alpha, margin=margin):
+                next_alpha = looks.risk_after_extension(risk) / len(others)
+                if comparison := compare_sides(
+                    baseline_runs, profile_runs, metric, alpha=alpha, margin=margin, next_alpha=next_alpha
+                ):
                     comparisons.append(comparison)
     return comparisons
 
@@ -100,8 +103,12 @@ def compare_sides(
     alpha: float,
     margin: float,
     interleaved: bool = True,
+    next_alpha: float | None = None,
 ) -> Comparison | None:
-    """Compare two sets of runs on one metric. Return None if they have no values to compare."""
+    """Compare two sets of runs on one metric. Return None if they have no values to compare.
+
+    `next_alpha` is the risk after more rounds. Without it, there is no advice on how many are needed.
+    """
     values = compared_values(baseline_runs, profile_runs, metric, interleaved=interleaved)
     if not values.baseline or not values.profile:
         return None
@@ -123,8 +130,8 @@ def compare_sides(
         relative = _exp(gain.mean)
         if interval:
             low, high = map(_exp, interval)
-        if verdict == "inconclusive":
-            rounds_needed = _rounds_needed(gain, rounds, negligible, alpha)
+        if verdict == "inconclusive" and next_alpha:
+            rounds_needed = looks.rounds_to_settle(gain, rounds, math.log1p(margin), next_alpha)
     else:
         baseline_value, value = stats.mean(values.baseline), stats.mean(values.profile)
         verdict = _verdict(values.gain(better).interval(alpha), (0, 0))
@@ -233,18 +240,6 @@ def _verdict(interval: tuple[float, float] | None, negligible: tuple[float, floa
     if high < 0:
         return "slower"
     return "faster" if low > 0 else "inconclusive"
-
-
-def _rounds_needed(gain: stats.Estimate, rounds: int, negligible: tuple[float, float], alpha: float) -> int | None:
-    """Return how many rounds would give a verdict if the mean and spread stayed as they are.
-
-    A verdict comes when the interval excludes zero, or fits in the negligible range.
-    """
-    if gain.error is None:
-        return None
-    width = max(abs(gain.mean), min(gain.mean - negligible[0], negligible[1] - gain.mean))
-    needed = stats.rounds_for(width, gain.error * math.sqrt(rounds), alpha)
-    return None if needed is None else max(needed, rounds + 1)
 
 
 def _exp(logarithm: float) -> float:

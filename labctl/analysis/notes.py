@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from labctl.analysis import stats
+from labctl.analysis.stopping import stopping_notes
 from labctl.analysis.summary import HostSummary, Summary
 from labctl.analysis.warnings import merge_by_host
 from labctl.model.workload_kinds import workload_kind
@@ -27,6 +28,7 @@ def notes(summary: Summary) -> list[str]:
 
 def _host_notes(host: HostSummary) -> Iterator[str]:
     imported = host.experiment.imported
+    yield from stopping_notes(host)
     if not imported:
         for profile in host.states:
             if toggles := _describe_toggles(host, profile):

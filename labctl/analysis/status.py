@@ -67,10 +67,17 @@ def rounds_left(experiment: Experiment, rounds_done: Mapping[str, int]) -> dict[
     for record in experiment.hosts:
         if not record.profiles or record.status == "done":
             continue
-        left = (experiment.rounds or 0) - rounds_done.get(record.host, 0)
+        left = experiment.rounds_of(record) - rounds_done.get(record.host, 0)
         if left or record.status != "failed" or is_unrestored(record):
             hosts[record.host] = left
     return hosts
+
+
+def extendable_hosts(experiment: Experiment) -> list[HostRecord]:
+    """Return the hosts that `labctl extend` would add rounds on: those that are done, if no other is unfinished."""
+    if experiment.imported or is_provisional(experiment):
+        return []
+    return [record for record in experiment.hosts if record.status == "done"]
 
 
 def can_resume(experiment: Experiment, rounds_done: Mapping[str, int]) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from labctl.analysis import exposure
 from labctl.analysis.outliers import outliers
+from labctl.analysis.stopping import precision_warnings
 from labctl.analysis.summary import HostSummary, Summary
 from labctl.analysis.wording import join_names, percent
 from labctl.model.results import Run
@@ -56,6 +57,7 @@ def _group_similar(messages: Iterable[tuple[str, Run]]) -> list[tuple[str, list[
 
 def _host_warnings(host: HostSummary) -> Iterator[str]:
     yield from host.record.warnings
+    yield from precision_warnings(host)
     yield from _runs_left_out(host)
     if host.record.status != "running":
         yield from _missing_comparisons(host)

@@ -19,6 +19,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": run.run,
     "replay": run.replay,
     "resume": run.resume,
+    "extend": run.extend,
     "watch": ui.watch,
     "stop": run.stop,
     "apply": host.apply,

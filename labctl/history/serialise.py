@@ -77,7 +77,7 @@ def host_to_row(experiment: int, record: HostRecord) -> dict[str, Any]:
 
 
 def host_from_row(row: Row) -> HostRecord:
-    """Read a row of `hosts`, with the host values `risk` and `drain`. It may lack `facts`, `plan` and `survey`."""
+    """Read a row of `hosts`, with the host values that `HostRecord` holds. It may lack `facts`, `plan` and `survey`."""
     return HostRecord(
         host=row["host"],
         status=row["status"],
@@ -90,6 +90,7 @@ def host_from_row(row: Row) -> HostRecord:
         plan=_optional_json(row, "plan"),
         survey=_optional_json(row, "survey"),
         risk=json.loads(row["risk"]) if row["risk"] else DEFAULT_RISK,
+        planned_rounds=json.loads(row["planned_rounds"] or "null"),
         drain=json.loads(row["drain"]) if row["drain"] else "none",
     )
 

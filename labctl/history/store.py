@@ -23,7 +23,7 @@ _LISTED_HOST_COLUMNS = "host, status, restored, error, ended, profiles, warnings
 _HOST_VALUE_COLUMNS = ", ".join(
     f"""(SELECT value FROM host_values v
         WHERE v.experiment = hosts.experiment AND v.host = hosts.host AND name = '{name}') AS {name}"""
-    for name in ("risk", "drain")
+    for name in ("risk", "planned_rounds", "drain")
 )
 NEEDS_RESTORE = """(NOT restored OR EXISTS (SELECT 1 FROM host_values v
     WHERE v.experiment = hosts.experiment AND v.host = hosts.host AND name = 'drain' AND value != '"none"'))"""

@@ -3,7 +3,7 @@
 import json
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from importlib import metadata
 
@@ -66,6 +66,25 @@ def reopen(history: History, experiment: int, hosts: Iterable[str], ssh_config: 
             "UPDATE hosts SET status = 'running', error = NULL, ended = NULL WHERE experiment = ? AND host = ?",
             [(experiment, host) for host in hosts],
         )
+
+
+def set_planned_rounds(history: History, experiment: int, rounds: Mapping[str, int]) -> None:
+    """Give these hosts a number of rounds of their own. The experiment's number becomes the highest of any host."""
+    with history.db.transaction(durable=True):
+        for host, count in rounds.items():
+            Recorder(history, experiment, host).set_value("planned_rounds", count)
+        stored = history.experiment(experiment, brief=True)
+        most = max(stored.rounds_of(record) for record in stored.hosts if record.profiles)
+        history.db.update("experiments", experiment, {"rounds": most})
+
+
+def extend(history: History, experiment: int, records: Iterable[HostRecord]) -> None:
+    """Store the rounds and the risk that an experiment's hosts have with an extension."""
+    records = list(records)
+    with history.db.transaction(durable=True):
+        for record in records:
+            _store_risk(history, experiment, record)
+        set_planned_rounds(history, experiment, {record.host: record.planned_rounds or 0 for record in records})
 
 
 @dataclass(frozen=True)
@@ -213,7 +232,8 @@ class Recorder:
         """Store a JSON value that changes while the experiment runs. `History.host_values` reads it.
 
         The names are a released format: `progress`, `facts` (as last read), `owner` (of the host's lock), `rounds`
-        (how many are done), `kept` (what workloads save for a resume) and `risk` (if it is not the default).
+        (how many are done), `kept` (what workloads save for a resume) and, once they are set, `risk`,
+        `planned_rounds` and `drain`.
         """
         query = "REPLACE INTO host_values (experiment, host, name, value) VALUES (?, ?, ?, ?)"
         self._db.execute(query, self._experiment, self._host, name, json_text(value))

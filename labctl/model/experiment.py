@@ -91,6 +91,8 @@ class HostRecord:
     """What the preflight checks found, for `Preflight.from_json`."""
     risk: float = DEFAULT_RISK
     """The risk that this host's intervals are given. It is lower where the results were looked at more than once."""
+    planned_rounds: int | None = None
+    """The host's own number of rounds, once `--precision` has stopped it or the experiment has been extended."""
     drain: DrainState = "none"
     """How far the recipe's `drain` hook got. It is `none` again once `undrain` has succeeded."""
 
@@ -136,6 +138,10 @@ class Experiment:
         """When the last host ended, or None if any host has no end time."""
         times = [host.ended for host in self.hosts if host.ended]
         return max(times) if times and len(times) == len(self.hosts) else None
+
+    def rounds_of(self, record: HostRecord) -> int:
+        """Return how many rounds one of the hosts has when it is done. `rounds` is the most that any has."""
+        return record.planned_rounds or self.rounds or 0
 
     @property
     def profile_names(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Running, replaying, resuming and stopping experiments.
+"""Running, replaying, resuming, extending and stopping experiments.
 
 Each start makes a plan, asks the user about it, and hands that same plan to a worker process.
 """
@@ -7,16 +7,24 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from labctl.analysis.looks import PRECISION_RISK
+from labctl.errors import InputError
 from labctl.experiment.plan.build import Plan
 from labctl.experiment.worker.connection import reconnect_timeout
 from labctl.history.locks import take_lock
 from labctl.history.store import History
-from labctl.history.writer import add_experiment, reopen
+from labctl.history.writer import add_experiment, extend, reopen
 from labctl.hosts.login import Login
 from labctl.hosts.transport import link_timeout
-from labctl.model.experiment import Experiment, HostRecord
+from labctl.model.experiment import DEFAULT_RISK, Experiment, HostRecord
 from labctl.operations.callbacks import Confirm, require_confirmation
-from labctl.operations.planning import PreparedExperiment, prepare_replay, prepare_resume, prepare_run
+from labctl.operations.planning import (
+    PreparedExperiment,
+    prepare_extension,
+    prepare_replay,
+    prepare_resume,
+    prepare_run,
+)
 from labctl.operations.request import ExperimentRequest
 from labctl.operations.worker_process import spawn_worker
 from labctl.paths import expanded
@@ -51,6 +59,13 @@ async def resume_experiment(id: int, login: Login, history: History, confirm: Co
     return await _confirm_and_start(await prepare_resume(id, login, history), history, confirm)
 
 
+async def extend_experiment(
+    id: int, rounds: int | None, login: Login, history: History, confirm: Confirm[Plan]
+) -> StartedExperiment:
+    """Plan further rounds of a finished experiment, ask the user, and start them. The default is as many as it has."""
+    return await _confirm_and_start(await prepare_extension(id, rounds, login, history), history, confirm)
+
+
 def stop_experiment(history: History, id: int) -> None:
     """Ask an experiment's worker to stop and restore its hosts. This returns without waiting for it."""
     history.request_stop(id)
@@ -72,11 +87,20 @@ def start(prepared: PreparedExperiment, history: History) -> int:
     with history.db.transaction(durable=True):
         id = prepared.resumes or add_experiment(history, _new_experiment(prepared, ssh_config))
         lock = take_lock(history.path, id)
+        if prepared.extended_hosts:
+            _require_not_extended_meanwhile(history, id, prepared)
+            extend(history, id, prepared.extended_hosts)
         if prepared.resumes:
             reopen(history, id, [host.host for host in prepared.plan.hosts], ssh_config)
     with history.db.translate_errors(), lock:
         spawn_worker(history.path, id, lock, prepared.login)
     return id
+
+
+def _require_not_extended_meanwhile(history: History, id: int, prepared: PreparedExperiment) -> None:
+    """Refuse an extension if another one ran while the user was asked, since its rounds and risk are out of date."""
+    if history.experiment(id, brief=True).rounds != prepared.plan.recipe.rounds - prepared.plan.hosts[0].rounds:
+        raise InputError(f"experiment {id} was extended meanwhile; look at `labctl report {id}` first")
 
 
 async def _confirm_and_start(
@@ -98,6 +122,7 @@ def _new_experiment(prepared: PreparedExperiment, ssh_config: str | None) -> Exp
             facts=host.inspection.facts.to_json(),
             plan=host.to_json(),
             survey=host.inspection.preflight.to_json(),
+            risk=DEFAULT_RISK if recipe.precision is None else PRECISION_RISK,
         )
         for host in plan.hosts
     ]

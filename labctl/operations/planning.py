@@ -1,11 +1,12 @@
 """Planning a new, replayed or resumed experiment. Hosts are logged in to and inspected, but not changed."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from labctl.analysis import status
+from labctl.analysis import looks, stats, status
+from labctl.analysis.wording import confidence
 from labctl.errors import HostError, InputError
 from labctl.experiment.plan.build import Plan, make_plan
 from labctl.experiment.plan.inspection import HostInspection, inspect_hosts, inspect_sysroot
@@ -17,6 +18,7 @@ from labctl.model.facts import Facts
 from labctl.operations.request import ExperimentRequest
 from labctl.operations.results import rounds_done
 from labctl.recipe.model import Recipe
+from labctl.text import pluralise
 from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore.record import is_unrestored, owner_of
 
@@ -32,6 +34,8 @@ class PreparedExperiment:
     """The command line that repeats the experiment."""
     resumes: int | None = None
     """The id of the experiment that it continues."""
+    extended_hosts: tuple[HostRecord, ...] = ()
+    """For an extension, each of the experiment's hosts with the rounds and the risk that it will have."""
 
 
 async def prepare_run(request: ExperimentRequest, login: Login, history: History) -> PreparedExperiment:
@@ -83,6 +87,60 @@ async def prepare_resume(id: int, login: Login, history: History) -> PreparedExp
     rounds_left = status.rounds_left(experiment, rounds_done(history, id))
     if not rounds_left:
         raise InputError(f"experiment {id} has nothing left to run; `labctl replay {id}` runs it again")
+    if any(record.planned_rounds for record in experiment.hosts if record.host in rounds_left):
+        recipe = replace(recipe, rounds=experiment.rounds or 0, precision=None)
+    return await _prepare_further_rounds(experiment, recipe, rounds_left, login, history)
+
+
+async def prepare_extension(id: int, rounds: int | None, login: Login, history: History) -> PreparedExperiment:
+    """Plan further rounds of a finished experiment, on its hosts as they were. The default is as many as it has."""
+    experiment, recipe = _load_with_recipe(history, id)
+    further = _further_rounds(experiment, rounds)
+    total = (experiment.rounds or 0) + further
+    hosts = {record.host: further for record in status.extendable_hosts(experiment)}
+    prepared = await _prepare_further_rounds(
+        experiment, replace(recipe, rounds=total, precision=None), hosts, login, history
+    )
+
+    going_ahead = {host.host for host in prepared.plan.hosts}
+    records = []
+    for record in experiment.hosts:
+        record = replace(record, planned_rounds=experiment.rounds_of(record))
+        if record.host in going_ahead:
+            risk = looks.risk_after_extension(record.risk)
+            record = replace(record, planned_rounds=experiment.rounds_of(record) + further, risk=risk)
+        records.append(record)
+    note = (
+        f"This adds {pluralise(further, 'round')} to experiment {id}. For the extra look at the results, its "
+        f"intervals widen to {confidence(min(record.risk for record in records))} confidence."
+    )
+    # What the further rounds alone could detect says nothing about the whole experiment.
+    plan = replace(prepared.plan, note=note, hosts=tuple(replace(host, noise={}) for host in prepared.plan.hosts))
+    return replace(prepared, plan=plan, extended_hosts=tuple(records))
+
+
+def _further_rounds(experiment: Experiment, rounds: int | None) -> int:
+    """Return how many rounds an extension adds. Raise InputError if the experiment can't have them."""
+    id, room = experiment.id, stats.MOST_ROUNDS - (experiment.rounds or 0)
+    if not status.extendable_hosts(experiment):
+        if experiment.status == "running":
+            raise InputError(f"experiment {id} is running; `labctl watch {id}` shows it")
+        raise InputError(
+            f"experiment {id} is {experiment.status}, and only a finished one can be extended; "
+            f"`labctl resume {id}` continues it, and `labctl replay {id}` runs it again"
+        )
+    if room <= 0:
+        raise InputError(f"experiment {id} has {stats.MOST_ROUNDS} rounds, which is the most that one may have")
+    if rounds is not None and not 1 <= rounds <= room:
+        raise InputError(f"--rounds must be from 1 to {room}, since an experiment has at most {stats.MOST_ROUNDS}")
+    return rounds or min(experiment.rounds or 0, room)
+
+
+async def _prepare_further_rounds(
+    experiment: Experiment, recipe: Recipe, rounds_left: Mapping[str, int], login: Login, history: History
+) -> PreparedExperiment:
+    """Plan so many rounds on each of these hosts. Each must still be as the experiment found it."""
+    id = experiment.id
     records = {record.host: record for record in experiment.hosts if record.host in rounds_left}
     login = _with_stored_ssh_config(login, experiment)
     owners = history.host_values(id, "owner")

@@ -1,7 +1,8 @@
 """The experiment that a user asks for, on the command line or in the TUI."""
 
+import math
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from labctl.errors import InputError
 from labctl.hosts.login import LOCAL
@@ -10,6 +11,8 @@ from labctl.recipe.model import Recipe
 from labctl.units import parse_duration
 
 _MAX_SEED = 2**63 - 1
+_DEFAULT_CAP = 48
+"""The most rounds under `--precision`, unless the user or the recipe asks for more."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class ExperimentRequest:
     rounds: int | None = None
     budget: str | None = None
     seed: int | None = None
+    precision: str | None = None
+    """A percentage."""
 
     def load(self) -> Recipe:
         """Return the recipe with this request's overrides. Raise InputError if any argument is invalid."""
@@ -34,9 +39,15 @@ class ExperimentRequest:
         if self.seed is not None and not 0 <= self.seed <= _MAX_SEED:
             raise InputError(f"--seed must be from 0 to {_MAX_SEED}")
         self.budget_s()  # refuse a bad budget before any host is contacted
-        return load_recipe(
+        recipe = load_recipe(
             self.recipe, settings=self.settings, profiles=self.profiles, each=self.each, rounds=self.rounds
         )
+        if self.precision is None:
+            return recipe
+        if len(recipe.profiles) == 1:
+            raise InputError("--precision needs a comparison, and there is only one profile; add another with -p")
+        cap = self.rounds or max(recipe.rounds, _DEFAULT_CAP)
+        return replace(recipe, rounds=cap, precision=_parse_precision(self.precision))
 
     def budget_s(self) -> float | None:
         """Return the time budget in seconds, or None if there is none."""
@@ -56,7 +67,23 @@ class ExperimentRequest:
                 arguments += [flag, value]
         if self.each:
             arguments.append("--each")
-        for flag, setting in (("--rounds", self.rounds), ("--budget", self.budget), ("--seed", self.seed)):
+        flags = {"--precision": self.precision, "--rounds": self.rounds, "--budget": self.budget, "--seed": self.seed}
+        for flag, setting in flags.items():
             if setting is not None:
                 arguments += [flag, str(setting)]
         return shlex.join(arguments)
+
+
+def _parse_precision(text: str) -> float:
+    percent = parse_percent(text.strip().removeprefix("±"))
+    if not 0 < percent <= 100:
+        raise InputError(f"--precision must be a percentage above 0 and up to 100, not {text!r}")
+    return percent / 100
+
+
+def parse_percent(text: str) -> float:
+    """Return the number in a percentage such as `5` or `2.5%`. Other text gives NaN, which is in no range."""
+    try:
+        return float(text.strip().removesuffix("%"))
+    except ValueError:
+        return math.nan

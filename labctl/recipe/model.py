@@ -62,6 +62,8 @@ class Recipe:
     """The profiles without the common toggles. Empty for `--each`, whose profiles depend on the host."""
     fallback_delay: str | None = None
     """The `syscall_delay` of a profile that is added on a host where the profiles' hardening changes nothing."""
+    precision: float | None = None
+    """The fraction given with `--precision`, which makes `rounds` the cap."""
 
     def profiles_for(self, facts: Facts) -> tuple[Profile, ...]:
         """Return the profiles to run on a host, each with the common toggles. The baseline comes first."""
@@ -94,6 +96,7 @@ class Recipe:
             "toggles": dict(self.toggles),
             "profiles": [{"name": profile.name, "toggles": dict(profile.toggles)} for profile in self.profiles],
             "fallback_delay": self.fallback_delay,
+            "precision": self.precision,
         }
 
     @classmethod
@@ -110,4 +113,5 @@ class Recipe:
             toggles=data["toggles"],
             profiles=tuple(Profile(profile["name"], profile["toggles"]) for profile in data["profiles"]),
             fallback_delay=data.get("fallback_delay"),
+            precision=data.get("precision"),
         )

@@ -5,6 +5,7 @@ from typing import Any
 from labctl.analysis.diff import CostChange, HostDiff
 from labctl.analysis.notes import notes
 from labctl.analysis.outliers import outliers
+from labctl.analysis.stopping import precision_reached
 from labctl.analysis.summary import HostSummary, Summary
 from labctl.analysis.warnings import warnings
 from labctl.model.experiment import Experiment, HostRecord
@@ -28,6 +29,7 @@ def report_json(summary: Summary) -> dict[str, Any]:
         "hosts": [_host_json(host) for host in summary.hosts],
         "runs": [_run_json(run, experiment, is_outlier=run.id in outlier_ids) for run in summary.runs],
         "comparisons": [comparison_json(comparison) for comparison in summary.comparisons],
+        "precision": experiment.recipe.get("precision"),
     }
 
 
@@ -129,6 +131,7 @@ def _host_json(host: HostSummary) -> dict[str, Any]:
         "storage": record.plan.get("storage"),
         "profiles": [_profile_json(host, profile) for profile in profiles],
         "risk": record.risk,
+        "precision_reached": precision_reached(host),
     }
 
 

@@ -20,7 +20,7 @@ def plan_blocks(plan: Plan, *, title: bool = True) -> list[Block]:
 
     Without `title`, the recipe's name and description are left out.
     """
-    blocks: list[Block] = [Lines(_recipe_lines(plan.recipe, title))]
+    blocks: list[Block] = [Lines(_recipe_lines(plan.recipe, title) + ([Line(plan.note)] if plan.note else []))]
     hosts_by_plan: dict[tuple[str, tuple[Line, ...]], list[str]] = {}
     for host in plan.hosts:
         hosts_by_plan.setdefault((_estimate(host), tuple(_host_lines(plan, host))), []).append(host.host)
@@ -57,6 +57,9 @@ def _recipe_lines(recipe: Recipe, title: bool) -> list[Line]:
     if len(recipe.cases) > _MAX_CASES_SHOWN:
         cases += f", and {len(recipe.cases) - _MAX_CASES_SHOWN} more"
     lines.append(Line(f"{pluralise(recipe.rounds, 'round')} of {cases}"))
+    if recipe.precision is not None:
+        target = f"±{recipe.precision * 100:g}%"
+        lines.append(Line(f"That is the cap: a host stops sooner once every headline interval is within {target}."))
     if recipe.load_host:
         lines.append(Line(f"The load comes from {recipe.load_host}."))
     return lines

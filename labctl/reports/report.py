@@ -8,6 +8,7 @@ from labctl.analysis.warnings import warnings
 from labctl.model.experiment import Experiment
 from labctl.reports.blocks import Block, Command, Heading, Paragraph, bullets, section
 from labctl.reports.sections import conclusion, details, host_state, latency_curves, overview, performance, scripts
+from labctl.reports.sections.next_step import next_step
 from labctl.units import format_time
 
 _MAX_BRIEF_VERDICTS = 12
@@ -39,6 +40,7 @@ def _brief_experiment(summary: Summary) -> list[Block]:
         table = performance.verdicts(host) if len(host.headlines) <= _MAX_BRIEF_VERDICTS else performance.matrix(host)
         host_blocks = [*conclusion.answer(host), *table, *performance.queries(host), *scripts.scripts(host)]
         blocks += section(host.name, host_blocks) if len(summary.hosts) > 1 else host_blocks
+    blocks += next_step(summary)
     lines = notes(summary)
     if summary.runs:
         lines.append(
@@ -51,11 +53,13 @@ def _brief_experiment(summary: Summary) -> list[Block]:
 def _full_experiment(summary: Summary) -> list[Block]:
     experiment = summary.experiment
     blocks: list[Block] = [Heading(conclusion.title(summary), 1), *conclusion.status_notices(summary)]
+    if len(summary.hosts) > 1:
+        blocks += next_step(summary)
     for host in summary.hosts:
         if len(summary.hosts) > 1:
             blocks += section(host.name, conclusion.answer(host) + _results(host, level=3))
         else:
-            blocks += conclusion.answer(host) + _results(host, level=2)
+            blocks += conclusion.answer(host) + next_step(summary) + _results(host, level=2)
     blocks += section("Warnings", bullets(warnings(summary), "warning"))
     users_note = [experiment.note] if experiment.note else []
     blocks += section("Notes", bullets(users_note + notes(summary)))

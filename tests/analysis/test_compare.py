@@ -141,15 +141,9 @@ def test_runs_without_rounds_get_welch():
     assert (comparison.paired, math.log(comparison.high)) == (False, pytest.approx(1 + 2.776445 * math.sqrt(2 / 3)))
 
 
-def test_rounds_needed_are_the_fewest_that_would_settle_it():
-    both = runs("a", BASE) + runs("b", [1040, 960, 1030, 950, 1010])
-    comparison, spread = first_comparison(both), round_noise(both, "a")["c"]
-    room = math.log(comparison.relative / 0.98)
-    assert (
-        stats.half_width(spread, comparison.rounds_needed, 0.05)
-        <= room
-        < stats.half_width(spread, comparison.rounds_needed - 1, 0.05)
-    )
+def test_round_noise_is_the_spread_of_the_log_ratios():
+    both = runs("a", [100] * 3) + runs("b", [100 * math.exp(change) for change in (-0.1, 0, 0.1)])
+    assert round_noise(both, "a") == {"c": pytest.approx(0.1)}
 
 
 @pytest.mark.parametrize(

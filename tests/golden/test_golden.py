@@ -12,12 +12,16 @@ from tests.golden.observe import ANY, EXPECTED, INPUTS, SENTENCES, TEXT, Labctl
 
 PROGRAM = [str(Path(sys.executable).with_name("labctl"))]
 STORED_PEAK = 1234
+CORRECTED = "rounds_needed"
+"""The release gave too few rounds, which settled a result less than half of the time."""
 
 
 def json_differences(expected, actual, path=""):
     """List what is missing, changed or out of order in `actual`. Further keys are allowed."""
     if expected == ANY:
         return []
+    if path.endswith(f"/{CORRECTED}") and expected is not None:
+        return [] if actual is None or actual > expected else [f"{path} was {expected!r}, is {actual!r}"]
     if isinstance(expected, dict) and isinstance(actual, dict):
         found = [f"{path}/{key} is missing" for key in expected if key not in actual]
         shared = [key for key in expected if key in actual]
@@ -37,13 +41,17 @@ def table_differences(expected, actual):
     """List the cells of `actual` that changed. Further columns are allowed at the end."""
 
     def parse(rows):
-        return [[parse_cell(cell) for cell in row[: len(expected[0])]] for row in rows]
+        names = expected[0]
+        cells = [{name: parse_cell(name, cell) for name, cell in zip(names, row, strict=False)} for row in rows[1:]]
+        return [rows[0][: len(names)], *cells]
 
     return json_differences(parse(expected), parse(actual))
 
 
-def parse_cell(cell):
+def parse_cell(name, cell):
     """Read a fraction as a number, since its last digits may differ from one maths library to the next."""
+    if name == CORRECTED:
+        return int(cell) if cell else None
     try:
         return float(cell) if "." in cell else cell
     except ValueError:

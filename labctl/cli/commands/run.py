@@ -1,6 +1,5 @@
-"""The commands that plan, start and stop experiments: `recipes`, `plan`, `run`, `replay`, `resume` and `stop`."""
+"""The commands that plan, start, continue and stop experiments."""
 
-import math
 import sys
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Annotated, Any
@@ -52,6 +51,14 @@ Rounds = Annotated[int | None, typer.Option("--rounds", metavar="N", help="Measu
 Budget = Annotated[
     str | None, typer.Option("--budget", metavar="DURATION", help="Run as many rounds as fit in this time, as in 10h.")
 ]
+Precision = Annotated[
+    str | None,
+    typer.Option(
+        "--precision",
+        metavar="PERCENT",
+        help="Stop once every headline interval is this narrow on each side. --rounds or --budget is the cap.",
+    ),
+]
 Seed = Annotated[
     int | None, typer.Option("--seed", metavar="N", help="Fix the order of profiles and the load's random choices.")
 ]
@@ -95,6 +102,7 @@ def plan(
     settings: Settings = None,
     rounds: Rounds = None,
     budget: Budget = None,
+    precision: Precision = None,
     seed: Seed = None,
     sysroot: options.Sysroot = None,
     as_json: options.Json = False,
@@ -112,7 +120,7 @@ def plan(
     from labctl.reports.consent import experiment_consent
     from labctl.reports.plan import plan_blocks, plan_warnings
 
-    request = _request(recipe, hosts, profiles, each, settings, rounds, budget, seed)
+    request = _request(recipe, hosts, profiles, each, settings, rounds, budget, seed, precision)
     if sysroot:
         planned = plan_for_sysroot(request, sysroot)
     else:
@@ -137,6 +145,7 @@ def run(
     settings: Settings = None,
     rounds: Rounds = None,
     budget: Budget = None,
+    precision: Precision = None,
     seed: Seed = None,
     yes: options.Yes = False,
     detach: Detach = False,
@@ -150,7 +159,7 @@ def run(
     """
     from labctl.operations.experiments import run_experiment
 
-    request = _request(recipe, hosts, profiles, each, settings, rounds, budget, seed)
+    request = _request(recipe, hosts, profiles, each, settings, rounds, budget, seed, precision)
     _start_and_report(
         lambda login, history, confirm: run_experiment(request, login, history, confirm), yes, detach, as_json, max_cost
     )
@@ -200,6 +209,32 @@ def resume(
     )
 
 
+def extend(
+    name: options.Id,
+    rounds: Annotated[
+        int | None, typer.Option("--rounds", metavar="N", help="Add N rounds. The default is as many as it has.")
+    ] = None,
+    yes: options.Yes = False,
+    detach: Detach = False,
+    as_json: options.Json = False,
+    max_cost: MaxCost = None,
+    ssh_config: options.SshConfig = None,
+) -> None:
+    """Add rounds to a finished experiment.
+
+    Its hosts must be as they were. The intervals are widened for the extra look, and the report covers all rounds.
+    """
+    from labctl.operations.experiments import extend_experiment
+
+    _start_and_report(
+        lambda login, history, confirm: extend_experiment(history.find(name), rounds, login, history, confirm),
+        yes,
+        detach,
+        as_json,
+        max_cost,
+    )
+
+
 def stop(name: options.Id) -> None:
     """Stop an experiment, and wait until its hosts are restored."""
     from labctl.analysis.status import unrestored_hosts, unrestored_notice
@@ -227,12 +262,21 @@ def _request(
     rounds: int | None,
     budget: str | None,
     seed: int | None,
+    precision: str | None,
 ) -> "ExperimentRequest":
     from labctl.hosts.login import LOCAL
     from labctl.operations.request import ExperimentRequest
 
     return ExperimentRequest(
-        recipe, tuple(hosts or [LOCAL]), tuple(profiles or ()), each, tuple(settings or ()), rounds, budget, seed
+        recipe,
+        tuple(hosts or [LOCAL]),
+        tuple(profiles or ()),
+        each,
+        tuple(settings or ()),
+        rounds,
+        budget,
+        seed,
+        precision,
     )
 
 
@@ -300,10 +344,9 @@ def _print_outcome(id: int, outcome: "Outcome") -> None:
 
 def _parse_max_cost(text: str) -> float:
     """Return the fraction for a percentage such as `5` or `2.5%`."""
-    try:
-        percent = float(text.strip().removesuffix("%"))
-    except ValueError:
-        percent = math.nan
+    from labctl.operations.request import parse_percent
+
+    percent = parse_percent(text)
     if not 0 <= percent <= 100:
         raise InputError(f"--max-cost must be a percentage from 0 to 100, not {text!r}")
     return percent / 100

@@ -30,6 +30,8 @@ class Plan:
     """Hosts that are unreachable or in use. The experiment runs without them."""
     refusals: tuple[LabError, ...]
     warnings: tuple[str, ...]
+    note: str = ""
+    """What the plan does to an experiment that exists already."""
 
     @property
     def runnable(self) -> bool:
@@ -64,6 +66,7 @@ class Plan:
             "seed": self.seed,
             "cases": [case.name for case in self.recipe.cases],
             "hosts": [host.to_json() for host in self.hosts],
+            "precision": self.recipe.precision,
         }
 
 

@@ -59,9 +59,12 @@ class RoundRunner:
         self._runs_per_round = len(schedule.profiles) * len(cases)
         self._estimator = EndTimeEstimator(schedule.estimate_s, schedule.rounds * self._runs_per_round, len(cases))
 
-    async def run(self, reconnect: Callable[[], Awaitable[None]]) -> None:
-        """Run the rounds. Raise RunFailed if, at the end, some case has no result under some profile."""
-        while self._rounds_done < self._schedule.rounds:
+    async def run(self, reconnect: Callable[[], Awaitable[None]], is_enough: Callable[[int], bool]) -> None:
+        """Run the rounds, or as many as `is_enough` accepts.
+
+        Raise RunFailed if, at the end, some case has no result under some profile.
+        """
+        while self._rounds_done < self._schedule.rounds and not is_enough(self._rounds_done):
             round = self._rounds_done + 1
             try:
                 await self._calibrate()

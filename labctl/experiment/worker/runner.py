@@ -6,12 +6,14 @@ import time
 import traceback
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from labctl.errors import HostError, LabError, NotRestored, Unreachable
 from labctl.experiment.worker.connection import HostConnection, reconnect_timeout
 from labctl.experiment.worker.failure_policy import MOST_INTERRUPTIONS
 from labctl.experiment.worker.host_check import check_host_unchanged
+from labctl.experiment.worker.precision import stop_if_precise
 from labctl.experiment.worker.progress import ProgressLog
 from labctl.experiment.worker.rounds import HostSchedule, RoundRunner
 from labctl.experiment.worker.testbed import Testbed
@@ -121,16 +123,17 @@ class HostRunner:
         if self._changes.changes_host:
             recorder.set_restored(False)
             self._restored = False
+        round_count = self._experiment.rounds_of(self._record)
         schedule = HostSchedule(
             profiles=[profile.name for profile in self._record.profiles],
-            rounds=self._recipe.rounds,
+            rounds=round_count,
             seed=self._experiment.seed or 0,
             host_index=self._experiment.hosts.index(self._record),
-            estimate_s=self._record.plan["estimate_s"],
+            estimate_s=self._record.plan["estimate_s"] * round_count / self._recipe.rounds,
         )
         earlier_runs = self._history.runs(self._experiment.id, host=self._record.host, headline_only=True)
         rounds = RoundRunner(schedule, workloads, self._testbed, earlier_runs, self._saved_value("rounds") or {})
-        await rounds.run(self._reconnect)
+        await rounds.run(self._reconnect, partial(stop_if_precise, self._history, self._experiment, self._record))
 
     async def _prepare_workloads(self) -> dict[str, list[Workload[Any]]]:
         """Return each profile's workloads, with their programs installed and their data loaded."""

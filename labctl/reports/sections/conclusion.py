@@ -58,7 +58,7 @@ def answer(host: HostSummary) -> list[Block]:
         sums = [sum_of_single_costs(host, case, singles) for case in host.cases]
         if lines := [_describe_sum(cost_sum) for cost_sum in sums if cost_sum]:
             blocks += [Paragraph(f"Compared with {ALL_OFF}:"), Bullets(lines)]
-    return blocks + _next_step(host)
+    return blocks
 
 
 def hardening_note(summaries: Sequence[Summary]) -> list[Block]:
@@ -79,19 +79,6 @@ def _urgency(host: HostSummary, profile: str) -> tuple[bool, bool]:
     """Return a sort key that puts a profile with a zero first, and then one that missed its rate."""
     reasons = {comparison.reason for comparison in host.headlines if comparison.profile == profile}
     return "zero" not in reasons, "missed_rate" not in reasons
-
-
-def _next_step(host: HostSummary) -> list[Block]:
-    """Return what would settle the comparisons that are too noisy to tell."""
-    noisy = [
-        comparison
-        for comparison in host.headlines
-        if comparison.verdict == "inconclusive" and comparison.low is not None and not comparison.reason
-    ]
-    if not noisy or host.provisional:
-        return []
-    needed = [comparison.rounds_needed for comparison in noisy if comparison.rounds_needed]
-    return [Paragraph(f"About {max(needed)} rounds would settle it." if needed else "A quieter host is needed.")]
 
 
 def _only_hardens_processes(host: HostSummary) -> bool:

@@ -1,0 +1,27 @@
+"""Ending a host's rounds early under `--precision`."""
+
+from labctl.analysis.compare import compare
+from labctl.analysis.stopping import StopRule
+from labctl.history.store import History
+from labctl.history.writer import set_planned_rounds
+from labctl.model.experiment import Experiment, HostRecord
+
+
+def stop_if_precise(history: History, experiment: Experiment, record: HostRecord, rounds_done: int) -> bool:
+    """Return True if the host's stop rule is met after these rounds, and record then that it needs no more.
+
+    This goes by the history alone, so a resumed experiment decides as the first worker would have. The rule no longer
+    applies to a host whose rounds have been set, as by `labctl extend`.
+    """
+    precision = experiment.recipe.get("precision")
+    if precision is None or record.planned_rounds is not None:
+        return False
+    rule = StopRule(precision)
+    if not rule.looks_after(rounds_done):
+        return False
+    stored = history.runs(experiment.id, host=record.host, headline_only=True)
+    runs = [run for run in stored if (run.round or 0) <= rounds_done]
+    if not rule.is_met(compare(runs, experiment.baseline, risk=record.risk, headline_only=True)):
+        return False
+    set_planned_rounds(history, experiment.id, {record.host: rounds_done})
+    return True
