@@ -8,11 +8,12 @@ from labctl.history.store import History
 from labctl.history.writer import mark_restored
 from labctl.hosts.facts.read import read_facts
 from labctl.hosts.host import Host
-from labctl.hosts.lock import HostBusy, lock_holder
+from labctl.hosts.lock import LockTaken, find_holder
 from labctl.model.facts import Facts
 from labctl.operations.callbacks import Confirm, ReportProgress, require_confirmation
 from labctl.toggles.preflight import list_users_and_databases
 from labctl.toggles.preflight_result import Preflight
+from labctl.toggles.restore.locking import blocks_restore
 from labctl.toggles.restore.record import is_unrestored, unrestored_notice
 from labctl.toggles.restore.restore import restore_host
 
@@ -61,8 +62,8 @@ async def require_restored(host: Host) -> Facts:
 async def _plan_restore(host: Host, facts: Facts) -> RestorePlan:
     """Check the lock and root access first, so that the user is not asked about a restore that can't be done."""
     try:
-        if holder := await lock_holder(host):
-            raise HostBusy(host.name, holder)
+        if (holder := await find_holder(host)) and await blocks_restore(host, holder):
+            raise LockTaken(host.name, holder)
         await host.require_root()
     except HostError as error:
         raise NotRestored(f"{host.name} is NOT restored: {error}") from error

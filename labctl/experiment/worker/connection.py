@@ -8,7 +8,7 @@ from labctl.errors import HostError, Unreachable
 from labctl.experiment.worker.progress import ProgressLog
 from labctl.hosts.host import Host
 from labctl.hosts.job import Job
-from labctl.hosts.lock import HostBusy, host_lock
+from labctl.hosts.lock import LockTaken, host_lock
 from labctl.hosts.retry import retry
 from labctl.hosts.sampler import sample_cores
 from labctl.hosts.transport import link_timeout
@@ -56,10 +56,10 @@ class HostConnection:
         while not self.has_lock:
             try:
                 self._lock = await self._exit_stack.enter_async_context(host_lock(self.host, holder, suffix))
-            except HostBusy as busy:
-                if not busy.holder.startswith(self._owner) or time.monotonic() > deadline:
+            except LockTaken as busy:
+                if not busy.holder.name.startswith(self._owner) or time.monotonic() > deadline:
                     raise
-                if busy.holder == holder or suffix:
+                if busy.holder.name == holder or suffix:
                     await asyncio.sleep(1)
                 else:
                     # This experiment already holds the machine under another host name, so take a second lock.

@@ -1,8 +1,11 @@
 #!/usr/bin/perl
 # Hold the machine's lock, or ask who holds it.
 #
-#   hold HOLDER SUFFIX  Print "held" and keep the lock until killed, or print "busy" and the name of its holder.
-#   ask                 Print the name of the holder, or nothing if the lock is free.
+#   hold HOLDER SUFFIX  Print "held" and keep the lock until killed, or print "busy" and its holder.
+#   ask                 Print the holder, or nothing if the lock is free.
+#
+# A holder is six fields, separated by tabs: its uid, user, process id and program, which the kernel gives; 1 if
+# that user is the caller's own; and the name that the holder sends. A field that is not known is empty.
 #
 # The lock is an abstract Unix socket: all users see it, it needs no file, and it goes away with its process.
 # Other releases of labctl use the same name and protocol, so neither may change.
@@ -14,22 +17,67 @@ my ($action, $holder, $suffix) = @ARGV;
 $SIG{PIPE} = "IGNORE";
 $| = 1;
 
-my $name = ($ENV{LABCTL_TEST_LOCK} // "") . ($suffix // "");
-my $address = pack_sockaddr_un("\0labctl:" . substr($name, -90));
-socket(my $lock, AF_UNIX, SOCK_STREAM, 0) or die "socket: $!\n";
+my $name = "labctl:" . substr(($ENV{LABCTL_TEST_LOCK} // "") . ($suffix // ""), -90);
+my $address = pack_sockaddr_un("\0$name");
 
-sub current_holder {
-    alarm 5;
-    return connect($lock, $address) ? scalar <$lock> : "";
+sub lines_of {
+    open(my $file, "<", shift) or return;
+    return <$file>;
+}
+
+sub describe {
+    my ($pid, $uid, $sent_name) = @_;
+    my $user = defined $uid ? getpwuid($uid) : undef;
+    my ($program) = $pid ? lines_of("/proc/$pid/comm") : ();
+    my @fields = ($uid, $user, $pid || "", $program, defined $uid && $uid == $>, $sent_name);
+    s/[\x00-\x1f]//g for @fields;
+    return join("\t", @fields) . "\n";
+}
+
+# Describe a holder that accepts no connection. Only root can see the open files of another user's process.
+sub describe_from_proc {
+    my %sockets = map { /^\S+ \S+ \S+ \S+ 0001 \S+ +(\d+) \@\Q$name\E\@*$/ ? ("socket:[$1]" => 1) : () }
+        lines_of("/proc/net/unix");
+    opendir(my $processes, "/proc") or return describe();
+    for my $pid (grep { /^\d+$/ } readdir $processes) {
+        opendir(my $files, "/proc/$pid/fd") or next;
+        next unless grep { $sockets{ readlink("/proc/$pid/fd/$_") // "" } } readdir $files;
+        my ($uid) = map { /^Uid:\s+(\d+)/ } lines_of("/proc/$pid/status");
+        return describe($pid, $uid);
+    }
+    return describe();
+}
+
+# Describe the holder, or return nothing if no process listens.
+sub ask {
+    socket(my $caller, AF_UNIX, SOCK_STREAM, 0) or die "socket: $!\n";
+    my ($pid, $uid, $sent_name);
+    my $answered = eval {
+        local $SIG{ALRM} = sub { die "silent\n" };
+        alarm 3;
+        if (connect($caller, $address)) {
+            ($pid, $uid) = unpack("iI", getsockopt($caller, SOL_SOCKET, SO_PEERCRED));
+            sysread($caller, $sent_name, 1000);
+        }
+        alarm 0;
+        1;
+    };
+    return describe($pid, $uid, $sent_name) if defined $uid;
+    return $answered ? "" : describe_from_proc();
 }
 
 if ($action eq "ask") {
-    print current_holder();
+    print ask();
     exit;
 }
-unless (bind $lock, $address) {
-    print "busy " . current_holder() . "\n";
-    exit;
+socket(my $lock, AF_UNIX, SOCK_STREAM, 0) or die "socket: $!\n";
+for (my $tries = 1; !bind($lock, $address); $tries++) {
+    # If nothing listens, the holder has just ended, is about to listen, or never will.
+    if (my $found = ask() || $tries == 4 && describe_from_proc()) {
+        print "busy $found";
+        exit;
+    }
+    select(undef, undef, undef, 0.1);
 }
 listen $lock, 8;
 print "held\n";

@@ -41,6 +41,13 @@ def start_script(seconds: float, login_uid: int) -> str:
     return _variables(seconds, login_uid) + tell_function() + script_text(__package__, "lease_start.sh")
 
 
+async def lease_uid(host: Host) -> int | None:
+    """Return the uid of the login that changed the host, or None if no lease is running."""
+    script = f'{tell_function()}stat -c %u "$LEASE_FIFO"'
+    result = await host.run(script, check=False, label="find who has the lease")
+    return None if result.status else int(result.stdout)
+
+
 async def renew(host: Host, seconds: float) -> bool:
     """Restart the countdown from `seconds`, and return False if no lease is running. This needs no root."""
     script = f"{tell_function()}tell_lease {math.ceil(seconds)}"

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from labctl.errors import HostError, NotRestored, Unreachable
 from labctl.hosts.facts.read import read_facts
 from labctl.hosts.host import Host
-from labctl.hosts.lock import holder_name, host_lock
 from labctl.hosts.shell import CommandResult
 from labctl.model.facts import Facts, Vulnerability, diff
 from labctl.text import last_lines
 from labctl.toggles.boot.reboot import Rebooter, is_controller
 from labctl.toggles.catalogue.lookup import parameters_for
 from labctl.toggles.cmdline import CommandLine, describe_difference, marker_in
+from labctl.toggles.restore.locking import restore_lock
 from labctl.toggles.restore.record import FOLDER, UNDO, RestoreRecord, is_unrestored, record_of
 from labctl.toggles.restore.undo import UndoStep, marked_boot_files, run_undo_step
 from labctl.toggles.runtime.settings import DEBUGFS, setting_mismatches
@@ -44,7 +44,7 @@ async def restore_host(host: Host, report_progress: Callable[[str], None]) -> Re
     if not is_unrestored(await read_facts(host)):
         return NOTHING_TO_RESTORE
     try:
-        async with host_lock(host, holder_name("restore")):
+        async with restore_lock(host):
             facts = await read_facts(host)
             return await restore_from_record(host, facts, record_of(facts), rebooter, report_progress)
     except HostError as error:
