@@ -11,10 +11,10 @@ from labctl.errors import CommandFailed, HostError, Unreachable
 from labctl.hosts import sudo
 from labctl.hosts.job import Job, with_watchdog
 from labctl.hosts.login import LOCAL, Login
-from labctl.hosts.script_files import script_text
+from labctl.hosts.script_files import perl_command, script_text
 from labctl.hosts.shell import Command, CommandResult, Shell, as_script, as_text, with_prelude
 from labctl.hosts.ssh.options import resolve_route
-from labctl.hosts.transport import LocalTransport, SocketAddress, Transport
+from labctl.hosts.transport import LocalTransport, SocketAddress, Transport, link_timeout
 from labctl.text import last_lines
 
 # By default sshd allows ten sessions on one connection. The other seven are left for jobs and the sampler.
@@ -90,12 +90,13 @@ class Host:
     ) -> CommandResult:
         """Run a short command. With `check`, raise CommandFailed unless its exit status is 0.
 
-        Nothing ends the command if labctl goes away, so use `start` or `run_job` for one that may take long.
+        The host sends it SIGTERM if `stdin` stalls or is cut short. Nothing else ends it if labctl goes away, so use
+        `start` or `run_job` for a command that may take long.
         """
         description = label or as_text(command)
         self.log(f"sudo {description}" if root and await self.require_root() else description)
         async with self._command_slots:
-            shell = await self.shell(as_script(command), root=root)
+            shell = await self.shell(_guarding_input(as_script(command), stdin), root=root)
             try:
                 async with asyncio.timeout(timeout):
                     _, stdout, stderr = await asyncio.gather(
@@ -202,6 +203,13 @@ def _shorten(command: str) -> str:
     """Return a command as one line of at most 80 characters."""
     line = " ".join(command.split())
     return line if len(line) <= 80 else f"{line[:77]}..."
+
+
+def _guarding_input(script: str, stdin: str | bytes | Path) -> str:
+    """Return a script that runs `script` under `scripts/input_guard.pl`, if there is any input."""
+    data = stdin.encode() if isinstance(stdin, str) else stdin
+    size = data.stat().st_size if isinstance(data, Path) else len(data)
+    return as_script(perl_command("labctl.hosts", "input_guard.pl", link_timeout(), size, script)) if size else script
 
 
 async def _send_input(shell: Shell, stdin: str | bytes | Path) -> None:

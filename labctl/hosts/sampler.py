@@ -1,6 +1,7 @@
 """Sampling each core's load from `/proc/stat`, through one long-lived awk process on the host."""
 
 import asyncio
+import math
 import re
 import time
 from collections.abc import AsyncGenerator, Callable
@@ -11,13 +12,21 @@ from operator import add, mul, sub
 from labctl.errors import Unreachable
 from labctl.hosts.host import Host
 from labctl.hosts.script_files import script_text, shell_script
+from labctl.hosts.shell import Shell
+from labctl.hosts.transport import link_timeout
 from labctl.model.results import CoreSample
 
-SCRIPT = shell_script("labctl.hosts", "sampler.sh", script_text("labctl.hosts", "sampler.awk"))
-"""Answers each newline on its input with one reading, which ends in an empty line."""
+SCRIPT = shell_script(
+    "labctl.hosts",
+    "sampler.sh",
+    script_text("labctl.hosts", "sampler.awk"),
+    script_text("labctl.hosts", "sampler_watchdog.bash"),
+)
+"""Answers each empty line on its input with one reading, which ends in an empty line."""
 
 _CPU_LINE = re.compile(r"(?m)^cpu([0-9][0-9 ]*)$")
 _CONTEXT_SWITCHES = re.compile(r"ctxt ([0-9]+)")
+_HEARTBEATS_PER_TIMEOUT = 6
 _TICK_COLUMNS = 8
 _FIRST_INTERVAL_S = 0.2
 _SHORTEST_INTERVAL_S = 0.1
@@ -99,7 +108,8 @@ async def sample_cores(host: Host, interval: Callable[[], float] = lambda: 1.0) 
     shell = await host.shell(SCRIPT)
     try:
         before = None
-        next_reading = time.monotonic()
+        next_reading = next_heartbeat = time.monotonic()
+        _send_heartbeat(shell, 0)
         while True:
             shell.channel.write(b"\n")
             text = await shell.read_until(b"\n\n")
@@ -111,7 +121,15 @@ async def sample_cores(host: Host, interval: Callable[[], float] = lambda: 1.0) 
             interval_s = interval() if before else min(_FIRST_INTERVAL_S, interval())
             now = time.monotonic()
             next_reading = max(next_reading + interval_s, now + _SHORTEST_INTERVAL_S)
+            if next_reading >= next_heartbeat:
+                _send_heartbeat(shell, next_reading - now)
+                next_heartbeat = now + link_timeout() / _HEARTBEATS_PER_TIMEOUT
             before = after
             await asyncio.sleep(next_reading - now)
     finally:
         shell.channel.close()
+
+
+def _send_heartbeat(shell: Shell, pause_s: float) -> None:
+    """Tell the sampler to end unless it hears from labctl within the link's time-out after a pause."""
+    shell.channel.write(f"{math.ceil(pause_s + link_timeout())}\n".encode())

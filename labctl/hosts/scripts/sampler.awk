@@ -1,6 +1,14 @@
-# For each line of input, print the per-CPU and context-switch lines of /proc/stat, then an empty line.
-# It starts no process, so that sampling does not disturb the measurement.
-BEGIN { file = "/proc/stat" }
+# For each empty line of input, print the per-CPU and context-switch lines of /proc/stat, then an empty line.
+# A reading starts no process, so that sampling does not disturb the measurement.
+# Any other line is a heartbeat, for sampler_watchdog.bash.
+BEGIN { file = "/proc/stat"; watchdog = ENVIRON["WATCHDOG"] }
+NF {
+  if (watchdog != "") {
+    print | watchdog
+    fflush(watchdog)
+  }
+  next
+}
 {
   reading = ""
   while ((getline line < file) > 0) {

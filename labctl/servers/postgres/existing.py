@@ -126,5 +126,5 @@ async def _record_for_clean(host: Host, server: ServerSpec) -> None:
     """Write the file that tells `labctl clean` to look for labctl's databases in this server."""
     text = server.model_dump_json(exclude_defaults=True)
     path = f"{await host.directory()}/{SERVER_FILE_PREFIX}{short_hash(text)}"
-    script = 'umask 022; mkdir -p "${1%/*}" && cat >"$1.new" && mv "$1.new" "$1"'
-    await host.run(["sh", "-c", script, "sh", path], stdin=text, label=f"write {path}")
+    script = 'umask 022; mkdir -p "${1%/*}" && printf %s "$2" >"$1.new" && mv "$1.new" "$1"'
+    await host.run(["sh", "-c", script, "sh", path, text], label=f"write {path}")

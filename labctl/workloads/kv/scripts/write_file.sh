@@ -5,6 +5,7 @@ file=$1
 temporary=$file.$$
 
 umask 022
+trap 'rm -f "$temporary"; exit 1' HUP PIPE TERM
 if mkdir -p "${file%/*}" && cat >"$temporary"; then
     sync "$temporary" 2>/dev/null
     mv "$temporary" "$file" && exit 0
