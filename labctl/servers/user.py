@@ -1,20 +1,26 @@
-"""Running servers as a user other than root."""
+"""Running servers as a user of their own if the login is root. `scripts/server_user.pl` chooses that user."""
 
 from collections.abc import Sequence
 
 from labctl.hosts.script_files import perl_command
+from labctl.hosts.shell import quote
 from labctl.model.facts import Facts
-
-_SERVER_USER = "nobody"
-
-
-def server_user(facts: Facts) -> str | None:
-    """Return the user that servers run as if the login is root. Return None if they run as the login."""
-    return _SERVER_USER if facts.uid == 0 else None
 
 
 def unprivileged(facts: Facts, argv: Sequence[str]) -> list[str]:
     """Return a command that runs `argv` as the servers' user, with no change of process id."""
-    if user := server_user(facts):
-        return perl_command("labctl.servers", "run_as.pl", user, *argv)
-    return list(argv)
+    return _as_root(facts, "run", *argv) or list(argv)
+
+
+def with_user_name(facts: Facts, folder: str, argv: Sequence[str]) -> list[str]:
+    """Return a command that lets `argv` fill a folder of the servers' user, although it needs a user with a name."""
+    return _as_root(facts, "run-named", folder, *argv) or list(argv)
+
+
+def give_script(facts: Facts, folder: str) -> str:
+    """Return shell text that gives a folder to the servers' user. It is empty if they run as the login."""
+    return quote(*_as_root(facts, "give", folder))
+
+
+def _as_root(facts: Facts, *arguments: str) -> list[str]:
+    return perl_command("labctl.servers", "server_user.pl", *arguments) if facts.uid == 0 else []

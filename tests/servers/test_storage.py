@@ -50,7 +50,7 @@ async def test_a_data_dir_that_is_missing_is_not_made(local, fresh_host_dir):
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root hands its servers to another user")
 async def test_a_data_dir_that_only_root_can_enter_is_refused(local, fresh_host_dir):
     fresh_host_dir.mkdir(mode=0o700)
-    with pytest.raises(HostError, match="nobody, whom servers run as, can't enter"):
+    with pytest.raises(HostError, match="the servers' user can't enter"):
         await data_folder(await make_context(local, data_dir=str(fresh_host_dir)), "set")
 
 

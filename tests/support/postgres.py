@@ -4,12 +4,18 @@ import contextlib
 import os
 import re
 import signal
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from labctl.hosts.shell import quote
 from labctl.servers.postgres.endpoint import Endpoint
 from labctl.servers.programs import Package, find_programs
 from labctl.servers.storage import temp_dir
+from labctl.servers.user import with_user_name
 from labctl.workloads.kinds import workload_class
 from labctl.workloads.postgres.workload import FOLDERS
 from tests.support.sshd import free_port
@@ -80,8 +86,18 @@ def is_gone(pid):
         return True
 
 
+def _self_signed():
+    """Return a new TLS key and its certificate, as PEM."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    name, now = x509.Name.from_rfc4514_string("CN=localhost"), datetime.now(UTC)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + timedelta(days=1))
+    pem = serialization.Encoding.PEM
+    key_text = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return key_text.decode(), builder.sign(key, hashes.SHA256()).public_bytes(pem).decode()
+
+
 @contextlib.asynccontextmanager
-async def users_server(host):
+async def users_server(host, only_tls=False):
     """Start a server with passwords. Yield a `[server]` for the ordinary user `ann`, and the owner's endpoint."""
     context = await make_context(host)
     programs = await find_programs(context, Package("postgresql", ("postgres", "initdb", "pgbench"), FOLDERS, "9.5"))
@@ -91,8 +107,15 @@ async def users_server(host):
         def script(program, *arguments):
             return "cd / && " + quote(*folder.as_owner, programs.path(program), "-D", data, *arguments)
 
-        await host.run(script("initdb", "-N", "-U", "owner", "--auth-local=trust", "--auth-host=md5"))
+        initdb = [programs.path("initdb"), "-D", data, "-N", "-U", "owner", "--auth-local=trust", "--auth-host=md5"]
+        await host.run("cd / && " + quote(*with_user_name(context.facts, folder.path, initdb)))
         options = f"-p {port} -k {folder.path} -h 127.0.0.1 -c fsync=off -c shared_buffers=64MB"
+        if only_tls:
+            await folder.write("data/pg_hba.conf", "local all all trust\nhostssl all all all md5\n")
+            key, certificate = _self_signed()
+            await folder.write("data/server.key", key)
+            await folder.write("data/server.crt", certificate)
+            options += " -c ssl=on"
         control = ("-w", "-m", "fast", "-l", f"{folder.path}/log", "-o", options)
         await host.run(script("pg_ctl", *control, "start"))
         try:

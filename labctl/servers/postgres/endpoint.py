@@ -12,6 +12,7 @@ from labctl.errors import RunFailed
 from labctl.hosts.host import Host
 from labctl.hosts.transport import SocketAddress
 from labctl.servers.context import Wrap
+from labctl.servers.postgres.tunnel_loop import TunnelLoop
 from labctl.servers.storage import Storage
 from labctl.text import last_lines
 
@@ -100,14 +101,11 @@ class Endpoint:
         """Open a connection for the block. Each statement may take `timeout_s`, unless it has its own `timeout`."""
         import asyncpg
 
-        host, port = host_and_port(self.tunnel)
         connection = await asyncpg.connect(
-            host=host,
-            port=port,
+            **self._route(),
             user=self.user,
             password=self.password(database) or "",
             database=database,
-            ssl="disable" if isinstance(self.tunnel, str) else None,
             target_session_attrs="any",
             timeout=self.timeout_s,
             command_timeout=self.timeout_s,
@@ -125,6 +123,13 @@ class Endpoint:
                     await asyncio.wait_for(connection.close(), 3)
             finally:
                 connection.terminate()
+
+    def _route(self) -> dict[str, Any]:
+        """Return asyncpg's arguments for where to connect. A server on TCP is offered TLS, also through a tunnel."""
+        if isinstance(self.tunnel, str) and isinstance(self.address, tuple):
+            return {"host": self.address[0], "port": self.address[1], "ssl": "prefer", "loop": TunnelLoop(self.tunnel)}
+        host, port = host_and_port(self.tunnel)
+        return {"host": host, "port": port, "ssl": "disable" if isinstance(self.tunnel, str) else None}
 
 
 class Server(ABC):

@@ -31,7 +31,7 @@ from labctl.servers.postgres.settings import managed_settings
 from labctl.servers.process import server_command, tcp_address, wait_for_end, wait_for_line
 from labctl.servers.programs import Programs
 from labctl.servers.storage import Storage, data_folder, storage_at, temp_dir
-from labctl.servers.user import unprivileged
+from labctl.servers.user import unprivileged, with_user_name
 from labctl.text import last_lines
 
 _USER = "labctl"
@@ -114,8 +114,11 @@ class ManagedServer(Server):
 
     async def _create_cluster(self) -> None:
         """Run initdb, unless the cluster already holds a complete data set."""
-        script = CLEAR_PG_ENVIRONMENT + self._cluster_command(
-            "create", self._programs.path("initdb"), _USER, self._auth_method
+        create = self._cluster_argv("create", self._programs.path("initdb"), _USER, self._auth_method)
+        script = (
+            f"{CLEAR_PG_ENVIRONMENT}{self._cluster_command('is-loaded')} && exit; "
+            f"{self._cluster_command('remove-unless-loaded')} && "
+            f"exec {quote(*with_user_name(self._context.facts, self._folder, create))}"
         )
         async with self._host.start(script, label=f"initdb {self._cluster}, unless it is loaded") as job:
             if await wait_for_end(job, self._start_timeout_s, "initdb"):
@@ -192,8 +195,11 @@ class ManagedServer(Server):
 
         It runs as the cluster's owner, because root must not work inside a folder that another user can change.
         """
+        return quote(*unprivileged(self._context.facts, self._cluster_argv(action, *arguments)))
+
+    def _cluster_argv(self, action: str, *arguments: str) -> list[str]:
         script = script_text("labctl.servers.postgres", "cluster.sh")
-        return quote(*unprivileged(self._context.facts, ["sh", "-c", script, "sh", self._cluster, action, *arguments]))
+        return ["sh", "-c", script, "sh", self._cluster, action, *arguments]
 
 
 def major_version(version: tuple[int, ...]) -> str:

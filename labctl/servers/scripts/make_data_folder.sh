@@ -4,8 +4,8 @@ base=$1     # the folder that holds all of labctl's data folders
 path=$2     # the folder to make, inside $base
 data_dir=$3 # server.data_dir from the recipe, which holds $base; may be empty
 link=$4     # with $data_dir: a link to $base, by which `labctl clean` finds it
-owner=$5    # the user to give the folder to; empty to leave it with the login
-shift 5     # the rest is the command prefix that runs a program as $owner
+give=$5     # shell code that gives the folder to the servers' user; empty to leave it with the login
+shift 5     # the rest is the command prefix that runs a program as that user
 
 fail() {
   printf '%s\n' "$1" >&2
@@ -27,8 +27,8 @@ else
   mkdir -p "$base"
 fi
 [ -d "$path" ] || mkdir -m 700 "$path"
-if [ -n "$owner" ]; then
-  chown -h "$owner" "$path"
+if [ -n "$give" ]; then
+  eval "$give"
   "$@" test -w "$path" ||
-    fail "$owner, whom servers run as, can't enter $base; open the folders above it, or set server.data_dir"
+    fail "the servers' user can't enter $base; open the folders above it with chmod o+x, or set server.data_dir"
 fi

@@ -1,7 +1,8 @@
 # shellcheck shell=sh
 # Look after a PostgreSQL cluster that labctl manages. Run it as the owner of the cluster.
 #
-#   CLUSTER create INITDB USER METHOD     Make the cluster anew, unless it is loaded. METHOD is for logins over TCP.
+#   CLUSTER create INITDB USER METHOD     Make the cluster. METHOD is for logins over TCP.
+#   CLUSTER is-loaded                     Succeed if it holds a complete data set.
 #   CLUSTER mark-loaded                   Record that it holds a complete data set.
 #   CLUSTER remove-unless-loaded          Delete it, unless it is loaded.
 #   CLUSTER kill-leftovers                Kill what is left of a server that did not shut down.
@@ -35,17 +36,19 @@ kill_leftovers() {
 case $action in
   create)
     initdb=$1 user=$2 method=$3
-    [ -e "$loaded_marker" ] && exit 0
-    kill_leftovers
-    rm -rf "$cluster" || exit
     "$initdb" -D "$cluster" -U "$user" -A trust -E UTF8 --locale=C >/dev/null || exit
     printf '%s\n' 'local all all trust' "host all $user all $method" >"$cluster/pg_hba.conf"
+    ;;
+  is-loaded)
+    [ -e "$loaded_marker" ]
     ;;
   mark-loaded)
     : >"$loaded_marker"
     ;;
   remove-unless-loaded)
-    [ -e "$loaded_marker" ] || rm -rf "$cluster"
+    [ -e "$loaded_marker" ] && exit 0
+    kill_leftovers
+    rm -rf "$cluster"
     ;;
   kill-leftovers)
     kill_leftovers
