@@ -13,6 +13,7 @@ from labctl.errors import InputError
 from labctl.model import facts
 from labctl.model.facts import Facts
 from labctl.model.results import Comparison, format_toggles
+from labctl.model.slo import STEPS_PARAM
 from labctl.units import format_size
 
 CostVerdict = Literal["higher", "lower", "unchanged", "inconclusive"]
@@ -210,13 +211,20 @@ def _toggles(host: HostSummary, profiles: list[str]) -> dict[str, str]:
 
 
 def _parameters(host: HostSummary, cases: list[str]) -> dict[str, str]:
-    """Return the cases' parameters, but for the disk's free space, which is never the same twice."""
+    """Return the cases' parameters, but for the disk's free space and a search's steps, which are never the same."""
     return {
-        f"{name} ({case})": str(value)
+        f"{name} ({case})": str(_without_file_names(value))
         for case in cases
         for name, value in host.first_run(case).params.items()
-        if value not in (None, "") and name != "data_free_bytes"
+        if value not in (None, "") and name not in ("data_free_bytes", STEPS_PARAM)
     }
+
+
+def _without_file_names(value: object) -> object:
+    """Return a parameter without the names of its scripts, which change no load, and which older runs lack."""
+    if isinstance(value, list):
+        return [_without_file_names(item) for item in value]
+    return {key: item for key, item in value.items() if key != "stem"} if isinstance(value, dict) else value
 
 
 def _identities(host: HostSummary, cases: list[str]) -> dict[str, str]:

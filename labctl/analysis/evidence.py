@@ -96,12 +96,17 @@ def _zeros(comparison: Comparison, sides: Sides) -> str:
     return ", and ".join(parts)
 
 
+def warns_of_missed_rate(warnings: Sequence[str]) -> bool:
+    """Return True if a run's warnings say that it did not keep up with its fixed rate."""
+    return any(map(_MISSED_RATE.match, warnings))
+
+
 def _missed_rate(comparison: Comparison, sides: Sides) -> str:
     """Return how many runs missed their fixed rate, if the comparison is of their latency."""
     if comparison.better == "higher" or not (comparison.headline or "latency" in comparison.metric):
         return ""
     runs = _with_value([*sides.baseline, *sides.profile], comparison.metric)
-    missed = sum(any(map(_MISSED_RATE.match, run.warnings)) for run in runs)
+    missed = sum(warns_of_missed_rate(run.warnings) for run in runs)
     return f"the rate was missed in {_some_runs(missed, len(runs))}" if missed else ""
 
 

@@ -3,6 +3,7 @@
 The keys that `to_json` writes are stored in a run's parameters. Add to them, and never rename one.
 """
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -87,6 +88,9 @@ class SearchStep:
 def stored_search(run: Run) -> tuple[LatencyTarget, list[SearchStep]] | None:
     """Return a run's target and steps, or None if it has none. An imported run's parameters can hold anything."""
     try:
-        return LatencyTarget.parse(run.params["slo"]), [SearchStep.from_json(step) for step in run.params[STEPS_PARAM]]
+        steps = run.params[STEPS_PARAM]
+        if isinstance(steps, str):  # an export holds a list as JSON text, and an import keeps that
+            steps = json.loads(steps)
+        return LatencyTarget.parse(run.params["slo"]), [SearchStep.from_json(step) for step in steps]
     except (KeyError, TypeError, ValueError, OverflowError):
         return None

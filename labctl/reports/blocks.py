@@ -149,7 +149,8 @@ class LineChart:
     def table(self) -> Table:
         """Return the same data as a table."""
         columns = [["-" if y is None else format_number(y) for y in values] for values in self.series.values()]
-        return Table([self.x_name, *self.series], [[self.title], *zip(self.xs, *columns, strict=True)])
+        rows = [row for row in zip(self.xs, *columns, strict=True) if set(row[1:]) != {"-"}]
+        return Table([self.x_name, *self.series], [[self.title], *rows])
 
 
 @dataclass(frozen=True)

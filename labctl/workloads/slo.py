@@ -3,10 +3,11 @@
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from labctl.analysis.evidence import warns_of_missed_rate
 from labctl.errors import RunFailed
 from labctl.model.results import Metric, Sample
 from labctl.model.slo import STEPS_PARAM, LatencyTarget, SearchStep
@@ -16,8 +17,6 @@ Slo = Annotated[str, BeforeValidator(lambda value: str(LatencyTarget.parse(value
 """A latency target in its standard spelling."""
 
 StepCount = Annotated[int, Field(ge=1, le=20)]
-DEFAULT_STEPS = 7
-"""Seven halvings find the rate to within 1% of the peak."""
 
 RATE_OR_SLO = {"rate": "slo", "slo": "rate"}
 """For `Params.displaces`."""
@@ -31,9 +30,14 @@ _DEPEND_ON_RATE = ("rate", "rate_per_s", "sampling", "processes")
 """The derived parameters that differ from step to step."""
 
 
-def search_seconds(params: Params, steps: int) -> float:
+def default_steps(earlier_keys: dict[str, Any]) -> int | None:
+    """Return the default of `steps`: none without `slo`, else enough to find the rate to within 1% of the peak."""
+    return 7 if earlier_keys.get("slo") else None
+
+
+def search_seconds(params: Params, steps: int | None) -> float:
     """Return how much longer a search takes than a run at one rate."""
-    return steps * (params.warmup + params.duration + 0.3)
+    return (steps or 0) * (params.warmup + params.duration + 0.3)
 
 
 async def search_rate(slo: str, step_count: int, measure_at: MeasureAt, hooks: RunHooks) -> Measurement:
@@ -158,7 +162,8 @@ class _Search:
         self.hooks.start_step()
         measurement = await self._measure_at(rate, self.hooks)
         latency = measurement.metrics.get(self.target.metric)
-        met = bool(rate and latency and latency.value < self.target.limit_us and not _missed_rate(measurement))
+        kept_up = rate is not None and not warns_of_missed_rate(measurement.warnings)
+        met = kept_up and latency is not None and latency.value < self.target.limit_us
         achieved = round(measurement.operations_per_s or 0, 1)
         self.steps.append(SearchStep(rate, achieved, latency.value if latency else None, met))
         return measurement
@@ -166,7 +171,3 @@ class _Search:
     def derived(self) -> dict[str, object]:
         """Return the steps as a parameter of the run."""
         return {STEPS_PARAM: [step.to_json() for step in self.steps]}
-
-
-def _missed_rate(measurement: Measurement) -> bool:
-    return any(warning.startswith("missed") for warning in measurement.warnings)

@@ -40,7 +40,7 @@ def requirements(kind="pgbench", server=(), facts=FACTS, process_toggles=False, 
     ],
 )
 def test_sizes_follow_the_host(options, dataset):
-    assert requirements(**options).dataset == f"postgresql {dataset}"
+    assert requirements(**options).dataset == f"postgresql default {dataset}"
 
 
 @pytest.mark.parametrize(

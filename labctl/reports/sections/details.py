@@ -10,6 +10,7 @@ from labctl.analysis.metric_names import metric_label
 from labctl.analysis.outliers import outliers
 from labctl.analysis.summary import HostSummary
 from labctl.model.results import CORE_SHARES, Comparison, Run
+from labctl.model.script_metrics import script_of_mean_latency
 from labctl.reports.blocks import Block, Paragraph, Row, StackedBars, Table
 from labctl.reports.sections import performance
 from labctl.units import format_number
@@ -37,6 +38,7 @@ def other_metrics(host: HostSummary) -> list[Block]:
             or comparison.metric in _CPU_SHARE_METRICS
             or bool(_LATENCY_OR_CPU.fullmatch(comparison.metric))
             or performance.is_query_time(host, comparison)
+            or bool(script_of_mean_latency(comparison.metric))
         )
 
     return _difference_table(

@@ -2,6 +2,7 @@
 
 from labctl.analysis import wording
 from labctl.analysis.latency_curves import latency_curves
+from labctl.analysis.metric_names import metric_label
 from labctl.analysis.summary import HostSummary
 from labctl.reports.blocks import Block, LineChart, Paragraph
 from labctl.units import format_number
@@ -21,9 +22,11 @@ def latency_charts(host: HostSummary) -> list[Block]:
             profile: [None if latency_us is None else min(latency_us, top_us) for latency_us in latencies_us]
             for profile, latencies_us in curves.latencies_us.items()
         }
-        series[f"target: {target}"] = [target.limit_us] * len(curves.rates)
-        title = f"{wording.case_title(host.first_run(case))}: {target.metric} by load"
-        charts.append(LineChart(title, "load a second", [format_number(rate) for rate in curves.rates], series))
+        series[f"target: {target}"] = [
+            target.limit_us if any(at_rate) else None for at_rate in zip(*series.values(), strict=True)
+        ]
+        title = f"{wording.case_title(host.first_run(case))}: {metric_label(target.metric)} by load"
+        charts.append(LineChart(title, "rate per second", [format_number(rate) for rate in curves.rates], series))
     if not charts:
         return []
     legend = (

@@ -11,7 +11,7 @@ from labctl.servers.spec import CpuList
 from labctl.units import parse_size
 from labctl.workloads.base import Duration, Keyword, Params
 from labctl.workloads.rate import parse_rate
-from labctl.workloads.slo import DEFAULT_STEPS, RATE_AND_SLO, RATE_OR_SLO, Slo, StepCount
+from labctl.workloads.slo import RATE_AND_SLO, RATE_OR_SLO, Slo, StepCount, default_steps
 
 RATE_PER_PROCESS = 15_000
 """At this rate a generator process is busy about half the time, so few answers wait to be read."""
@@ -49,7 +49,7 @@ class KvParams(Params):
     python: str | None = Field(None, pattern=r"^/[^\x00-\x1f]+$")
     timeout: Duration = Field(10, ge=1)
     slo: Slo | None = None
-    steps: StepCount = DEFAULT_STEPS
+    steps: StepCount | None = Field(default_factory=default_steps)
 
     @model_validator(mode="before")
     @classmethod

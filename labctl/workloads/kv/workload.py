@@ -197,7 +197,7 @@ class KvWorkload(Workload[KvParams]):
                 )
             server_values = await self._server_values(server, pid) if self.context.varies_server else {}
             measure_at = partial(self._measure_at, endpoint, server, pid, params)
-            if params.slo:
+            if params.slo and params.steps:
                 measurement = await search_rate(params.slo, params.steps, measure_at, hooks)
             else:
                 measurement = await measure_at(rate, hooks)

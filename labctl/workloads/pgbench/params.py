@@ -12,7 +12,7 @@ from labctl.workloads.base import Keyword
 from labctl.workloads.pgbench.read_only import check_in_place
 from labctl.workloads.postgres.params import SizedParams, read_sql, recipe_path
 from labctl.workloads.rate import Rate, parse_rate
-from labctl.workloads.slo import DEFAULT_STEPS, RATE_AND_SLO, RATE_OR_SLO, Slo, StepCount
+from labctl.workloads.slo import RATE_AND_SLO, RATE_OR_SLO, Slo, StepCount, default_steps
 
 
 class Script(BaseModel):
@@ -61,7 +61,7 @@ class PgbenchParams(SizedParams):
     """The share of transactions that are logged for the percentiles."""
     generator_cpus: CpuList | None = None
     slo: Slo | None = None
-    steps: StepCount = DEFAULT_STEPS
+    steps: StepCount | None = Field(default_factory=default_steps)
 
     @model_validator(mode="after")
     def _check_rate_or_slo(self) -> Self:

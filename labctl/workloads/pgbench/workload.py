@@ -184,7 +184,7 @@ class PgbenchWorkload(PostgresWorkload[PgbenchParams]):
         params = self.params
         if self.calibrates:
             raise not_calibrated(params.rate)
-        if params.slo:
+        if params.slo and params.steps:
             return await search_rate(params.slo, params.steps, partial(self._measure_at, server), hooks)
         return await self._measure_at(server, self._rate, hooks)
 
