@@ -68,6 +68,12 @@ def reopen(history: History, experiment: int, hosts: Iterable[str], ssh_config: 
         )
 
 
+def set_max_changed(history: History, experiment: int, max_changed: int | None) -> None:
+    """Change `max_changed` in an experiment's stored recipe, which is where its worker reads it."""
+    query = "UPDATE experiments SET recipe = json_set(recipe, '$.max_changed', ?) WHERE id = ?"
+    history.db.execute(query, max_changed, experiment)
+
+
 def set_planned_rounds(history: History, experiment: int, rounds: Mapping[str, int]) -> None:
     """Give these hosts a number of rounds of their own. The experiment's number becomes the highest of any host."""
     with history.db.transaction(durable=True):

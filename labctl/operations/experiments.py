@@ -13,7 +13,7 @@ from labctl.experiment.plan.build import Plan
 from labctl.experiment.worker.connection import reconnect_timeout
 from labctl.history.locks import take_lock
 from labctl.history.store import History
-from labctl.history.writer import add_experiment, extend, reopen
+from labctl.history.writer import add_experiment, extend, reopen, set_max_changed
 from labctl.hosts.login import Login
 from labctl.hosts.transport import link_timeout
 from labctl.model.experiment import DEFAULT_RISK, Experiment, HostRecord
@@ -48,15 +48,22 @@ async def run_experiment(
 
 
 async def replay_experiment(
-    id: int, hosts: Sequence[str], login: Login, history: History, confirm: Confirm[Plan]
+    id: int,
+    hosts: Sequence[str],
+    login: Login,
+    history: History,
+    confirm: Confirm[Plan],
+    max_changed: int | None = None,
 ) -> StartedExperiment:
     """Plan a stored experiment again as a new one, ask the user, and start it. No `hosts` means the same hosts."""
-    return await _confirm_and_start(await prepare_replay(id, hosts, login, history), history, confirm)
+    return await _confirm_and_start(await prepare_replay(id, hosts, login, history, max_changed), history, confirm)
 
 
-async def resume_experiment(id: int, login: Login, history: History, confirm: Confirm[Plan]) -> StartedExperiment:
+async def resume_experiment(
+    id: int, login: Login, history: History, confirm: Confirm[Plan], max_changed: int | None = None
+) -> StartedExperiment:
     """Plan what is left of an unfinished experiment, ask the user, and start it."""
-    return await _confirm_and_start(await prepare_resume(id, login, history), history, confirm)
+    return await _confirm_and_start(await prepare_resume(id, login, history, max_changed), history, confirm)
 
 
 async def extend_experiment(
@@ -92,6 +99,7 @@ def start(prepared: PreparedExperiment, history: History) -> int:
             extend(history, id, prepared.extended_hosts)
         if prepared.resumes:
             reopen(history, id, [host.host for host in prepared.plan.hosts], ssh_config)
+            set_max_changed(history, id, prepared.plan.recipe.max_changed)
     with history.db.translate_errors(), lock:
         spawn_worker(history.path, id, lock, prepared.login)
     return id

@@ -15,7 +15,7 @@ from labctl.history.store import History
 from labctl.hosts.login import LOCAL, Login
 from labctl.model.experiment import Experiment, HostRecord
 from labctl.model.facts import Facts
-from labctl.operations.request import ExperimentRequest
+from labctl.operations.request import ExperimentRequest, with_max_changed
 from labctl.operations.results import rounds_done
 from labctl.recipe.model import Recipe
 from labctl.text import pluralise
@@ -60,16 +60,21 @@ def plan_for_sysroot(request: ExperimentRequest, sysroot: Path) -> Plan:
     return make_plan(request.load(), [inspection], seed=request.seed, budget_s=request.budget_s())
 
 
-async def prepare_replay(id: int, hosts: Sequence[str], login: Login, history: History) -> PreparedExperiment:
+async def prepare_replay(
+    id: int, hosts: Sequence[str], login: Login, history: History, max_changed: int | None = None
+) -> PreparedExperiment:
     """Plan a stored experiment's recipe and seed again, on `hosts` or, if none are given, on its own.
 
     The scale and the rate are worked out again for the hosts as they are now.
     """
     experiment, recipe = _load_with_recipe(history, id)
+    recipe = with_max_changed(recipe, max_changed)
     if hosts:
         arguments = ["labctl", "replay", str(id)]
         for host in hosts:
             arguments += ["-H", host]
+        if max_changed:
+            arguments += ["--max-changed", str(max_changed)]
         command = shlex.join(arguments)
     else:
         hosts = [record.host for record in experiment.hosts]
@@ -79,9 +84,10 @@ async def prepare_replay(id: int, hosts: Sequence[str], login: Login, history: H
     return PreparedExperiment(make_plan(recipe, inspections, seed=experiment.seed), login, command)
 
 
-async def prepare_resume(id: int, login: Login, history: History) -> PreparedExperiment:
+async def prepare_resume(id: int, login: Login, history: History, max_changed: int | None = None) -> PreparedExperiment:
     """Plan the remaining rounds of an experiment, from the facts that its hosts had when it first started."""
     experiment, recipe = _load_with_recipe(history, id)
+    recipe = with_max_changed(recipe, max_changed)
     if experiment.status == "running":
         raise InputError(f"experiment {id} is running; `labctl watch {id}` shows it")
     rounds_left = status.rounds_left(experiment, rounds_done(history, id))

@@ -31,6 +31,7 @@ class ExperimentRequest:
     seed: int | None = None
     precision: str | None = None
     """A percentage."""
+    max_changed: int | None = None
 
     def load(self) -> Recipe:
         """Return the recipe with this request's overrides. Raise InputError if any argument is invalid."""
@@ -42,6 +43,7 @@ class ExperimentRequest:
         recipe = load_recipe(
             self.recipe, settings=self.settings, profiles=self.profiles, each=self.each, rounds=self.rounds
         )
+        recipe = with_max_changed(recipe, self.max_changed)
         if self.precision is None:
             return recipe
         if len(recipe.profiles) == 1:
@@ -67,11 +69,26 @@ class ExperimentRequest:
                 arguments += [flag, value]
         if self.each:
             arguments.append("--each")
-        flags = {"--precision": self.precision, "--rounds": self.rounds, "--budget": self.budget, "--seed": self.seed}
+        flags = {
+            "--precision": self.precision,
+            "--rounds": self.rounds,
+            "--budget": self.budget,
+            "--seed": self.seed,
+            "--max-changed": self.max_changed,
+        }
         for flag, setting in flags.items():
             if setting is not None:
                 arguments += [flag, str(setting)]
         return shlex.join(arguments)
+
+
+def with_max_changed(recipe: Recipe, max_changed: int | None) -> Recipe:
+    """Return the recipe with the value of `--max-changed`, if one was given."""
+    if max_changed is None:
+        return recipe
+    if max_changed < 1:
+        raise InputError(f"--max-changed must be at least 1, not {max_changed}")
+    return replace(recipe, max_changed=max_changed)
 
 
 def _parse_precision(text: str) -> float:

@@ -11,6 +11,7 @@ from labctl.hosts.host import Host
 from labctl.hosts.lock import LockTaken, find_holder
 from labctl.model.facts import Facts
 from labctl.operations.callbacks import Confirm, ReportProgress, require_confirmation
+from labctl.operations.undrain import pending_undrains, undrain
 from labctl.toggles.preflight import list_users_and_databases
 from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore.locking import blocks_restore
@@ -20,12 +21,14 @@ from labctl.toggles.restore.restore import restore_host
 
 @dataclass(frozen=True)
 class RestorePlan:
-    """A changed host that is about to be restored, for the user to agree to."""
+    """A changed or drained host that is about to be restored, for the user to agree to."""
 
     host_name: str
     facts: Facts
     preflight: Preflight
     """Who is logged in, and which databases are running."""
+    undrain_commands: tuple[str, ...] = ()
+    """The hooks that will put the host back into service afterwards."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +45,18 @@ async def restore(
 ) -> RestoreResult:
     """Undo labctl's changes by the record on the host. The user is asked only if there is something to undo.
 
-    Raise NotRestored if the host is in use, or can't be restored.
+    A host that an experiment left drained is then undrained. Raise NotRestored if the host is in use, or if either step
+    fails.
     """
     facts = await read_facts(host)
-    if is_unrestored(facts):
-        await require_confirmation(confirm, await _plan_restore(host, facts))
+    pending = pending_undrains(history_path, host.name, facts)
+    if is_unrestored(facts) or pending:
+        commands = tuple(entry.hooks.undrain for entry in pending)
+        await require_confirmation(confirm, await _plan_restore(host, facts, commands))
     outcome = await restore_host(host, report_progress)
-    return RestoreResult(outcome.text, tuple(_update_history(history_path, host.name, facts)))
+    warnings = _update_history(history_path, host.name, facts)
+    await undrain(history_path, pending, report_progress)
+    return RestoreResult(f"{outcome.text}; undrained" if pending else outcome.text, tuple(warnings))
 
 
 async def require_restored(host: Host) -> Facts:
@@ -59,7 +67,7 @@ async def require_restored(host: Host) -> Facts:
     return facts
 
 
-async def _plan_restore(host: Host, facts: Facts) -> RestorePlan:
+async def _plan_restore(host: Host, facts: Facts, undrain_commands: tuple[str, ...]) -> RestorePlan:
     """Check the lock and root access first, so that the user is not asked about a restore that can't be done."""
     try:
         if (holder := await find_holder(host)) and await blocks_restore(host, holder):
@@ -67,7 +75,7 @@ async def _plan_restore(host: Host, facts: Facts) -> RestorePlan:
         await host.require_root()
     except HostError as error:
         raise NotRestored(f"{host.name} is NOT restored: {error}") from error
-    return RestorePlan(host.name, facts, await list_users_and_databases(host, root=True))
+    return RestorePlan(host.name, facts, await list_users_and_databases(host, root=True), undrain_commands)
 
 
 def _update_history(history_path: Path | None, name: str, facts: Facts) -> list[str]:

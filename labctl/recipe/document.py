@@ -12,10 +12,10 @@ from labctl.text import suggestion
 from labctl.toggles.names import dotted_items
 from labctl.toggles.profiles import BUILT_IN
 
-PLAIN_KEYS = ("description", "rounds", "margin", "skip_unsupported", "load_host", "fallback_delay")
+PLAIN_KEYS = ("description", "rounds", "margin", "skip_unsupported", "load_host", "max_changed", "fallback_delay")
 """The keys at the top of a recipe that are not tables."""
 
-_TABLE_KEYS = ("server", "toggles", "workloads", "profiles")
+_TABLE_KEYS = ("server", "hooks", "toggles", "workloads", "profiles")
 
 Table = dict[str, Any]
 
@@ -53,6 +53,7 @@ def read_document(path: Path) -> Document:
             raise document.error(key, f"unknown key; {suggestion(key, PLAIN_KEYS + _TABLE_KEYS)}")
     data["toggles"] = _toggle_table(document, "toggles", data.get("toggles", {}))
     data["server"] = _server_table(document)
+    data["hooks"] = _folded_table(document, "hooks", data.get("hooks", {}))
     data["profiles"] = _profile_tables(document)
     data["workloads"] = _workload_tables(document)
     return document

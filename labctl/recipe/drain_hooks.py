@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
@@ -50,11 +49,11 @@ class HooksTable(BaseModel):
     timeout: Duration = Field(30 * 60, gt=0)
 
 
-def read_hooks(document: Document, folder: Path) -> DrainHooks | None:
-    """Return the recipe's validated hooks, which will run in `folder`. Return None if it has none."""
+def read_hooks(document: Document) -> DrainHooks | None:
+    """Return the recipe's validated hooks, or None if it has none."""
     table = validate_table(HooksTable, document.data["hooks"], document, "hooks")
     if table.drain and not table.undrain:
         raise document.error("hooks.undrain", 'missing, so hosts would stay drained; if that is meant, write "true"')
     if not table.undrain:
         return None
-    return DrainHooks(table.drain, table.undrain, table.timeout, str(folder.absolute()))
+    return DrainHooks(table.drain, table.undrain, table.timeout, str(document.path.parent.absolute()))

@@ -15,6 +15,7 @@ from labctl.model.toggle_names import SYSCALL_DELAY
 from labctl.recipe.case_toggles import check_case_toggles
 from labctl.recipe.cases import expand_cases
 from labctl.recipe.document import PLAIN_KEYS, Document, find_recipe, read_document
+from labctl.recipe.drain_hooks import read_hooks
 from labctl.recipe.model import Recipe
 from labctl.recipe.overrides import apply_override
 from labctl.recipe.profiles import choose_profiles, validate_toggles
@@ -49,6 +50,7 @@ class _TopLevel(BaseModel):
     margin: Annotated[float, BeforeValidator(_parse_margin)] = DEFAULT_MARGIN
     skip_unsupported: Annotated[bool | Literal["process"], Keyword] = False
     load_host: str | None = None
+    max_changed: int | None = Field(None, ge=1)
     fallback_delay: Annotated[str, BeforeValidator(lambda value: check_toggle(SYSCALL_DELAY, value)[1])] = "off"
 
 
@@ -103,6 +105,8 @@ def load_recipe(
         cases=cases,
         toggles=common_toggles,
         profiles=() if each else chosen,
+        max_changed=top_level.max_changed,
+        hooks=read_hooks(document),
         fallback_delay=None if each or profiles or top_level.fallback_delay == "off" else top_level.fallback_delay,
     )
 

@@ -7,6 +7,7 @@ from typing import Any
 from labctl.model.facts import Facts
 from labctl.model.results import Profile
 from labctl.model.toggle_names import SYSCALL_DELAY
+from labctl.recipe.drain_hooks import DrainHooks
 from labctl.servers.spec import ServerSpec
 from labctl.toggles.kinds.process import hardens_in_vain
 from labctl.toggles.profiles import each_profiles, merge_toggles
@@ -64,6 +65,9 @@ class Recipe:
     """The `syscall_delay` of a profile that is added on a host where the profiles' hardening changes nothing."""
     precision: float | None = None
     """The fraction given with `--precision`, which makes `rounds` the cap."""
+    max_changed: int | None = None
+    """The most hosts that may be changed at a time."""
+    hooks: DrainHooks | None = None
 
     def profiles_for(self, facts: Facts) -> tuple[Profile, ...]:
         """Return the profiles to run on a host, each with the common toggles. The baseline comes first."""
@@ -97,6 +101,8 @@ class Recipe:
             "profiles": [{"name": profile.name, "toggles": dict(profile.toggles)} for profile in self.profiles],
             "fallback_delay": self.fallback_delay,
             "precision": self.precision,
+            "max_changed": self.max_changed,
+            "hooks": self.hooks.to_json() if self.hooks else None,
         }
 
     @classmethod
@@ -109,6 +115,8 @@ class Recipe:
             margin=data["margin"],
             skip_unsupported=data["skip_unsupported"],
             load_host=data["load_host"],
+            max_changed=data.get("max_changed"),
+            hooks=DrainHooks.from_json(data["hooks"]) if data.get("hooks") else None,
             cases=tuple(Case.from_json(case) for case in data["cases"]),
             toggles=data["toggles"],
             profiles=tuple(Profile(profile["name"], profile["toggles"]) for profile in data["profiles"]),

@@ -1,13 +1,17 @@
 """What the user is told before labctl changes a host. The CLI and the TUI draw the same blocks."""
 
+from collections.abc import Sequence
+
 from labctl.experiment.plan.build import Plan
 from labctl.model.facts import Facts
+from labctl.recipe.model import Recipe
 from labctl.reports.blocks import Block, Line, Lines
+from labctl.text import pluralise
 from labctl.toggles.boot.loaders import LOADERS
 from labctl.toggles.cmdline import marker_in
 from labctl.toggles.plans import VIA_HOST, ChangePlan
 from labctl.toggles.preflight_result import Preflight
-from labctl.toggles.restore.record import record_of
+from labctl.toggles.restore.record import is_unrestored, record_of
 from labctl.units import format_duration
 
 _HUNG_BOOT = Line("A boot that hangs needs a console or a power switch.", indent=1)
@@ -21,7 +25,7 @@ def experiment_consent(plan: Plan) -> list[Block]:
             lines += _change_lines(host.host, host.changes, host.inspection.preflight)
         for action in host.host_wide:
             lines.append(Line(f"On {host.host}, labctl {action}, which slows everything else there.", "warning"))
-    return [Lines(lines)] if lines else []
+    return [Lines(lines + _rolling_lines(plan.recipe))] if lines else []
 
 
 def apply_consent(host_name: str, changes: ChangePlan, preflight: Preflight) -> list[Block]:
@@ -31,15 +35,37 @@ def apply_consent(host_name: str, changes: ChangePlan, preflight: Preflight) -> 
     return [Lines(_change_lines(host_name, changes, preflight))]
 
 
-def restore_consent(host_name: str, facts: Facts, preflight: Preflight) -> list[Block]:
-    """Return what the user agrees to by restoring a host."""
+def restore_consent(
+    host_name: str, facts: Facts, preflight: Preflight, undrain_commands: Sequence[str] = ()
+) -> list[Block]:
+    """Return what the user agrees to by restoring a host, and then undraining it with these commands."""
+    lines = _restore_lines(host_name, facts, preflight) if is_unrestored(facts) else []
+    for command in undrain_commands:
+        lines.append(Line(f"{host_name} is still drained. To undrain it, this machine will run: {command}", "warning"))
+    return [Lines(lines)]
+
+
+def _rolling_lines(recipe: Recipe) -> list[Line]:
+    """Return the limit on changed hosts, and the hooks that will run."""
+    lines = []
+    if recipe.max_changed:
+        lines.append(Line(f"At most {pluralise(recipe.max_changed, 'host')} will be changed at a time."))
+    if hooks := recipe.hooks:
+        lines.append(Line(f"For each host, this machine will run these in {hooks.folder}:", "warning"))
+        if hooks.drain:
+            lines.append(Line(f"drain, before its first change: {hooks.drain}", indent=1))
+        lines.append(Line(f"undrain, after its verified restore: {hooks.undrain}", indent=1))
+    return lines
+
+
+def _restore_lines(host_name: str, facts: Facts, preflight: Preflight) -> list[Line]:
     record = record_of(facts)
     reboots = bool(marker_in(facts.cmdline))
     change = f"the change by {record.owner}" if record else "labctl's change"
     lines = [_headline(host_name, f"to undo {change}", reboots=reboots), *_in_use_lines(preflight, reboots=reboots)]
     if reboots:
         lines.append(_HUNG_BOOT)
-    return [Lines(lines)]
+    return lines
 
 
 def _change_lines(host_name: str, changes: ChangePlan, preflight: Preflight) -> list[Line]:

@@ -26,6 +26,9 @@ def plan_blocks(plan: Plan, *, title: bool = True) -> list[Block]:
         hosts_by_plan.setdefault((_estimate(host), tuple(_host_lines(plan, host))), []).append(host.host)
     for (estimate, lines), names in hosts_by_plan.items():
         blocks.append(Lines([Line(f"{', '.join(names)}: {estimate}", "answer"), *lines]))
+    if plan.turns > 1:
+        limit, total = plan.recipe.max_changed, format_duration(plan.estimate_s)
+        blocks.append(Lines([Line(f"With --max-changed {limit}, the hosts take about {total} in all.", "answer")]))
     return blocks
 
 

@@ -66,7 +66,7 @@ def restore(host_name: HostName, yes: options.Yes = False, ssh_config: options.S
     from labctl.reports.consent import restore_consent
 
     async def confirm(plan: operation.RestorePlan) -> bool:
-        terminal.print_blocks(restore_consent(host_name, plan.facts, plan.preflight), sys.stderr)
+        terminal.print_blocks(restore_consent(host_name, plan.facts, plan.preflight, plan.undrain_commands), sys.stderr)
         return terminal.go_ahead(yes)
 
     result = _on_host(host_name, lambda host: operation.restore(host, confirm, terminal.print_status))

@@ -59,6 +59,9 @@ Precision = Annotated[
         help="Stop once every headline interval is this narrow on each side. --rounds or --budget is the cap.",
     ),
 ]
+MaxChanged = Annotated[
+    int | None, typer.Option("--max-changed", metavar="N", help="Change at most N hosts at a time. The others wait.")
+]
 Seed = Annotated[
     int | None, typer.Option("--seed", metavar="N", help="Fix the order of profiles and the load's random choices.")
 ]
@@ -104,6 +107,7 @@ def plan(
     budget: Budget = None,
     precision: Precision = None,
     seed: Seed = None,
+    max_changed: MaxChanged = None,
     sysroot: options.Sysroot = None,
     as_json: options.Json = False,
     ssh_config: options.SshConfig = None,
@@ -120,7 +124,7 @@ def plan(
     from labctl.reports.consent import experiment_consent
     from labctl.reports.plan import plan_blocks, plan_warnings
 
-    request = _request(recipe, hosts, profiles, each, settings, rounds, budget, seed, precision)
+    request = _request(recipe, hosts, profiles, each, settings, rounds, budget, seed, precision, max_changed)
     if sysroot:
         planned = plan_for_sysroot(request, sysroot)
     else:
@@ -147,6 +151,7 @@ def run(
     budget: Budget = None,
     precision: Precision = None,
     seed: Seed = None,
+    max_changed: MaxChanged = None,
     yes: options.Yes = False,
     detach: Detach = False,
     as_json: options.Json = False,
@@ -159,7 +164,7 @@ def run(
     """
     from labctl.operations.experiments import run_experiment
 
-    request = _request(recipe, hosts, profiles, each, settings, rounds, budget, seed, precision)
+    request = _request(recipe, hosts, profiles, each, settings, rounds, budget, seed, precision, max_changed)
     _start_and_report(
         lambda login, history, confirm: run_experiment(request, login, history, confirm), yes, detach, as_json, max_cost
     )
@@ -168,6 +173,7 @@ def run(
 def replay(
     name: options.Id,
     hosts: Hosts = None,
+    max_changed: MaxChanged = None,
     yes: options.Yes = False,
     detach: Detach = False,
     as_json: options.Json = False,
@@ -181,7 +187,9 @@ def replay(
     from labctl.operations.experiments import replay_experiment
 
     _start_and_report(
-        lambda login, history, confirm: replay_experiment(history.find(name), hosts or [], login, history, confirm),
+        lambda login, history, confirm: replay_experiment(
+            history.find(name), hosts or [], login, history, confirm, max_changed
+        ),
         yes,
         detach,
         as_json,
@@ -191,6 +199,7 @@ def replay(
 
 def resume(
     name: options.Id,
+    max_changed: MaxChanged = None,
     yes: options.Yes = False,
     detach: Detach = False,
     as_json: options.Json = False,
@@ -201,7 +210,7 @@ def resume(
     from labctl.operations.experiments import resume_experiment
 
     _start_and_report(
-        lambda login, history, confirm: resume_experiment(history.find(name), login, history, confirm),
+        lambda login, history, confirm: resume_experiment(history.find(name), login, history, confirm, max_changed),
         yes,
         detach,
         as_json,
@@ -263,6 +272,7 @@ def _request(
     budget: str | None,
     seed: int | None,
     precision: str | None,
+    max_changed: int | None,
 ) -> "ExperimentRequest":
     from labctl.hosts.login import LOCAL
     from labctl.operations.request import ExperimentRequest
@@ -277,6 +287,7 @@ def _request(
         budget,
         seed,
         precision,
+        max_changed,
     )
 
 

@@ -1,5 +1,7 @@
 """The plan for a whole experiment, computed from the recipe and the inspections of its hosts."""
 
+import heapq
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -45,8 +47,17 @@ class Plan:
 
     @property
     def estimate_s(self) -> float:
-        """The expected duration. Hosts run concurrently, so it is that of the slowest."""
-        return max(host.estimate_s for host in self.hosts)
+        """The expected duration. Hosts run concurrently, unless `max_changed` makes some wait for their turn."""
+        slot_ends_s = [0.0] * min(self.recipe.max_changed or len(self.hosts), len(self.hosts))
+        for host in self.hosts:
+            if host.needs_consent:
+                heapq.heapreplace(slot_ends_s, slot_ends_s[0] + host.estimate_s)
+        return max(*slot_ends_s, *(host.estimate_s for host in self.hosts))
+
+    @property
+    def turns(self) -> int:
+        """How many groups of hosts must follow each other to keep within `max_changed`."""
+        return _turns(self.recipe, self.hosts)
 
     def require_runnable(self) -> None:
         """Raise all the refusals as one error, of the class whose exit status has priority."""
@@ -67,6 +78,7 @@ class Plan:
             "cases": [case.name for case in self.recipe.cases],
             "hosts": [host.to_json() for host in self.hosts],
             "precision": self.recipe.precision,
+            "max_changed": self.recipe.max_changed,
         }
 
 
@@ -90,11 +102,11 @@ def make_plan(
     refusals += [error for load_host in load_hosts if (error := _busy_as_error(load_host).error)]
     refusals += _same_machine_refusals(hosts)
     if budget_s is not None:
-        rounds = min(host.rounds_within(budget_s) for host in hosts)
+        rounds = min(host.rounds_within(budget_s / _turns(recipe, hosts)) for host in hosts)
         recipe = replace(recipe, rounds=max(1, rounds))
         hosts = [replace(host, rounds=recipe.rounds) for host in hosts]
         if not rounds:
-            duration = format_duration(max(host.estimate_s for host in hosts))
+            duration = format_duration(max(host.estimate_s for host in hosts) * _turns(recipe, hosts))
             refusals.append(
                 InputError(f"one round takes about {duration}; raise --budget, or --set a shorter duration")
             )
@@ -102,6 +114,11 @@ def make_plan(
     unavailable = tuple(inspection for inspection in measured if inspection.error)
     plan = Plan(recipe, new_seed() if seed is None else seed, tuple(hosts), unavailable, tuple(refusals), ())
     return replace(plan, warnings=tuple(_warnings(plan, [*measured, *load_hosts])))
+
+
+def _turns(recipe: Recipe, hosts: Sequence[HostPlan]) -> int:
+    changed = sum(host.needs_consent for host in hosts)
+    return max(1, math.ceil(changed / recipe.max_changed)) if recipe.max_changed else 1
 
 
 def _busy_as_error(inspection: HostInspection) -> HostInspection:
@@ -143,6 +160,8 @@ def _warnings(plan: Plan, inspections: Sequence[HostInspection]) -> list[str]:
         warnings.append("there is only one profile, so nothing is compared; add one with -p")
     elif plan.recipe.rounds < stats.FEWEST_ROUNDS:
         warnings.append(f"fewer than {stats.FEWEST_ROUNDS} rounds give no interval and no verdict")
+    if plan.recipe.hooks and not plan.needs_consent:
+        warnings.append("no host is changed, so the drain and undrain hooks are not run")
     if agent_hosts := [inspection.host for inspection in inspections if inspection.used_agent]:
         warnings.append(
             f"the login to {', '.join(agent_hosts)} uses an SSH agent. A forwarded agent ends with this terminal, "

@@ -10,6 +10,7 @@ import signal
 import sys
 
 from labctl.errors import HistoryError
+from labctl.experiment.worker.change_slots import ChangeSlots
 from labctl.experiment.worker.runner import HostRunner
 from labctl.history.store import History
 from labctl.hosts.login import Login
@@ -22,8 +23,11 @@ async def run_experiment(history: History, experiment_id: int, login: Login, loc
     """Run all of the experiment's unfinished hosts concurrently, until they end or a stop is requested."""
     experiment = history.experiment(experiment_id)
     recipe = Recipe.from_json(experiment.recipe)
+    slots = ChangeSlots(recipe.max_changed, experiment.hosts)
     runners = [
-        HostRunner(history, experiment, host, recipe, login) for host in experiment.hosts if host.status == "running"
+        HostRunner(history, experiment, host, recipe, login, slots)
+        for host in experiment.hosts
+        if host.status == "running"
     ]
     terminated = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):

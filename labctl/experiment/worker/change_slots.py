@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable
 
 from labctl.errors import HostError
+from labctl.model.experiment import HostRecord
 
 
 class ChangeSlots:
@@ -12,11 +13,12 @@ class ChangeSlots:
     A host that ends unrestored or drained keeps its slot. Otherwise one fault could take a whole fleet out of service.
     """
 
-    def __init__(self, limit: int | None, already_changed: Iterable[str] = ()) -> None:
-        """`already_changed` are hosts that an earlier worker left changed or drained. They go first."""
+    def __init__(self, limit: int | None, hosts: Iterable[HostRecord] = ()) -> None:
+        """Those of `hosts` that an earlier worker left changed or drained have a slot already."""
+        out_of_service = [record for record in hosts if not record.restored or record.drained]
         self._limit = limit
-        self._active = set(already_changed)
-        self._stuck: set[str] = set()
+        self._active = {record.host for record in out_of_service if record.status == "running"}
+        self._stuck = {record.host for record in out_of_service if record.status != "running"}
         self._queue: list[str] = []
         self._changed = asyncio.Condition()
 

@@ -10,7 +10,9 @@ from functools import partial
 from typing import Any
 
 from labctl.errors import HostError, LabError, NotRestored, Unreachable
+from labctl.experiment.worker.change_slots import ChangeSlots
 from labctl.experiment.worker.connection import HostConnection, reconnect_timeout
+from labctl.experiment.worker.drainer import Drainer
 from labctl.experiment.worker.failure_policy import MOST_INTERRUPTIONS
 from labctl.experiment.worker.host_check import check_host_unchanged
 from labctl.experiment.worker.precision import stop_if_precise
@@ -43,7 +45,13 @@ class HostRunner:
     """Connects to one host, prepares its workloads, runs its rounds, and restores it however they end."""
 
     def __init__(
-        self, history: History, experiment: Experiment, record: HostRecord, recipe: Recipe, login: Login
+        self,
+        history: History,
+        experiment: Experiment,
+        record: HostRecord,
+        recipe: Recipe,
+        login: Login,
+        slots: ChangeSlots,
     ) -> None:
         self._history = history
         self._experiment = experiment
@@ -71,6 +79,9 @@ class HostRunner:
         load_connection = self._new_connection(recipe.load_host) if recipe.load_host else None
         self._testbed = Testbed(connection, load_connection, switcher, self._progress)
 
+        self._slots = slots
+        self._takes_turn = self._changes.changes_host or bool(record.plan["host_wide"])
+        self._drainer = Drainer(recipe.hooks, record.host, self._progress, record.drain)
         self._restored = record.restored
         self._reconnect_failed = False
         self._measuring: asyncio.Task[None] | None = None
@@ -103,9 +114,11 @@ class HostRunner:
             free_reserved_space()
             try:
                 await self._restore()
+                await self._drainer.undrain()
             except Exception as error:
                 status = "failed"
                 errors.append(_error_text(error))
+        await self._slots.release(self._host.name, back_in_service=self._restored and not self._drainer.drained)
         for connection in self._testbed.connections:
             await connection.close()
         self._progress.update(step=status, profile="", case="", verified=False, run=None, ends=None)
@@ -114,11 +127,17 @@ class HostRunner:
     async def _measure(self) -> None:
         recorder = self._progress.recorder
         recorder.set_value("owner", self._owner)
+        if self._takes_turn:
+            if self._slots.must_wait(self._host.name):
+                self._progress.update(step="waiting for its turn")
+            await self._slots.acquire(self._host.name)
         self._progress.update(step="connecting")
         # One try only: a login that does not work unattended must fail before anything is changed.
         await self._connect(0)
         if self._changes.changes_host:
             await self._host.require_root()
+        if self._takes_turn:
+            await self._drainer.drain()
         workloads = await self._prepare_workloads()
         if self._changes.changes_host:
             recorder.set_restored(False)

@@ -60,7 +60,7 @@ async def restore(app: App[Any], state: AppState, name: str) -> None:
     """Ask for consent, then put a host back as labctl found it."""
 
     async def confirm(plan: restore_operation.RestorePlan) -> bool:
-        body = restore_consent(name, plan.facts, plan.preflight)
+        body = restore_consent(name, plan.facts, plan.preflight, plan.undrain_commands)
         dialog = ConfirmDialog(f"Restore {name}?", body, "Restore it", dangerous=True)
         return await _confirm_change(app, state, name, dialog)
 
