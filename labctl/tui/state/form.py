@@ -166,7 +166,9 @@ def _workload_parameters(workloads: Sequence[Mapping[str, Any]]) -> list[Paramet
             key = label = name
             if len(workloads) > 1:
                 key, label = f"workloads.{number}.{name}", f"{workload.get('name', workload['kind'])}.{name}"
-            default = None if fields[name].is_required() else fields[name].get_default(call_default_factory=True)
+            default = None
+            if not fields[name].is_required():
+                default = fields[name].get_default(call_default_factory=True, validated_data=dict(workload))
             value = _as_typed(workload.get(name, default))
             parameters.append(Parameter(key, label, value, _choices(fields[name].annotation)))
     return parameters
