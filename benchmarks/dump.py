@@ -1,4 +1,4 @@
-"""The worker's memory while it restores a large dump over SSH, against a small one. Takes under a minute."""
+"""The worker's memory while it restores a large dump over SSH, against a small one. Takes about a minute."""
 
 import time
 from pathlib import Path
