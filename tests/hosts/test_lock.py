@@ -45,6 +45,7 @@ async def test_the_socket_has_the_released_name_and_protocol(local, monkeypatch)
     suffix = os.environ["LABCTL_TEST_LOCK"]
     monkeypatch.delenv("LABCTL_TEST_LOCK")
     async with host_lock(local, "ann", suffix):
-        with socket.socket(socket.AF_UNIX) as caller:
-            caller.connect(f"\0labctl:{suffix}")
-            assert await asyncio.to_thread(caller.recv, 100) == b"ann"
+        for name in (suffix, (os.environ["LABCTL_HOST_DIR"] + suffix)[-90:]):
+            with socket.socket(socket.AF_UNIX) as caller:
+                caller.connect(f"\0labctl:{name}")
+                assert await asyncio.to_thread(caller.recv, 100) == b"ann"

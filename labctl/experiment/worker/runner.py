@@ -34,6 +34,7 @@ from labctl.recipe.model import Recipe
 from labctl.servers.spec import ServerSpec
 from labctl.toggles.planning.build import plan_changes
 from labctl.toggles.preflight_result import Preflight
+from labctl.toggles.restore.locking import ignoring_unprivileged_holder
 from labctl.toggles.restore.restore import RestoreOutcome
 from labctl.toggles.switcher import ProfileSwitcher
 from labctl.workloads.base import Workload, WorkloadContext
@@ -244,7 +245,8 @@ class HostRunner:
             tries_left -= 1
             try:
                 if not await connection.is_connected():
-                    await connection.connect_and_lock(timeout_s)
+                    async with ignoring_unprivileged_holder(self._host):
+                        await connection.connect_and_lock(timeout_s)
                 return await self._testbed.switcher.restore()
             except (HostError, NotRestored) as error:
                 connection_lost = isinstance(error, Unreachable) or isinstance(error.__cause__, Unreachable)

@@ -17,8 +17,9 @@ my ($action, $holder, $suffix) = @ARGV;
 $SIG{PIPE} = "IGNORE";
 $| = 1;
 
-my $name = "labctl:" . substr(($ENV{LABCTL_TEST_LOCK} // "") . ($suffix // ""), -90);
-my $address = pack_sockaddr_un("\0$name");
+# The first release has LABCTL_HOST_DIR in the name. So where that is set, the lock is two sockets.
+my @prefixes = $ENV{LABCTL_TEST_LOCK} // ("", $ENV{LABCTL_HOST_DIR} || ());
+my @names = map { "labctl:" . substr($_ . ($suffix // ""), -90) } @prefixes;
 
 sub lines_of {
     open(my $file, "<", shift) or return;
@@ -36,6 +37,7 @@ sub describe {
 
 # Describe a holder that accepts no connection. Only root can see the open files of another user's process.
 sub describe_from_proc {
+    my $name = shift;
     my %sockets = map { /^\S+ \S+ \S+ \S+ 0001 \S+ +(\d+) \@\Q$name\E\@*$/ ? ("socket:[$1]" => 1) : () }
         lines_of("/proc/net/unix");
     opendir(my $processes, "/proc") or return describe();
@@ -50,12 +52,13 @@ sub describe_from_proc {
 
 # Describe the holder, or return nothing if no process listens.
 sub ask {
+    my $name = shift;
     socket(my $caller, AF_UNIX, SOCK_STREAM, 0) or die "socket: $!\n";
     my ($pid, $uid, $sent_name);
     my $answered = eval {
         local $SIG{ALRM} = sub { die "silent\n" };
         alarm 3;
-        if (connect($caller, $address)) {
+        if (connect($caller, pack_sockaddr_un("\0$name"))) {
             ($pid, $uid) = unpack("iI", getsockopt($caller, SOL_SOCKET, SO_PEERCRED));
             sysread($caller, $sent_name, 1000);
         }
@@ -63,26 +66,39 @@ sub ask {
         1;
     };
     return describe($pid, $uid, $sent_name) if defined $uid;
-    return $answered ? "" : describe_from_proc();
+    return $answered ? "" : describe_from_proc($name);
+}
+
+# Return a listening socket, or print "busy" and exit.
+sub take {
+    my $name = shift;
+    socket(my $lock, AF_UNIX, SOCK_STREAM, 0) or die "socket: $!\n";
+    for (my $tries = 1; !bind($lock, pack_sockaddr_un("\0$name")); $tries++) {
+        # If nothing listens, the holder has just ended, is about to listen, or never will.
+        if (my $found = ask($name) || $tries == 4 && describe_from_proc($name)) {
+            print "busy $found";
+            exit;
+        }
+        select(undef, undef, undef, 0.1);
+    }
+    listen $lock, 8;
+    return $lock;
 }
 
 if ($action eq "ask") {
-    print ask();
+    my ($found) = grep { $_ } map { ask($_) } @names;
+    print $found // "";
     exit;
 }
-socket(my $lock, AF_UNIX, SOCK_STREAM, 0) or die "socket: $!\n";
-for (my $tries = 1; !bind($lock, $address); $tries++) {
-    # If nothing listens, the holder has just ended, is about to listen, or never will.
-    if (my $found = ask() || $tries == 4 && describe_from_proc()) {
-        print "busy $found";
-        exit;
-    }
-    select(undef, undef, undef, 0.1);
-}
-listen $lock, 8;
+my @locks = map { take($_) } @names;
+my $all = "";
+vec($all, fileno($_), 1) = 1 for @locks;
 print "held\n";
 while (1) {
-    accept(my $caller, $lock) or next;
-    print $caller $holder;
-    close $caller;
+    select(my $ready = $all, undef, undef, undef) > 0 or next;
+    for my $lock (grep { vec($ready, fileno($_), 1) } @locks) {
+        accept(my $caller, $lock) or next;
+        print $caller $holder;
+        close $caller;
+    }
 }
