@@ -42,19 +42,25 @@ def has_cost_verdict(comparison: Comparison) -> bool:
 
 
 def has_significant_cost(comparison: Comparison) -> bool:
-    """Return True if the cost is above zero and stands out from the noise, also among the other cases."""
+    """Return True if a protection's cost is above zero and stands out from the noise, also among the other cases."""
+    return not comparison.tuning and _is_significant(comparison)
+
+
+def _is_significant(comparison: Comparison) -> bool:
     is_noise = comparison.same_state or comparison.reason == "chance"
     return has_cost_verdict(comparison) and not is_noise and (comparison.cost or 0) > 0
 
 
-def cost_rank(comparison: Comparison) -> tuple[bool, bool, bool, bool, float]:
+def cost_rank(comparison: Comparison) -> tuple[bool, bool, bool, bool, bool, float]:
     """Return a sort key that puts the worst result last.
 
-    A zero is the worst. Then come a significant cost, a comparison that does not count, and one that is still open.
+    A zero is the worst. Then come a significant cost, tuning that is surely slower, a comparison that does not count,
+    and one that is still open.
     """
     return (
         comparison.reason == "zero",
         has_significant_cost(comparison),
+        _is_significant(comparison),
         comparison.reason not in (None, "chance"),
         comparison.verdict == "inconclusive" or comparison.reason == "chance",
         comparison.cost or 0,

@@ -30,7 +30,10 @@ def check_max_cost(summary: Summary, max_cost: float) -> GateResult:
     limit = f"{max_cost * 100:g}%"
     if worst := highest_cost(_surely_above(summary, max_cost)):
         why = f", where {worst.explanation}" if worst.reason == "zero" else ""
-        return GateResult(Exit.TOO_COSTLY, f"a headline cost is surely above {limit}: {_name(worst)}{why}.")
+        finding = f"a headline cost is surely above {limit}"
+        if worst.tuning:
+            finding = f"a profile with other tuning surely differs by more than {limit}"
+        return GateResult(Exit.TOO_COSTLY, f"{finding}: {_name(worst)}{why}.")
 
     reasons = [reason for host in summary.hosts for reason in _reasons_not_to_pass(host, max_cost)]
     if not summary.headlines:
@@ -47,6 +50,8 @@ def _surely_above(summary: Summary, max_cost: float) -> list[Comparison]:
     with_zeros, p_values = [], {}
     for host in summary.hosts:
         for comparison in host.headlines:
+            if _is_fallback(host, comparison):
+                continue
             is_above = comparison.cost_low is not None and comparison.cost_low > max_cost
             if comparison.reason == "zero":
                 if _one_side_did_no_work(comparison) or (is_above and has_cost_verdict(comparison)):
@@ -55,6 +60,13 @@ def _surely_above(summary: Summary, max_cost: float) -> list[Comparison]:
                 p_values[comparison] = host.p_value(comparison, max_cost)
     holding = evidence.beyond_chance(p_values, summary.tested_cases)
     return with_zeros + [comparison for comparison in p_values if comparison in holding]
+
+
+def _is_fallback(host: HostSummary, comparison: Comparison) -> bool:
+    """Return True for the simulation that labctl adds by itself where it can't harden, which must fail no gate."""
+    recipe = host.experiment.recipe
+    was_added = all(profile["name"] != comparison.profile for profile in recipe.get("profiles", ()))
+    return comparison.simulated and bool(recipe.get("fallback_delay")) and was_added
 
 
 def _one_side_did_no_work(comparison: Comparison) -> bool:
@@ -80,10 +92,11 @@ def _reasons_not_to_pass(host: HostSummary, max_cost: float) -> Iterator[str]:
         name = _name(comparison)
         if comparison.reason not in (None, "chance"):
             continue
+        measure = "loss" if comparison.tuning else "cost"
         if comparison.cost_high is None:
-            yield f"the cost of {name} has no interval"
+            yield f"the {measure} of {name} has no interval"
         elif comparison.cost_high > max_cost:
-            yield f"the cost of {name} may be higher"
+            yield f"the {measure} of {name} may be higher"
         elif _has_mixed_changes(host, comparison) and not _is_within_from_other_side(comparison, max_cost):
             yield f"{name} removes protections and makes other changes too, and the effects can't be separated"
 
@@ -103,4 +116,5 @@ def _is_within_from_other_side(comparison: Comparison, max_cost: float) -> bool:
 
 
 def _name(comparison: Comparison) -> str:
-    return f"{comparison.profile} in {comparison.case} on {comparison.host}"
+    simulated = " (simulated)" if comparison.simulated else ""
+    return f"{comparison.profile}{simulated} in {comparison.case} on {comparison.host}"

@@ -6,12 +6,12 @@ Each part is computed when it is first read, so a caller that needs only headlin
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
-from labctl.analysis import compare, evidence, stats, status
+from labctl.analysis import compare, evidence, stats, status, tuning
 from labctl.analysis.exposure import Exposure, exposure
 from labctl.errors import InputError
 from labctl.model.experiment import Experiment, HostRecord
@@ -102,7 +102,13 @@ class HostSummary:
     @cached_property
     def states(self) -> Mapping[str, HostState]:
         """The host's verified state under each profile that has run."""
-        first_seen = {run.profile: run.state for run in reversed(self.runs) if run.state}
+        first_seen: dict[str, HostState] = {}
+        for run in self.runs:
+            if run.state:
+                known = first_seen.setdefault(run.profile, run.state)
+                # The values of server and workload toggles are in the successful runs of the cases that they reach.
+                if run.state.settings.keys() - known.settings.keys():
+                    first_seen[run.profile] = replace(known, settings={**run.state.settings, **known.settings})
         return {name: first_seen[name] for name in self.profiles if name in first_seen}
 
     def comparison(self, case: str, profile: str) -> Comparison | None:
@@ -179,7 +185,11 @@ class HostSummary:
             order=self.profiles,
             headline_only=headline_only,
         )
-        return [evidence.judge(comparison, self._sides(comparison)) for comparison in comparisons]
+        return [evidence.judge(self._classified(comparison), self._sides(comparison)) for comparison in comparisons]
+
+    def _classified(self, comparison: Comparison) -> Comparison:
+        runs = self.counted[comparison.case]
+        return tuning.classify(comparison, runs[comparison.profile][0].state, runs[comparison.baseline][0].state)
 
     def _sides(self, comparison: Comparison) -> evidence.Sides:
         runs = self.attempted[comparison.case]

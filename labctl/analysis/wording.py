@@ -47,6 +47,10 @@ def reason_label(comparison: Comparison) -> str:
 
 def verdict_words(comparison: Comparison, margin: float = DEFAULT_MARGIN) -> str:
     """Return the verdict in a few words, for a list: `costs 31%`, `inconclusive: costs at most 4%`."""
+    return _verdict_words(comparison, margin) + (" (simulated)" if comparison.simulated else "")
+
+
+def _verdict_words(comparison: Comparison, margin: float) -> str:
     if comparison.reason == "chance":
         return "no sure difference: chance can explain it"
     if comparison.reason == "zero":
@@ -63,10 +67,10 @@ def verdict_words(comparison: Comparison, margin: float = DEFAULT_MARGIN) -> str
     if comparison.verdict == "negligible":
         return f"negligible: within {percent(margin)}"
     if comparison.verdict == "inconclusive":
-        return f"inconclusive: {costs} at most {at_most(comparison.cost_high)}"
-    if comparison.cost > 0:
-        return f"{costs} {percent(comparison.cost)}" + (f", and {comparison.explanation}" if comparison.reason else "")
-    return speed_change(comparison.relative)
+        return f"inconclusive: {upper_bound([comparison], costs)}"
+    is_cost = comparison.cost > 0 and not comparison.tuning
+    size = f"{costs} {percent(comparison.cost)}" if is_cost else speed_change(comparison.relative)
+    return size + (f", and {comparison.explanation}" if comparison.reason else "")
 
 
 def verdict_sentence(comparison: Comparison, margin: float = DEFAULT_MARGIN, risk: float = stats.ALPHA) -> str:
@@ -104,7 +108,7 @@ def _finding(comparison: Comparison, margin: float, risk: float) -> str:
         return f"a difference of {difference(comparison)}: {comparison.verdict}"
     if comparison.cost_high is None:
         evidence = pluralise(comparison.rounds, "round" if comparison.paired else "run")
-        hint = f", as if {costs} {percent(cost)}" if comparison.removes_protection and cost > 0 else ""
+        hint = f", as if {costs} {percent(cost)}" if _is_removed_cost(comparison) else ""
         return (
             f"inconclusive. {_measured(comparison)}{hint}, but there is no interval from {evidence}; "
             f"an interval needs at least {stats.FEWEST_ROUNDS}"
@@ -114,9 +118,12 @@ def _finding(comparison: Comparison, margin: float, risk: float) -> str:
         by_chance = " and its verdict is due to chance" if comparison.verdict in ("slower", "faster") else ""
         return f"but it came to the same state as {comparison.baseline}, so this measured noise{by_chance}. {measured}"
     if comparison.verdict == "negligible":
-        return f"negligible: any cost or gain is within {percent(margin)}. {measured}"
+        change = "difference" if comparison.tuning else "cost or gain"
+        return f"negligible: any {change} is within {percent(margin)}. {measured}"
     if comparison.verdict == "inconclusive":
-        return f"too noisy to tell (inconclusive): {costs} at most {at_most(comparison.cost_high)}. {measured}"
+        return f"too noisy to tell (inconclusive): {upper_bound([comparison], costs)}. {measured}"
+    if comparison.tuning:
+        return f"so it is {speed_change(comparison.relative)}. {measured}"
     if cost > 0:
         sure = f"With {confidence(risk)} confidence, the cost is {cost_range(comparison)}"
         return f"so {cost_subject(comparison)} {percent(cost)}; {consequence(comparison)}. {sure}"
@@ -124,6 +131,17 @@ def _finding(comparison: Comparison, margin: float, risk: float) -> str:
         return f"so it is {speed_change(comparison.relative)}, and these mitigations cost nothing here. {measured}"
     gain = comparison.relative
     return f"so it {f'is {speed_change(gain)}' if gain >= _LARGE_FACTOR else f'gains {percent(gain - 1)}'}. {measured}"
+
+
+def _is_removed_cost(comparison: Comparison) -> bool:
+    return comparison.removes_protection and not comparison.tuning and (comparison.cost or 0) > 0
+
+
+def upper_bound(comparisons: Sequence[Comparison], costs: str) -> str:
+    """Return the worst that these intervals allow: `costs` and `at most 4%` or, for tuning, `at most 4% slower`."""
+    if any(comparison.tuning for comparison in comparisons):
+        return f"at most {at_most(max(1 - (comparison.low or 0) for comparison in comparisons))} slower"
+    return f"{costs} at most {at_most(max(comparison.cost_high or 0 for comparison in comparisons))}"
 
 
 def _measured(comparison: Comparison) -> str:
@@ -182,12 +200,14 @@ def speed_change(ratio: float) -> str:
 
 def cost_verb(comparison: Comparison) -> str:
     """Return the words before a cost, which say whether it is the profile's or that of the mitigations it removes."""
+    if comparison.simulated and not comparison.removes_protection:
+        return "the simulated mitigation costs"
     return "these mitigations cost" if comparison.removes_protection else "costs"
 
 
 def cost_subject(comparison: Comparison) -> str:
     """Return `cost_verb` with a subject, for the middle of a sentence."""
-    return cost_verb(comparison) if comparison.removes_protection else "it costs"
+    return cost_verb(comparison) if comparison.removes_protection or comparison.simulated else "it costs"
 
 
 def consequence(comparison: Comparison) -> str:

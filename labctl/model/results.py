@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from labctl.csv_cells import join_pairs
+from labctl.model.toggle_names import IGNORED, SYSCALL_DELAY, is_case_toggle
 
 Better = Literal["higher", "lower"]
 Verdict = Literal["slower", "faster", "negligible", "inconclusive"]
@@ -100,7 +101,7 @@ class HostState:
     protections: Mapping[str, int] = field(default_factory=dict)
     """Each mitigation that applies to this host: 0 off, 1 on, 2 stronger than usual. A missing one counts as 0."""
     settings: Mapping[str, str] = field(default_factory=dict)
-    """What a toggle can change that is not a protection: the kernel, PCID, huge pages, other kernel parameters."""
+    """What a toggle can change that is not a protection: the kernel, huge pages, the server's settings."""
     vulnerabilities: Mapping[str, str] = field(default_factory=dict)
     """The kernel's own text for each vulnerability."""
     exposed: tuple[str, ...] = ()
@@ -111,8 +112,12 @@ class HostState:
     """Toggles that were asked for, but whose effect can't be seen on this host."""
 
     def toggle_words(self, name: str) -> str:
-        """Return one toggle as `name=value`, marked if its effect could not be verified."""
+        """Return one toggle as `name=value`, marked if it is unverified, simulated, or came to another value."""
         text = format_toggles({name: self.toggles[name]})
+        if name == SYSCALL_DELAY:
+            return f"{text} (a simulation)"
+        if is_case_toggle(name) and (found := self.settings.get(name, self.toggles[name])) != self.toggles[name]:
+            return f"{text} (ignored by the server)" if found == IGNORED else f"{text} (as {found or 'empty'})"
         return f"{text} (unverified)" if name in self.unverified else text
 
     def same_as(self, other: "HostState") -> bool:
@@ -224,3 +229,7 @@ class Comparison:
     """Why the comparison does not count, or None if it does. `analysis.evidence` decides."""
     explanation: str = ""
     """The reason in words, such as `9 of 12 runs of no-pti failed`."""
+    tuning: bool = False
+    """True if the sides differ in tuning, so that `cost` must not be called that of a mitigation."""
+    simulated: bool = False
+    """True if the sides differ in `syscall_delay`, so that the result must be called a simulation."""

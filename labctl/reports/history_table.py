@@ -34,7 +34,7 @@ def _result(summary: Summary) -> Cell:
     if failed := sum(len(host.without_result) for host in summary.hosts):
         parts.append(f"runs failed, so {pluralise(failed, 'comparison')} can't be made")
     if highest := highest_cost(headlines):
-        among = f" (highest of {len(headlines)})" if len(headlines) > 1 else ""
+        among = f" ({'worst' if highest.tuning else 'highest'} of {len(headlines)})" if len(headlines) > 1 else ""
         if len(headlines) > 1 and highest.reason not in (None, "chance"):
             among = f" in {highest.case} (worst of {len(headlines)})"
         parts.append(f"{highest.profile}: {wording.verdict_words(highest, experiment.margin)}{among}")

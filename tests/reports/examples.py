@@ -44,6 +44,7 @@ STATES = {
     "as-is#2": AS_IS,
     "process-hardened": replace(AS_IS, toggles={"process_ssbd": "on"}, protections={**AS_IS.protections, "ssbd": 2}),
 }
+_OTHER_STATE = replace(AS_IS, toggles={"spec_store_bypass": "force"}, protections={**AS_IS.protections, "ssbd": 1})
 
 
 def scaled(factor, values=BASE, noise=0.002):
@@ -62,7 +63,7 @@ def runs(sides, host="db1", case="pgbench", metric="tps", better="higher", more=
             round,
             metrics={metric: Metric(value, better), **more(value)},
             headline=metric,
-            state=STATES.get(profile, replace(AS_IS, toggles={"thp": "never"}, settings={"thp": "never"})),
+            state=STATES.get(profile, _OTHER_STATE),
             started=STARTED + round * 60,
             ended=STARTED + round * 60 + 30,
             **{"kind": "pgbench", **fields},

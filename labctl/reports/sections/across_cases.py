@@ -12,7 +12,7 @@ from labctl.model.results import Comparison, Reason
 def describe_cases(comparisons: Sequence[Comparison], margin: float) -> str:
     """Return a sentence for each kind of verdict among the comparisons, to follow the profile's name and a colon."""
     first, total = comparisons[0], len(comparisons)
-    if first.same_state:
+    if all(comparison.same_state for comparison in comparisons):
         unswitched = f"inconclusive: {first.explanation}. It " if first.reason == "nothing_switched" else ""
         noise = f"came to the same state as {first.baseline}, so this measured noise"
         return f"{unswitched}{noise}. It {_runs_at(comparisons)}."
@@ -27,12 +27,9 @@ def describe_cases(comparisons: Sequence[Comparison], margin: float) -> str:
     costs = [comparison for comparison in comparisons if has_significant_cost(comparison)]
     if costs := sorted((cost for cost in costs if cost.reason != "zero"), key=lambda cost: cost.cost or 0):
         sentences.append(_describe_costs(costs, total))
-    if gains := [comparison for comparison in with_verdict("slower", "faster") if (comparison.cost or 0) < 0]:
-        gains.sort(key=cost_rank, reverse=True)
-        sizes = _range([wording.speed_change(comparison.relative or 1) for comparison in gains])
-        sizes = sizes.replace(f" {gains[0].verdict} to ", " to ") if sizes.endswith(gains[0].verdict) else sizes
-        values = wording.values_words(gains[-1]) + (f" in {gains[-1].case}" if len(gains) > 1 else "")
-        sentences.append(f"{sizes} in {_which_cases(gains, total)} ({values})")
+    for verdict in ("slower", "faster"):
+        if changes := [change for change in with_verdict(verdict) if change.tuning or (change.cost or 0) < 0]:
+            sentences.append(_describe_changes(changes, total))
     if negligible := with_verdict("negligible"):
         sentences.append(f"negligible (within {percent(margin)}) in {_which_cases(negligible, total)}")
     if inconclusive := with_verdict("inconclusive"):
@@ -73,12 +70,21 @@ def _describe_costs(ascending: Sequence[Comparison], total: int) -> str:
     return f"{sentence}. That is the most: {costs} {sizes} in {_which_cases(ascending, total)}"
 
 
+def _describe_changes(comparisons: Sequence[Comparison], total: int) -> str:
+    """Describe cases that are all faster, or all slower, where that is no protection's cost."""
+    ascending = sorted(comparisons, key=lambda comparison: abs((comparison.relative or 1) - 1))
+    largest = ascending[-1]
+    sizes = _range([wording.speed_change(comparison.relative or 1) for comparison in ascending])
+    sizes = sizes.replace(f" {largest.verdict} to ", " to ") if sizes.endswith(largest.verdict) else sizes
+    values = wording.values_words(largest) + (f" in {largest.case}" if len(ascending) > 1 else "")
+    return f"{sizes} in {_which_cases(ascending, total)} ({values})"
+
+
 def _upper_bound(inconclusive: Sequence[Comparison]) -> str:
     """Return the most that these cases can cost, if all of them have an interval."""
-    bounds = [comparison.cost_high for comparison in inconclusive if comparison.cost_high is not None]
-    if len(bounds) < len(inconclusive):
+    if any(comparison.cost_high is None for comparison in inconclusive):
         return ""
-    return f": {wording.cost_verb(inconclusive[0])} at most {wording.at_most(max(bounds))} there"
+    return f": {wording.upper_bound(inconclusive, wording.cost_verb(inconclusive[0]))} there"
 
 
 def _which_cases(comparisons: Sequence[Comparison], total: int) -> str:

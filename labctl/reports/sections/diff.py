@@ -86,7 +86,7 @@ def _cost_answer(costs: Sequence[CostChange], margin: float) -> str:
         changed.sort(key=lambda cost: abs(cost.change), reverse=True)
         described = [
             f"from {percent(cost.before.cost or 0)} to {percent(cost.after.cost or 0)} in {cost.after.case} "
-            f"({cost.after.profile} against {cost.after.baseline})"
+            f"({cost.after.profile} against {cost.after.baseline}{_what_it_is(cost)})"
             for cost in changed
         ]
         return f"The cost changed: {join_names(described, _MAX_NAMED)}."
@@ -110,6 +110,12 @@ def _performance_table(host: HostDiff, headers: Sequence[str]) -> list[Block]:
         verdict = Cell(wording.verdict_label(comparison), verdict=comparison.verdict)
         groups[title].append([comparison.profile, before, after, relative_cell(comparison), verdict])
     return [Table(["profile", *headers, "relative", "verdict"], titled_rows(groups))] if groups else []
+
+
+def _what_it_is(cost: CostChange) -> str:
+    if cost.after.tuning:
+        return ", which is tuning and no mitigation"
+    return ", which is a simulation" if cost.after.simulated else ""
 
 
 def _cost_table(host: HostDiff, headers: Sequence[str]) -> list[Block]:

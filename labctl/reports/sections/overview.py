@@ -15,6 +15,8 @@ from labctl.model.results import Comparison, Verdict
 from labctl.reports.blocks import Block, Cell, Forest, ForestPoint, Paragraph, Row, Table, bullets, titled_rows
 from labctl.reports.sections.performance import compared_profiles, relative_cell
 
+_NOTHING = "There is no comparison to sum up."
+
 
 @dataclass(frozen=True)
 class _WorkloadCost:
@@ -26,7 +28,7 @@ class _WorkloadCost:
 
     @property
     def row_label(self) -> str:
-        return f"{self.host_label}, {self.comparison.profile}"
+        return f"{self.host_label}, {self.comparison.profile}{' (simulated)' if self.comparison.simulated else ''}"
 
 
 def labelled_hosts(summaries: Sequence[Summary]) -> dict[str, HostSummary]:
@@ -42,7 +44,9 @@ def overview(summaries: Sequence[Summary]) -> list[Block]:
     costs = [cost for label, host in hosts.items() for cost in _workload_costs(label, host)]
     caveats = merge_by_host({label: _caveats(host) for label, host in hosts.items()}, always_name=True)
     if not costs:
-        return [Paragraph("There is no comparison to sum up.", "answer"), *bullets(caveats, "warning")]
+        only_tuning = any(host.headlines for host in hosts.values())
+        text = "The profiles differ in tuning, so no mitigation's cost was measured." if only_tuning else _NOTHING
+        return [Paragraph(text, "answer"), *bullets(caveats, "warning")]
     legend = (
         "Each number is the share of performance that the protection takes, in the workload's most expensive case. "
         "The range beside it is its confidence interval."
@@ -71,12 +75,13 @@ def side_by_side(summaries: Sequence[Summary]) -> list[Block]:
 
 
 def _workload_costs(label: str, host: HostSummary) -> Iterator[_WorkloadCost]:
-    """Yield each profile's highest cost in each workload. The single mitigations of `--each` are left out."""
+    """Yield each profile's highest cost in each workload. Tuning and the singles of `--each` are left out."""
     singles = single_profiles(host)
     for profile in compared_profiles(host, host.headlines):
         by_workload: dict[str, list[Comparison]] = defaultdict(list)
         for comparison in host.headlines:
-            if comparison.profile == profile and (profile not in singles or comparison.reason == "zero"):
+            is_left_out = profile in singles or comparison.tuning
+            if comparison.profile == profile and (not is_left_out or comparison.reason == "zero"):
                 workload = workload_name(comparison.case) + wording.engine_suffix(host.first_run(comparison.case))
                 by_workload[workload].append(comparison)
         for workload, comparisons in by_workload.items():
@@ -125,6 +130,8 @@ def _largest(cost: _WorkloadCost) -> str:
     comparison = cost.comparison
     if comparison.removes_protection:
         subject = f"the mitigations that {comparison.profile} removes cost"
+    elif comparison.simulated:
+        subject = f"the mitigation that {comparison.profile} simulates costs"
     else:
         subject = f"{comparison.profile} costs"
     size, consequence = percent(comparison.cost or 0), wording.consequence(comparison)
