@@ -13,6 +13,7 @@ from benchmarks.figures import Figure
 from labctl.analysis import stats
 from labctl.analysis.compare import compare
 from labctl.experiment.plan.schedule import profile_order
+from labctl.history.store import History
 from labctl.hosts.host import Host
 from labctl.model.results import Metric, Run
 from labctl.recipe.loading import load_recipe
@@ -31,9 +32,9 @@ def measure() -> list[Figure]:
 def _quick() -> Figure:
     labctl("run", "quick", "--rounds", 1, "--set", "duration=1")
     recipe = load_recipe("quick")
-    useful = (
-        recipe.rounds * len(recipe.profiles) * sum(case.params.warmup + case.params.duration for case in recipe.cases)
-    )
+    with History() as history:
+        profiles = history.experiment(1).profile_names  # a host that can't harden gets one more
+    useful = recipe.rounds * len(profiles) * sum(case.params.warmup + case.params.duration for case in recipe.cases)
     start = time.perf_counter()
     labctl("run", "quick")
     total = time.perf_counter() - start

@@ -6,6 +6,7 @@ from labctl.analysis import stats
 from labctl.analysis.stopping import stopping_notes
 from labctl.analysis.summary import HostSummary, Summary
 from labctl.analysis.warnings import merge_by_host
+from labctl.model.toggle_names import IGNORED, SYSCALL_DELAY, is_case_toggle
 from labctl.model.workload_kinds import workload_kind
 from labctl.units import format_size
 
@@ -38,24 +39,27 @@ def _host_notes(host: HostSummary) -> Iterator[str]:
     if load_host := host.experiment.recipe.get("load_host"):
         yield f"The load came from {load_host}, whose settings were not changed."
     elif not imported and any(workload_kind(host.first_run(case).kind).has_generator for case in host.cases):
-        if _has_host_wide_toggles(host):
+        names = {name for profile in host.record.profiles for name in profile.toggles if not is_case_toggle(name)}
+        if any(not name.startswith(("process_", SYSCALL_DELAY)) for name in names):
             yield "The load generator ran on the same host, so it paid for the mitigations too."
+        elif SYSCALL_DELAY in names:
+            yield "The load generator ran on the same host, without the simulated mitigation."
+        elif not names and any(profile.toggles for profile in host.record.profiles):
+            yield "The load generator ran on the same host, so it competed with the server for the CPUs."
         else:
             yield "The load generator ran on the same host, under the host's mitigations, but was not hardened."
     if storage := host.record.plan.get("storage"):
         yield f"Data in {storage['path']}, on {storage['device']} with {format_size(storage['free_bytes'])} free."
 
 
-def _has_host_wide_toggles(host: HostSummary) -> bool:
-    return any(not name.startswith("process_") for profile in host.record.profiles for name in profile.toggles)
-
-
 def _describe_toggles(host: HostSummary, profile: str) -> str:
     """Return which of a profile's toggles were in effect, dropped, already set, or without effect."""
     state, planned = host.states[profile], host.planned_toggles(profile)
     unchanged = {toggle["name"] for toggle in planned if toggle["outcome"] == "no_effect"}
-    in_effect = [state.toggle_words(name) for name in state.toggles if name not in unchanged]
+    ignored = [name for name in state.toggles if state.settings.get(name) == IGNORED and is_case_toggle(name)]
+    in_effect = [state.toggle_words(name) for name in state.toggles if name not in {*unchanged, *ignored}]
     parts = [f"{' '.join(in_effect)} in effect"] if in_effect else []
+    parts += map(state.toggle_words, ignored)
     for toggle in planned:
         setting = f"{toggle['name']}={toggle['value']}"
         reason = f" ({toggle['reason']})" if toggle["reason"] else ""

@@ -42,7 +42,7 @@ _COLUMNS: Mapping[Level, Sequence[str]] = {
 }
 _ADDED_COLUMNS: Mapping[Level, Sequence[str]] = {
     "runs": ("requested_toggles", "risk"),
-    "comparisons": ("counts", "reason", "explanation", "requested_toggles", "risk"),
+    "comparisons": ("counts", "reason", "explanation", "requested_toggles", "risk", "tuning", "simulated"),
 }
 """These follow the columns of the parameters, so that no released column moves."""
 

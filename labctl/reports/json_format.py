@@ -8,6 +8,7 @@ from labctl.analysis.outliers import outliers
 from labctl.analysis.stopping import precision_reached
 from labctl.analysis.summary import HostSummary, Summary
 from labctl.analysis.warnings import warnings
+from labctl.analysis.win_back import WinBack, win_backs
 from labctl.model.experiment import Experiment, HostRecord
 from labctl.model.results import Comparison, Run
 from labctl.units import format_time
@@ -30,6 +31,7 @@ def report_json(summary: Summary) -> dict[str, Any]:
         "runs": [_run_json(run, experiment, is_outlier=run.id in outlier_ids) for run in summary.runs],
         "comparisons": [comparison_json(comparison) for comparison in summary.comparisons],
         "precision": experiment.recipe.get("precision"),
+        "win_back": [_win_back_json(won) for host in summary.hosts for won in win_backs(host)],
     }
 
 
@@ -84,6 +86,8 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
         "counts": comparison.reason is None,
         "reason": comparison.reason,
         "explanation": comparison.explanation or None,
+        "tuning": comparison.tuning,
+        "simulated": comparison.simulated,
     }
 
 
@@ -118,6 +122,20 @@ def _host_status_json(record: HostRecord) -> dict[str, Any]:
         "restored": record.restored,
         "error": record.error,
         "drained": record.drained,
+    }
+
+
+def _win_back_json(won: WinBack) -> dict[str, Any]:
+    return {
+        "host": won.remedy.host,
+        "case": won.remedy.case,
+        "profile": won.remedy.profile,
+        "against": won.unprotected.profile,
+        "simulated": won.unprotected.simulated,
+        "rounds": won.rounds,
+        "share": won.share,
+        "low": won.low,
+        "high": won.high,
     }
 
 

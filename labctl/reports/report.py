@@ -9,8 +9,10 @@ from labctl.model.experiment import Experiment
 from labctl.reports.blocks import Block, Command, Heading, Paragraph, bullets, section
 from labctl.reports.sections import conclusion, details, host_state, latency_curves, overview, performance, scripts
 from labctl.reports.sections.next_step import next_step
+from labctl.reports.sections.win_back import won_back
 from labctl.units import format_time
 
+_WIN_BACK = "What tuning wins back"
 _MAX_BRIEF_VERDICTS = 12
 """With more comparisons than this, a brief report shows the more compact table of cases by profiles."""
 
@@ -39,6 +41,7 @@ def _brief_experiment(summary: Summary) -> list[Block]:
     for host in summary.hosts:
         table = performance.verdicts(host) if len(host.headlines) <= _MAX_BRIEF_VERDICTS else performance.matrix(host)
         host_blocks = [*conclusion.answer(host), *table, *performance.queries(host), *scripts.scripts(host)]
+        host_blocks += section(_WIN_BACK, won_back(host), 3)
         blocks += section(host.name, host_blocks) if len(summary.hosts) > 1 else host_blocks
     blocks += next_step(summary)
     lines = notes(summary)
@@ -72,6 +75,7 @@ def _results(host: HostSummary, level: int) -> list[Block]:
     sections = {
         "Relative performance": performance.relative_performance(host),
         "Verdicts": performance.verdicts(host),
+        _WIN_BACK: won_back(host),
         "Sweeps": performance.sweep_charts(host),
         "Latency against load": latency_curves.latency_charts(host),
         "Each query": performance.queries(host),

@@ -11,7 +11,9 @@ from labctl.analysis.gate import check_max_cost
 from labctl.analysis.win_back import win_backs
 from labctl.errors import Exit
 from labctl.reports.history_table import history_table
+from labctl.reports.json_format import report_json
 from labctl.reports.sections import conclusion, overview
+from labctl.reports.sections.win_back import won_back
 from tests.reports.examples import AS_IS, BASE, STATES, runs, scaled, summary_of
 
 TUNED = {"workload.protocol": "prepared"}
@@ -64,6 +66,15 @@ def test_a_remedy_wins_back_its_gain_over_that_of_all_off():
     assert (won.remedy.profile, won.unprotected.profile) == ("tuned", "all-off")
     assert 0.37 < won.low < won.share == pytest.approx(0.4, abs=0.01)
     assert won.share < won.high < 0.43
+
+
+def test_the_report_and_its_json_give_the_share():
+    summary = summary_of(measured({"as-is": BASE, "all-off": scaled(1.25, noise=0), "tuned": scaled(1.1, noise=0)}))
+    title, row = won_back(summary.hosts[0])[0].rows
+    assert "the mitigations cost 20%" in str(title)
+    assert (row[0], row[2].text, row[3]) == ("tuned", "40%", "part of it")
+    (entry,) = report_json(summary)["win_back"]
+    assert (entry["profile"], entry["against"], entry["share"]) == ("tuned", "all-off", pytest.approx(0.4))
 
 
 def test_a_share_of_a_latency_and_of_a_simulated_cost():

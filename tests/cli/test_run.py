@@ -18,8 +18,8 @@ SHORT = ("--rounds", 3, "--set", "warmup=0", "--set", "duration=1s", "--set", "s
 
 @pytest.mark.parametrize("host", ["local", "db1"])
 def test_quick_measures_real_pgbench(host, sshd):
-    done = labctl("run", "quick", "-H", host, *SHORT)
-    assert "process-hardened" in done.stdout
+    done = labctl("run", "quick", "-H", host, "-p", "syscall_delay=5us", *SHORT)
+    assert "syscall_delay=5us (a simulation) in effect" in done.stdout
     assert "round 3/3" in done.stderr and "\x1b" not in done.stderr
     result = report()
     assert result["status"] == "done"
@@ -40,7 +40,8 @@ def test_plan_changes_nothing(fresh_host_dir, monkeypatch):
     monkeypatch.setenv("LABCTL_HOST_DIR", str(fresh_host_dir))
     plan = json.loads(labctl("plan", "quick", "--json").stdout)
     assert (plan["runnable"], plan["refusals"], plan["hosts"][0]["reboots"]) == (True, [], 0)
-    assert [profile["name"] for profile in plan["hosts"][0]["profiles"]] == ["as-is", "process-hardened"]
+    names = [profile["name"] for profile in plan["hosts"][0]["profiles"]]
+    assert [name for name in names if name != "simulated-mitigation"] == ["as-is", "process-hardened"]
     assert not fresh_host_dir.exists()
 
 

@@ -9,6 +9,7 @@ from labctl.analysis.cost import cost_rank, highest_cost
 from labctl.analysis.each import ALL_OFF, CostSum, single_profiles, sum_of_single_costs
 from labctl.analysis.summary import HostSummary, Summary
 from labctl.analysis.wording import join_names, percent
+from labctl.model.toggle_names import SYSCALL_DELAY
 from labctl.reports.blocks import Block, Bullets, Paragraph
 from labctl.reports.sections.across_cases import describe_cases
 
@@ -62,14 +63,16 @@ def answer(host: HostSummary) -> list[Block]:
 
 
 def hardening_note(summaries: Sequence[Summary]) -> list[Block]:
-    """Return a note if only process toggles were compared, whose cost is easily taken for that of the mitigations."""
+    """Return a note if only hardening or a simulation was measured, which is easily taken for the mitigations."""
     hosts = [host for summary in summaries for host in summary.hosts if host.headlines]
     if not hosts or not all(_only_hardens_processes(host) for host in hosts):
         return []
     flags = " ".join(dict.fromkeys(f"-H {shlex.quote(host.name)}" for host in hosts if host.name != "local"))
+    simulated = any(comparison.simulated for host in hosts for comparison in host.headlines)
+    measured = "a simulation, not the cost" if simulated else "the cost of extra hardening, not"
     return [
         Paragraph(
-            "This is the cost of extra hardening, not of the machine's present mitigations. To measure those, on a "
+            f"This is {measured} of the machine's present mitigations. To measure those, on a "
             f"host that may be rebooted: `labctl run cost {flags or '-H HOST'}`"
         )
     ]
@@ -82,10 +85,12 @@ def _urgency(host: HostSummary, profile: str) -> tuple[bool, bool]:
 
 
 def _only_hardens_processes(host: HostSummary) -> bool:
-    """Return True if the profiles differ only in process toggles that add protection."""
+    """Return True if the profiles differ only in process toggles that add protection, or simulate it."""
     toggles = [set(profile.toggles.items()) for profile in host.record.profiles]
     varied = set.union(*toggles) - set.intersection(*toggles) if toggles else set()
-    return bool(varied) and all(name.startswith("process_") and value != "off" for name, value in varied)
+    return bool(varied) and all(
+        name.startswith(("process_", SYSCALL_DELAY)) and value != "off" for name, value in varied
+    )
 
 
 def _why_no_comparison(host: HostSummary) -> str:

@@ -8,8 +8,6 @@ from labctl.analysis.summary import HostSummary
 from labctl.analysis.win_back import WinBack, win_backs
 from labctl.reports.blocks import Block, Cell, Paragraph, Row, Table, titled_rows
 
-TITLE = "What tuning wins back"
-
 _LEGEND = (
     "100% makes up for the whole cost, with every protection left on. The range is its confidence interval. "
     "A remedy may speed up a host without mitigations too."
