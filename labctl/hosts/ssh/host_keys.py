@@ -115,7 +115,7 @@ class HostKeys:
     async def review(self, offered: OfferedKey | None, error: Exception) -> None:
         """Settle a key that a try did not accept, so that the next try can. Raise HostKeyError to refuse it."""
         name = self._server.name
-        if offered is None:
+        if offered is None or "Unable to decode" in str(error):
             raise HostKeyError(f"{name}: its host key is refused: {error}")
         is_new = self.needs_review(offered)
         self._reviewed.add(offered)

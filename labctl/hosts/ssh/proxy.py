@@ -46,10 +46,8 @@ class Proxy:
                 finally:
                     await _end(process)
             except Unreachable as error:
-                if type(error) is not Unreachable:
-                    raise
                 errors.seek(0)
-                output = last_lines(errors.read().decode(errors="replace"))
+                output = last_lines(errors.read().decode(errors="replace").strip() or "it ended or stayed silent")
                 raise Unreachable(f"{server_name}: no connection through {self.description}: {output}") from error
 
 
