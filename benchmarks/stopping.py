@@ -16,7 +16,7 @@ from labctl.analysis.stopping import StopRule
 from labctl.model.experiment import DEFAULT_RISK
 from labctl.model.results import Comparison, Metric, Run
 
-_TRIALS = 10_000
+_TRIALS = 5000
 _FIRST_ROUNDS = 6
 _EXTENSIONS = 3
 _CAP = 48
