@@ -1,6 +1,5 @@
 """Means, standard errors, and confidence intervals from Student's t distribution."""
 
-import bisect
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -74,14 +73,6 @@ def estimate(values: Sequence[float]) -> Estimate:
 def half_width(spread: float, rounds: int, alpha: float) -> float:
     """Return half the width of the interval from `rounds` values whose standard deviation is `spread`."""
     return t_quantile(1 - alpha / 2, rounds - 1) * spread / math.sqrt(rounds)
-
-
-def rounds_for(width: float, spread: float, alpha: float) -> int | None:
-    """Return the fewest rounds whose interval is at most `width` to each side, or None if MOST_ROUNDS is too few."""
-    if width <= 0 or half_width(spread, MOST_ROUNDS, alpha) > width:
-        return None
-    candidates = range(FEWEST_ROUNDS, MOST_ROUNDS + 1)
-    return candidates[bisect.bisect_left(candidates, True, key=lambda count: half_width(spread, count, alpha) <= width)]
 
 
 @lru_cache(maxsize=4096)

@@ -102,7 +102,7 @@ def test_every_output_follows_the_rule_also_after_export_and_import(name, tmp_pa
             (entry,) = [entry for entry in report_json(summary)["comparisons"] if entry["case"] == "pgbench"]
             assert (entry["verdict"], entry["counts"], entry["reason"]) == ("inconclusive", False, reason)
             assert words in answers(summary)[0].partition(". ")[0]
-            assert verdicts(summary.hosts[0])[0].rows[-1][-1].text.startswith("inconclusive: ")
+            assert verdicts(summary.hosts[0])[0].rows[-1][-1].text == "inconclusive"
             brief = history.experiment(summary.experiment.id, brief=True)
             assert words in listed(load_headline_summary(history, brief))
             gate = check_max_cost(summary, 0.05)

@@ -131,13 +131,17 @@ def _verdict_row(host: HostSummary, case: str, profile: str) -> Row:
     against = "" if own_baseline == _number(host.mean(case, host.baseline)) else f"against {own_baseline}"
     relative, verdict = relative_cell(comparison), colour(comparison)
     interval = wording.interval(comparison.low, comparison.high) or wording.difference_interval(comparison)
+    label = wording.verdict_label(comparison)
+    if comparison.reason and comparison.verdict == "inconclusive":
+        # The interval means nothing then, and the table stays narrow enough for 80 columns.
+        interval, label = wording.reason_label(comparison), comparison.verdict
     return [
         profile,
         Cell(value, against),
         run_count,
         Cell(relative.text, verdict=verdict),
         interval or "-",
-        Cell(wording.verdict_label(comparison), verdict=verdict),
+        Cell(label, verdict=verdict),
     ]
 
 

@@ -39,6 +39,12 @@ async def resume(app: App[Any], state: AppState, id: int) -> None:
     _show_started(app, state, started.plan)
 
 
+async def extend(app: App[Any], state: AppState, id: int) -> None:
+    """Plan as many rounds again for a finished experiment, ask the user, and start them."""
+    started = await experiments.extend_experiment(id, None, state.login, state.history, _confirm_plan(app, "Extend"))
+    _show_started(app, state, started.plan)
+
+
 async def stop(app: App[Any], state: AppState, experiment: Experiment) -> None:
     """Ask the user, then ask the experiment's worker to stop."""
     hosts = ", ".join(record.host for record in experiment.hosts if record.status == "running")

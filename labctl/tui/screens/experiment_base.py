@@ -7,7 +7,7 @@ from functools import partial
 
 from textual.binding import Binding
 
-from labctl.analysis.status import can_resume
+from labctl.analysis.status import can_resume, extendable_hosts
 from labctl.errors import HistoryError
 from labctl.model.experiment import Experiment
 from labctl.operations.results import rounds_done
@@ -19,6 +19,7 @@ from labctl.tui.screens.base import BaseScreen
 EXPERIMENT_KEYS = [
     Binding("s", "stop", "stop", tooltip="Stop it, and restore its hosts (labctl stop ID)"),
     Binding("c", "resume", "resume", tooltip="Continue from where it ended (labctl resume ID)"),
+    Binding("E", "extend", "extend", show=False, tooltip="Add as many rounds again (labctl extend ID)"),
     Binding("R", "replay", "replay", tooltip="Run its recipe again, on the same hosts (labctl replay ID)"),
     Binding("w", "watch", "watch", tooltip="Open it on the main screen (labctl watch ID)"),
     Binding("e", "export", "export", tooltip="Write a table or the report to a file (labctl export, report -o)"),
@@ -47,6 +48,7 @@ class ExperimentScreen(BaseScreen[None]):
             "note": experiment,
             "replay": experiment and not experiment.imported and experiment.status != "running",
             "resume": experiment and self._can_resume(experiment),
+            "extend": experiment and extendable_hosts(experiment),
             "stop": experiment and experiment.status == "running",
             "copy": experiment and experiment.command,
         }
@@ -71,6 +73,10 @@ class ExperimentScreen(BaseScreen[None]):
     def action_resume(self) -> None:
         if experiment := self.experiment():
             self.run_task("resuming", partial(experiments.resume, self.app, self.state, experiment.id))
+
+    def action_extend(self) -> None:
+        if experiment := self.experiment():
+            self.run_task("extending", partial(experiments.extend, self.app, self.state, experiment.id))
 
     def action_stop(self) -> None:
         if experiment := self.experiment():
