@@ -12,8 +12,8 @@ from labctl.workloads.kv.params import KvParams
 def peak_key(params: KvParams, server: ServerSpec) -> str:
     """Return the key in `saved_state` of the peak for these parameters.
 
-    It leaves out what does not change the peak: `rate`, `arrivals`, `warmup`, `duration` and `timeout`. Cases that
-    differ only in those share one peak, so that 50% is exactly twice 25%.
+    It leaves out what does not change the peak: `rate`, `slo`, `steps`, `arrivals`, `warmup`, `duration` and
+    `timeout`. Cases that differ only in those share one peak, so that 50% is exactly twice 25%.
 
     The history stores the key, so the names below, their order and their JSON must stay as they are. Add a new
     parameter only when it differs from its default. Then experiments that began without it keep their peak.
