@@ -1,7 +1,7 @@
 """How a profile's protections and settings differ from the baseline's."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from labctl.model.results import HostState, Run
@@ -16,6 +16,19 @@ class Exposure(NamedTuple):
 
     exposes: list[str]
     closes: list[str]
+
+
+def exposure_between(gaps_before: Sequence[str], gaps_after: Sequence[str]) -> Exposure:
+    """Return the vulnerabilities of which more is open after a change than before it, and those of which less is.
+
+    A gap is `NAME` for a whole vulnerability, or `NAME:PART` for a part of one.
+    """
+    return Exposure(_further_open(gaps_after, gaps_before), _further_open(gaps_before, gaps_after))
+
+
+def _further_open(gaps: Sequence[str], other_gaps: Sequence[str]) -> list[str]:
+    names = [gap.partition(":")[0] for gap in gaps if gap not in other_gaps]
+    return [name for name in dict.fromkeys(names) if name not in other_gaps]
 
 
 def exposure(

@@ -11,6 +11,12 @@ from dataclasses import dataclass, replace
 MARKER = "labctl.boot="
 """Identifies a boot that labctl made. labctl's other arguments follow it. The kernel ignores a name with a dot."""
 
+MAX_LINE_BYTES = 1800
+"""The kernel truncates its command line at 2,048 bytes, and the boot loader and labctl add arguments of their own."""
+
+SMT_ARGUMENT = "nosmt|^l1tf=full"
+"""A pattern for the arguments that can turn SMT off."""
+
 _ARGUMENT = re.compile(r'(?:[^\s"]|"[^"]*(?:"|$))+', re.ASCII)
 _MEMORY_LIMIT = re.compile(r"mem=(0[xX]0*[1-9a-fA-F][0-9a-fA-F]{0,15}|[1-9][0-9]{0,19})([kmgtpKMGTP]?)")
 _SIZE_SUFFIXES = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40, "P": 1 << 50}
@@ -38,17 +44,23 @@ def value_of(argument: str) -> str:
     return normalise(argument).partition("=")[2]
 
 
+def _ends_kernel_arguments(argument: str) -> bool:
+    return argument in ("--", '"--"')
+
+
 def check_arguments(text: str) -> str:
     """Return the value of a `cmdline` toggle with single spaces between its arguments. Raise ValueError if unusable."""
     if not text.strip():
         raise ValueError('cmdline is empty; give kernel parameters, such as "mem=32G"')
+    if len(text.encode(errors="replace")) > MAX_LINE_BYTES:
+        raise ValueError(f"cmdline is over {MAX_LINE_BYTES:,} bytes, which the kernel would cut; use fewer parameters")
     if not text.replace("\t", " ").isprintable():
         raise ValueError("cmdline contains a line break or a control character; write it on one line")
     if text.count('"') % 2:
         raise ValueError("cmdline has a double quote that is never closed")
     arguments = split_arguments(text)
     for argument in arguments:
-        if normalise(argument) == normalise("--"):
+        if _ends_kernel_arguments(argument):
             raise ValueError("cmdline can't contain a lone --, because what follows it goes to init, not the kernel")
         if name_of(argument) in _SET_BY_LOADER or argument.lstrip('"').startswith("labctl."):
             raise ValueError(f"cmdline can't contain {argument!r}, which the boot loader or labctl sets")
@@ -68,7 +80,9 @@ class CommandLine:
     def parse(cls, text: str | None) -> "CommandLine":
         """Parse a command line, leaving out the arguments that a boot loader or labctl adds."""
         given = split_arguments(text or "")
-        init_start = given.index("--") if "--" in given else len(given)
+        init_start = next(
+            (index for index, argument in enumerate(given) if _ends_kernel_arguments(argument)), len(given)
+        )
         arguments = []
         for argument in given[:init_start]:
             if argument.startswith(MARKER):

@@ -8,7 +8,8 @@ from labctl.files import fold_key
 from labctl.model.facts import Facts
 from labctl.model.results import Profile
 from labctl.text import suggestion
-from labctl.toggles.catalogue.lookup import ALL_PARAMETERS, parameters_for, toggle_for
+from labctl.toggles.catalogue.groups import coupled_groups
+from labctl.toggles.catalogue.lookup import ALL_PARAMETERS, toggle_for
 from labctl.toggles.kinds.registry import TOGGLES, find_toggle
 
 BUILT_IN: Mapping[str, Mapping[str, str]] = {
@@ -74,16 +75,12 @@ def merge_toggles(common: Mapping[str, str], own: Mapping[str, str]) -> dict[str
 def each_profiles(facts: Facts) -> list[Profile]:
     """Return the profiles of `--each`: `as-is`, `all-off`, and one that turns off each mitigation that is on.
 
-    Mitigations that share a mechanism get one profile, named after the first of them.
+    Mitigations that can only be measured together get one profile, named after the first of them.
     """
-    first_by_mechanism: dict[str, str] = {}
-    for name, parameter in parameters_for(facts).items():
-        if parameter.protects and parameter.read(facts).level:
-            first_by_mechanism.setdefault(parameter.shared_mechanism or name, name)
     return [
         Profile("as-is", BUILT_IN["as-is"]),
         Profile("all-off", BUILT_IN["all-off"]),
-        *(Profile(f"no-{name}", {name: "off"}) for name in first_by_mechanism.values()),
+        *(Profile(f"no-{group.name}", group.off_toggles) for group in coupled_groups(facts)),
     ]
 
 

@@ -4,6 +4,7 @@ from labctl.model.facts import Facts
 from labctl.model.results import HostState
 from labctl.toggles.catalogue.lookup import parameters_for
 from labctl.toggles.cmdline import CommandLine
+from labctl.toggles.exposure import gaps, unmitigated
 from labctl.toggles.kinds.base import ObservedState
 from labctl.toggles.kinds.registry import KINDS
 from labctl.toggles.plans import ProfilePlan
@@ -19,9 +20,8 @@ def host_state(plan: ProfilePlan, now: Facts) -> HostState:
 
     Only where the host shows nothing does the command line count.
     """
-    state = ObservedState(
-        exposed=[name for name, vulnerability in now.vulnerabilities.items() if vulnerability.state == "vulnerable"]
-    )
+    state = ObservedState()
+    host_gaps = gaps(now, {})
     for kind in KINDS:
         kind.observe(plan, now, state)
     return HostState(
@@ -29,7 +29,7 @@ def host_state(plan: ProfilePlan, now: Facts) -> HostState:
         protections=state.protections,
         settings=state.settings,
         vulnerabilities={name: vulnerability.text for name, vulnerability in now.vulnerabilities.items()},
-        exposed=tuple(state.exposed),
+        exposed=unmitigated(host_gaps),
         kernel=now.kernel or "",
         cmdline=str(CommandLine.parse(now.cmdline)),
         unverified=tuple(toggle.name for toggle in plan.toggles if toggle.name in state.unverified),

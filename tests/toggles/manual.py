@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from labctl.toggles.catalogue.lookup import ARCHITECTURES
-from labctl.toggles.catalogue.parameters import ATTACK_VECTORS
 from labctl.toggles.kinds.registry import TOGGLES
 
 PAGE = Path(__file__).parents[2] / "docs" / "toggles.md"
@@ -43,10 +42,12 @@ def _parameter_table(parameters):
                 *(_arguments(parameter, mode) for mode in ("off", "on", "force")),
                 ", ".join(filter(None, evidence)) or "nothing",
                 _code(*sharing, parameter.depends_on),
-                "all" if parameter.attack_vectors == ATTACK_VECTORS else _code(*parameter.attack_vectors),
+                "; ".join(f"{rule.mode}: {_code(*rule.vectors)}" for rule in parameter.vector_rules),
             ]
         )
-    return _table(["Toggle", "`off`", "`on`", "`force`", "Verified by", "Goes off with", "Attack vectors"], rows)
+    return _table(
+        ["Toggle", "`off`", "`on`", "`force`", "Verified by", "Goes off with", "With these vectors open"], rows
+    )
 
 
 def _arguments(parameter, mode):

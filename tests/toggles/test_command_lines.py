@@ -37,7 +37,7 @@ BUFFERS_OFF = "mds=off tsx_async_abort=off mmio_stale_data=off reg_file_data_sam
     ],
 )
 def test_conflicting_arguments_are_removed_and_the_rest_keep_their_order(found, profile, wanted):
-    assert plan(machine(cmdline=found), profile).cmdline == wanted
+    assert plan(machine(cmdline=found, kernel="6.12.48"), profile).cmdline == wanted
 
 
 def test_the_plan_lists_what_was_removed_and_added():

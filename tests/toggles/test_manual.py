@@ -20,5 +20,13 @@ def test_catalogue_rows_have_both_basic_modes_and_refer_only_to_rows_and_modes_t
         for parameter in table:
             assert {"off", "on"} <= {*parameter.modes}, parameter.name
             assert not parameter.depends_on or parameter.depends_on in modes, parameter.name
+            for override in parameter.overrides:
+                assert {*override.source_modes} <= {*modes[override.source]}, parameter.name
+                assert {override.mode, *override.replaces} <= {*parameter.modes}, parameter.name
+            for gap in parameter.gaps:
+                assert {*gap.modes} <= {*modes[gap.source or parameter.name]}, parameter.name
+            for rule in parameter.unsupported:
+                assert {*rule.modes} <= {*parameter.modes}, parameter.name
+            assert all(rule.mode in parameter.modes for rule in parameter.vector_rules), parameter.name
             for mode in parameter.modes.values():
                 assert all(required in modes[name] for name, required in mode.requires.items()), parameter.name

@@ -1,8 +1,10 @@
 """Finding the catalogue's rows for a host or a vulnerability."""
 
 from dataclasses import replace
+from typing import Any
 
 from labctl.model.facts import Facts
+from labctl.toggles.catalogue.hosts import predates_mitigations
 from labctl.toggles.catalogue.other_arches import ARM64, IBM_Z, POWER, RISCV
 from labctl.toggles.catalogue.parameters import KernelParameter
 from labctl.toggles.catalogue.x86 import X86
@@ -20,11 +22,15 @@ def family(facts: Facts) -> str:
 
 
 def parameters_for(facts: Facts) -> dict[str, KernelParameter]:
-    """Return the rows that apply to a host, by name."""
-    parameters = {parameter.name: parameter for parameter in ARCHITECTURES.get(family(facts), ())}
-    # Only on Intel does the Retbleed mitigation follow from the Spectre v2 mode.
-    if "retbleed" in parameters and facts.vendor not in (None, "GenuineIntel"):
-        parameters["retbleed"] = replace(parameters["retbleed"], depends_on="")
+    """Return the rows that apply to a host, by name, with the variants for its CPU and kernel applied."""
+    ignores_mitigations = predates_mitigations(facts)
+    parameters = {}
+    for parameter in ARCHITECTURES.get(family(facts), ()):
+        columns: dict[str, Any] = {"follows_mitigations": False} if ignores_mitigations else {}
+        for variant in parameter.variants:
+            if variant.hosts.include(facts):
+                columns.update(variant.columns)
+        parameters[parameter.name] = replace(parameter, **columns) if columns else parameter
     return parameters
 
 

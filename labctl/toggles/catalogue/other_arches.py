@@ -3,7 +3,13 @@
 A row with the same name as one for x86 is the same toggle, and takes its summary from there.
 """
 
+from labctl.toggles.catalogue.hosts import Hosts
 from labctl.toggles.catalogue.parameters import KernelParameter, Mode, StatusPatterns
+from labctl.toggles.catalogue.rules import Variant
+
+# KASLR needs KPTI on a core without E0PD. No flag shows E0PD, but it came with Armv8.5, as these flags did.
+_KASLR_NEEDS_KPTI = Hosts(lacks=("frint", "flagm2"), cmdline=r"^(?!.*\bnokaslr\b)")
+_WITH_CSV2 = Hosts(shows={"spectre_v2": "CSV2"})
 
 
 def _default_or_off(off_arguments: str) -> dict[str, Mode]:
@@ -13,7 +19,6 @@ def _default_or_off(off_arguments: str) -> dict[str, Mode]:
 
 ARM64 = (
     # On an unaffected core the file reads `Not affected` whether KPTI is on or off.
-    # KASLR can keep KPTI on under mitigations=off.
     KernelParameter(
         name="pti",
         modes={
@@ -22,30 +27,47 @@ ARM64 = (
             "force": Mode("kpti=1", works_if_unaffected=True, hidden=True),
         },
         off_aliases="kpti=off",
+        variants=(
+            Variant(
+                _KASLR_NEEDS_KPTI,
+                {
+                    "modes": {
+                        "off": Mode("kpti=0"),
+                        "on": Mode(""),
+                        "force": Mode("kpti=1", same_as_on="KASLR keeps it on for this core; compare with pti=off"),
+                    },
+                    "status": StatusPatterns(not_applicable=""),
+                    "follows_mitigations": False,
+                },
+            ),
+        ),
         file="meltdown",
         survives_all_off=True,
+        older_than_mitigations=True,
     ),
-    # CSV2 is a mitigation in the hardware. On a core that has it, only the BHB part can be turned off.
+    # CSV2 is a mitigation in the hardware. On a core that has it, `nospectre_v2` does nothing, not even to the BHB
+    # part. The text about eBPF hides CSV2, so `off` always names that part too.
     KernelParameter(
         name="spectre_v2",
-        modes=_default_or_off("nospectre_v2"),
+        modes={**_default_or_off("nospectre_v2"), "off": Mode("nospectre_v2", requires={"spectre_bhi": "off"})},
         file="spectre_v2",
-        status=StatusPatterns(
-            fixed="^Mitigation: CSV2$",
-            off="^Vulnerable$|CSV2, but not BHB",
-            on="^Mitigation|eBPF",
-        ),
+        status=StatusPatterns(fixed="CSV2", off="^Vulnerable$", on="^Mitigation|eBPF"),
+        fixed_advice="spectre_bhi=off turns off the part that is not in the hardware",
+        older_than_mitigations=True,
     ),
     KernelParameter(
         name="spectre_bhi",
         modes=_default_or_off("nospectre_bhb"),
+        variants=(Variant(_WITH_CSV2, {"depends_on": ""}),),
         file="spectre_v2",
+        borrows_file=True,
         status=StatusPatterns(
             not_applicable="^Not affected|^Mitigation(?!.*BHB)",
             off="but not BHB|^Vulnerable$",
             on=", BHB|eBPF",
         ),
         depends_on="spectre_v2",
+        provided_by_parent="^Mitigation(?!.*BHB)",
     ),
     KernelParameter(
         name="spec_store_bypass",
@@ -55,6 +77,7 @@ ARM64 = (
             "force": Mode("ssbd=force-on", hidden=True),
         },
         file="spec_store_bypass",
+        older_than_mitigations=True,
     ),
 )
 
@@ -64,6 +87,8 @@ POWER = (
         modes=_default_or_off("nopti"),
         off_aliases="no_rfi_flush",
         file="meltdown",
+        repeated_in=("l1tf",),
+        older_than_mitigations=True,
     ),
     KernelParameter(
         name="entry_flush",
@@ -79,18 +104,21 @@ POWER = (
         name="spectre_v1",
         modes=_default_or_off("nospectre_v1"),
         file="spectre_v1",
+        older_than_mitigations=True,
     ),
     KernelParameter(
         name="spectre_v2",
         modes=_default_or_off("nospectre_v2"),
         file="spectre_v2",
         status=StatusPatterns(fixed="^Mitigation: Indirect branch [^,]*$"),
+        older_than_mitigations=True,
     ),
     KernelParameter(
         name="spec_store_bypass",
         modes=_default_or_off("spec_store_bypass_disable=off"),
         off_aliases="no_stf_barrier nospec_store_bypass_disable",
         file="spec_store_bypass",
+        older_than_mitigations=True,
     ),
 )
 
@@ -108,6 +136,7 @@ IBM_Z = (
         file="spectre_v2",
         status=StatusPatterns(fixed="etokens"),
         techniques={"trampolines": "trampolines", "nobp": "limited"},
+        older_than_mitigations=True,
     ),
 )
 

@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import Literal
 
 from labctl.model.facts import Facts
+from labctl.toggles.catalogue.hosts import Hosts
+from labctl.toggles.catalogue.rules import Gap, Override, Unsupported, Variant, VectorRule
 from labctl.toggles.cmdline import CommandLine, name_of, normalise
 
 ATTACK_VECTORS = ("user_kernel", "user_user", "guest_host", "guest_guest", "cross_thread")
@@ -36,6 +38,12 @@ class Mode:
     """Whether the status text fails to tell it from other modes."""
     requires: Mapping[str, str] = field(default_factory=dict)
     """Modes of other parameters, without which the kernel ignores this one."""
+    nosmt: bool = False
+    """Whether it turns SMT off, on the hosts of `KernelParameter.needs_smt_off`."""
+    same_as_on: str = ""
+    """Why it does no more than `on`, if that is so."""
+    selectable: bool = True
+    """False for a mode that only attack vectors bring about. It is not a value of the toggle."""
 
     def is_unavailable(self, facts: Facts) -> bool:
         """Return True if the host's CPU is known to have none of the flags or vendors that this mode needs."""
@@ -102,35 +110,78 @@ class KernelParameter:
     """By the toggle's value. Every row has `off` and `on`."""
     off_aliases: str = ""
     """Other arguments that turn it off, separated by spaces."""
+    unsupported: tuple[Unsupported, ...] = ()
+    variants: tuple[Variant, ...] = ()
+    """Other values of its columns on some hosts. `parameters_for` applies them, in order."""
 
     # How a host shows it.
     file: str | None = None
     """Its file in /sys/devices/system/cpu/vulnerabilities, whose content is the status text."""
+    borrows_file: bool = False
+    """Whether that file is named after another row's vulnerability."""
+    repeated_in: tuple[str, ...] = ()
+    """Other files that repeat its status."""
+    unlisted_on: Hosts | None = None
+    """Hosts that may have the mitigation although their kernels have no `vulnerabilities/` at all."""
     flag: str = ""
     """A CPU flag. If set, ` (flag NAME)` follows the file's text. With no file: `flag NAME` or `no flag NAME`."""
     status: StatusPatterns = StatusPatterns()
+    fixed_advice: str = ""
+    """What to do instead where its state is `fixed`."""
     techniques: Mapping[str, str] = field(default_factory=dict)
     """Patterns that tell its techniques apart. A technique that covers another must match that one's pattern too."""
+    gaps: tuple[Gap, ...] = ()
 
     # How it is coupled to other rows. See also `Mode.requires`.
     shared_mechanism: str = ""
-    """Rows with the same value share one mechanism, which stays on while any of them is on."""
+    """Rows with the same value share one mechanism, and the kernel keeps all of them on while any is on."""
+    shared_costs: Mapping[str, str] = field(default_factory=dict)
+    """Work that other rows may do too, each with a pattern for the status text. Its cost stays while any does it."""
     depends_on: str = ""
-    """Another row. Turning that one off turns this one off too."""
-    attack_vectors: tuple[str, ...] = ()
-    """It goes off when `mitigations=` leaves all of these open."""
+    """Another row. That one's own argument for off turns this one off too."""
+    provided_by_parent: str = ""
+    """Matches the status text while the row of `depends_on` gives the protection, and there is nothing to switch."""
+    needs_feature: str = ""
+    """The row of a CPU feature, without which the CPU is not affected."""
+    overrides: tuple[Override, ...] = ()
+    """How the modes of other rows replace this one's. The first that applies counts."""
+    vector_rules: tuple[VectorRule, ...] = ()
+    """What the attack vectors of `mitigations=` do to it. The first that applies counts."""
+    needs_smt_off: Hosts | None = None
+    """The hosts on which its `nosmt` modes and `mitigations=auto,nosmt` turn SMT off."""
 
     protects: bool = True
     """False for a CPU feature that is not a mitigation itself."""
     on_by_default: bool = False
     """Whether the kernel always turns it on for an affected CPU, with no need for microcode."""
+    follows_mitigations: bool = True
+    """False if `mitigations=` does nothing to it."""
     survives_all_off: bool = False
-    """Whether it may stay on under `mitigations=off`."""
+    """Whether it may stay on under `mitigations=off` for reasons that the host does not show."""
+    older_than_mitigations: bool = False
+    """Whether kernels that predate `mitigations=` can have it."""
 
     @property
     def vulnerability(self) -> str:
-        """The name of what is exposed while it is off. A row that shares another's file goes by its own name."""
-        return self.file if self.file and self.file != self.depends_on else self.name
+        """The name of what is exposed while it is off."""
+        return self.file if self.file and not self.borrows_file else self.name
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        """The modes that its toggle accepts."""
+        return tuple(name for name, mode in self.modes.items() if mode.selectable)
+
+    def may_be_unlisted(self, facts: Facts) -> bool:
+        """Return True if the host may have this mitigation without a file for it."""
+        return not facts.vulnerabilities and self.unlisted_on is not None and self.unlisted_on.include(facts)
+
+    def why_unsupported(self, mode: str, facts: Facts) -> str | None:
+        """Return why a host's CPU or kernel can't be in this mode, or None if nothing is known against it."""
+        if self.modes[mode].is_unavailable(facts):
+            return f"it needs {self.modes[mode].needs_one_of[0]}, which this CPU or microcode lacks"
+        return next(
+            (rule.reason for rule in self.unsupported if mode in rule.modes and rule.hosts.include(facts)), None
+        )
 
     def is_set_by(self, argument: str) -> bool:
         """Return True if the argument sets this parameter, to any value."""
@@ -140,14 +191,25 @@ class KernelParameter:
         """Return True if the argument is one of this parameter's own ways to say off."""
         return normalise(argument) in self._off_arguments
 
-    def is_off_under(self, mitigations: str | None) -> bool:
-        """Return True if this value of `mitigations=` turns it off."""
-        if not self.protects:
-            return False
+    def vector_rule(self, mitigations: str | None) -> VectorRule | None:
+        """Return the rule for attack vectors that applies under this value of `mitigations=`, if any."""
         options = (mitigations or "").split(",")
-        if options[0] == "off":
-            return True
-        return bool(self.attack_vectors) and all(f"no_{vector}" in options for vector in self.attack_vectors)
+        return next((rule for rule in self.vector_rules if all(f"no_{name}" in options for name in rule.vectors)), None)
+
+    def mode_under(self, mitigations: str | None) -> str:
+        """Return the mode that this value of `mitigations=` gives it, if it has no argument of its own."""
+        if not self.protects:
+            return "default"
+        if not mitigations or not self.follows_mitigations:
+            return "on"
+        if mitigations.partition(",")[0] == "off":
+            return "off"
+        rule = self.vector_rule(mitigations)
+        return rule.mode if rule else "on"
+
+    def is_weakened_by(self, mitigations: str | None) -> bool:
+        """Return True if this value of `mitigations=` turns it off, wholly or in part."""
+        return self.mode_under(mitigations) not in ("on", "default")
 
     def explicit_mode(self, line: CommandLine) -> str | None:
         """Return the mode that its own arguments on a command line select, or None if it has none there.
@@ -212,10 +274,6 @@ def requested_mode(parameter: KernelParameter, parameters: Parameters, line: Com
 
     With no argument that concerns it, that is `on` for a mitigation and `default` for a CPU feature.
     """
-    if parameter.depends_on and requested_mode(parameters[parameter.depends_on], parameters, line) == "off":
+    if parameter.depends_on and parameters[parameter.depends_on].explicit_mode(line) == "off":
         return "off"
-    if mode := parameter.explicit_mode(line):
-        return mode
-    if parameter.is_off_under(line.value("mitigations")):
-        return "off"
-    return "on" if parameter.protects else "default"
+    return parameter.explicit_mode(line) or parameter.mode_under(line.value("mitigations"))

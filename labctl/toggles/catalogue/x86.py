@@ -3,7 +3,9 @@
 In `Mode(arguments, pattern)`, the arguments select the mode and the pattern recognises it in the status text.
 """
 
+from labctl.toggles.catalogue.hosts import RHEL_6_OR_7, Hosts
 from labctl.toggles.catalogue.parameters import ATTACK_VECTORS, KernelParameter, Mode, StatusPatterns
+from labctl.toggles.catalogue.rules import SIBLINGS, Gap, Override, Unsupported, Variant, VectorRule
 
 # Vendors and CPU flags, for `needs_one_of`.
 _INTEL = ("GenuineIntel",)
@@ -13,21 +15,47 @@ _IBRS = ("ibrs",)
 _IBRS_ENHANCED = ("ibrs_enhanced",)
 _SSBD = ("ssbd", "virt_ssbd", "amd_ssbd")
 
+# Kinds of host.
+_NOT_RED_HAT = r"^(?!.*\.el\d(?!.*uek))."
+_WITHOUT_STUFFING = Hosts(before=(6, 2), kernel=_NOT_RED_HAT)
+_SRSO_WITHOUT_MICROCODE = Hosts(shows={"spec_rstack_overflow": "(?i)no microcode"})
+_SRSO_FOR_GUESTS = "VMEXIT only|Reduced Speculation"
+# From Zen 5 on, SRSO can't cross from user space to the kernel, but no flag says so. Such a CPU is known by the mode
+# that the kernel chose for it, or by a flag that AMD introduced with it.
+_ZEN_5 = (
+    Hosts(shows={"spec_rstack_overflow": _SRSO_FOR_GUESTS}, cmdline="^(?!.*ibpb-vmexit)"),
+    Hosts(has=("avx512_vp2intersect",), shows={"spec_rstack_overflow": "(?i)^(?!.*: safe RET)"}),
+)
+
 # Sets of attack vectors.
 _INTO_KERNEL = ("user_kernel", "guest_host")
 _ALL_BUT_CROSS_THREAD = ("user_kernel", "user_user", "guest_host", "guest_guest")
 
+# Sets of modes.
+_LFENCE_MODES = ("retpoline,lfence", "retpoline,amd")
+_WITHOUT_IBRS = ("off", "retpoline", "retpoline,generic", "retpoline,force", *_LFENCE_MODES)
+_WITH_IBRS = ("ibrs", "ibrs_always", "eibrs", "eibrs,retpoline", "eibrs,lfence")
+_RETBLEED_IBPB = ("force", "ibpb,nosmt")
+_RETBLEED_USUAL = ("on", "auto,nosmt")
+
 # Patterns that several modes share.
 _RETPOLINE = r"(?i)^(Mitigation: (Full (generic |AMD )?)?|Vulnerable: )retpoline"
 _EIBRS = r"^Mitigation: Enhanced (/ Automatic )?IBRS"
-_NO_SMT = r"SMT (disabled|mitigated|Host state unknown)"
+_SMT_MATTERS = "SMT (vulnerable|disabled)"
+
+# Keys of `shared_costs`.
+_RETURN_THUNK = "the return thunk"
+_BARRIER = "the branch predictor barrier"
+_STUFFING = "call depth tracking"
 
 
-def _buffer_flush(name: str, summary: str) -> KernelParameter:
+def _buffer_flush(
+    name: str, summary: str, *, smt_needless: tuple[str, ...] = (), needs_feature: str = ""
+) -> KernelParameter:
     """Return the row for one of the mitigations that clear the CPU's buffers with VERW.
 
     Without microcode the kernel still makes the flush, and the file reads `Vulnerable: Clear CPU buffers attempted`.
-    That counts as on.
+    That counts as on. `smt_needless` names the bugs of CPUs on which the flush protects sibling threads too.
     """
     return KernelParameter(
         name=name,
@@ -35,9 +63,9 @@ def _buffer_flush(name: str, summary: str) -> KernelParameter:
         modes={
             "off": Mode(f"{name}=off"),
             "on": Mode(f"{name}=full"),
-            "force": Mode(f"{name}=full,nosmt", _NO_SMT),
+            "force": Mode(f"{name}=full,nosmt", nosmt=True),
             "full": Mode(f"{name}=full"),
-            "full,nosmt": Mode(f"{name}=full,nosmt", _NO_SMT),
+            "full,nosmt": Mode(f"{name}=full,nosmt", nosmt=True),
         },
         file=name,
         status=StatusPatterns(
@@ -45,8 +73,11 @@ def _buffer_flush(name: str, summary: str) -> KernelParameter:
             off="^Vulnerable(;|$)",
             on="Clear CPU buffers",
         ),
+        gaps=(Gap(SIBLINGS, _SMT_MATTERS),),
         shared_mechanism="buffers",
-        attack_vectors=_ALL_BUT_CROSS_THREAD,
+        needs_feature=needs_feature,
+        needs_smt_off=Hosts(lacks=smt_needless, shows={name: "^(Vulnerable|Mitigation: Clear)(?!.*SMT mitigated)"}),
+        vector_rules=(VectorRule(_ALL_BUT_CROSS_THREAD),),
         on_by_default=True,
     )
 
@@ -75,9 +106,11 @@ X86 = (
         },
         off_aliases="pti=off",
         file="meltdown",
+        unlisted_on=Hosts(before=(4, 15)),
         flag="pti",
+        older_than_mitigations=True,
         status=StatusPatterns(on="^Mitigation|flag pti"),
-        attack_vectors=("user_kernel",),
+        vector_rules=(VectorRule(("user_kernel",)),),
         on_by_default=True,
     ),
     _cpu_feature("pcid", "Tagged TLB entries, which make PTI cheaper. Not a mitigation itself"),
@@ -92,7 +125,7 @@ X86 = (
         },
         file="spectre_v1",
         status=StatusPatterns(fixed="^Mitigation(?!.*swapgs)"),
-        attack_vectors=("user_kernel",),
+        vector_rules=(VectorRule(("user_kernel",)),),
         on_by_default=True,
     ),
     KernelParameter(
@@ -118,7 +151,19 @@ X86 = (
             "retpoline,force": Mode("spectre_v2=retpoline,force", _RETPOLINE),
         },
         off_aliases="nospectre_v2",
+        unsupported=(
+            Unsupported(
+                ("ibrs",), Hosts(has=_AMD, kernel=r"^(?!.*\.el[67])"), "the kernel uses plain IBRS only on Intel CPUs"
+            ),
+            Unsupported(("ibrs",), Hosts(shows={"meltdown": "XEN PV"}), "the kernel does not use IBRS under Xen PV"),
+            Unsupported(
+                ("ibrs_always", "retpoline,ibrs_user", "retpoline,force"),
+                Hosts(kernel=_NOT_RED_HAT),
+                "only Red Hat's kernels have this mode",
+            ),
+        ),
         file="spectre_v2",
+        unlisted_on=RHEL_6_OR_7,
         status=StatusPatterns(off="^Vulnerable([,;]|$)", on="^Mitigation|^Vulnerable: "),
         techniques={
             "retpoline": r"^[^,;]*[Rr]etpoline|^Mitigation: IBRS",
@@ -127,7 +172,11 @@ X86 = (
             "eibrs": r"^[^,;]*(Enhanced|eIBRS)",
             "ibrs_user": "user space",
         },
-        attack_vectors=_INTO_KERNEL,
+        gaps=(Gap("weak", "^Vulnerable: ", _LFENCE_MODES),),
+        # Without enhanced IBRS, the kernel chooses IBRS only because of Retbleed.
+        overrides=(Override("retbleed", ("off",), "retpoline", ("on",), Hosts(lacks=(*_AMD, *_IBRS_ENHANCED))),),
+        older_than_mitigations=True,
+        vector_rules=(VectorRule(_INTO_KERNEL),),
         on_by_default=True,
     ),
     KernelParameter(
@@ -142,8 +191,10 @@ X86 = (
             "prctl,ibpb": Mode("spectre_v2_user=prctl,ibpb", "IBPB: always-on(?!.*forced)", needs_one_of=_IBPB),
             "seccomp": Mode("spectre_v2_user=seccomp", hidden=True),
             "seccomp,ibpb": Mode("spectre_v2_user=seccomp,ibpb", needs_one_of=_IBPB, hidden=True),
+            "ibpb_only": Mode("", "^(?!.*STIBP: (conditional|always-on|forced))", selectable=False),
         },
         file="spectre_v2",
+        borrows_file=True,
         status=StatusPatterns(
             missing="^(?!Not affected|.*(IBPB:|STIBP:|eBPF))",
             not_applicable="^Not affected|^(?!.*IBPB).*STIBP: disabled",
@@ -153,7 +204,10 @@ X86 = (
         ),
         techniques={"stibp": "STIBP: (forced|always-on)"},
         depends_on="spectre_v2",
-        attack_vectors=("user_user", "guest_guest"),
+        gaps=(Gap(SIBLINGS, "IBPB.*STIBP: disabled", ("ibpb_only",)),),
+        overrides=(Override("spectre_v2", ("force",), "force"),),
+        vector_rules=(VectorRule(("user_user", "guest_guest")), VectorRule(("cross_thread",), "ibpb_only")),
+        older_than_mitigations=True,
     ),
     KernelParameter(
         name="spectre_bhi",
@@ -165,6 +219,7 @@ X86 = (
             "vmexit": Mode("spectre_bhi=vmexit", "BHI: Vulnerable, KVM|BHI_DIS_S"),
         },
         file="spectre_v2",
+        borrows_file=True,
         status=StatusPatterns(
             missing="^(?!Not affected|.*(BHI:|eBPF))",
             not_applicable="^Not affected|BHI: (Not affected|Retpoline)",
@@ -172,8 +227,10 @@ X86 = (
             on="BHI: ",
         ),
         techniques={"kernel": "BHI: (?!Vulnerable)"},
+        gaps=(Gap("kernel", "BHI: Vulnerable, KVM", ("vmexit",)),),
         depends_on="spectre_v2",
-        attack_vectors=_INTO_KERNEL,
+        provided_by_parent="BHI: Retpoline",
+        vector_rules=(VectorRule(("guest_host",)), VectorRule(("user_kernel",), "vmexit")),
     ),
     KernelParameter(
         name="spec_store_bypass",
@@ -190,7 +247,8 @@ X86 = (
         file="spec_store_bypass",
         status=StatusPatterns(strong="disabled$"),
         techniques={"seccomp": "(seccomp|disabled)$"},
-        attack_vectors=("user_user",),
+        vector_rules=(VectorRule(("user_user",)),),
+        older_than_mitigations=True,
     ),
     # PTE inversion is always on. The parameter affects only KVM, whose state shows only while kvm_intel is loaded.
     KernelParameter(
@@ -199,12 +257,12 @@ X86 = (
         modes={
             "off": Mode("l1tf=off"),
             "on": Mode("l1tf=flush"),
-            "force": Mode("l1tf=full", "VMX: cache flushes"),
+            "force": Mode("l1tf=full", "VMX: cache flushes", nosmt=True),
             "flush": Mode("l1tf=flush", "conditional"),
             "flush,nowarn": Mode("l1tf=flush,nowarn", "conditional"),
-            "flush,nosmt": Mode("l1tf=flush,nosmt", "conditional.*SMT disabled"),
-            "full": Mode("l1tf=full", "VMX: cache flushes"),
-            "full,force": Mode("l1tf=full,force", "VMX: cache flushes"),
+            "flush,nosmt": Mode("l1tf=flush,nosmt", "conditional", nosmt=True),
+            "full": Mode("l1tf=full", "VMX: cache flushes", nosmt=True),
+            "full,force": Mode("l1tf=full,force", "VMX: cache flushes", nosmt=True),
         },
         file="l1tf",
         status=StatusPatterns(
@@ -214,10 +272,13 @@ X86 = (
             strong="VMX: cache flushes",
             on="conditional cache flushes",
         ),
-        attack_vectors=_INTO_KERNEL,
+        gaps=(Gap(SIBLINGS, _SMT_MATTERS),),
+        needs_smt_off=Hosts(shows={"l1tf": "^(?!Not affected)"}),
+        older_than_mitigations=True,
+        vector_rules=(VectorRule(_INTO_KERNEL),),
     ),
-    _buffer_flush("mds", "Clearing CPU buffers, against MDS"),
-    _buffer_flush("tsx_async_abort", "Clearing CPU buffers, against TAA"),
+    _buffer_flush("mds", "Clearing CPU buffers, against MDS", smt_needless=("msbds_only",)),
+    _buffer_flush("tsx_async_abort", "Clearing CPU buffers, against TAA", needs_feature="tsx"),
     _buffer_flush("mmio_stale_data", "Clearing CPU buffers, against stale data from MMIO"),
     KernelParameter(
         name="reg_file_data_sampling",
@@ -228,9 +289,9 @@ X86 = (
             "force": Mode("reg_file_data_sampling=on"),
         },
         file="reg_file_data_sampling",
-        status=StatusPatterns(off="^Vulnerable$", on="^Mitigation|No microcode"),
+        status=StatusPatterns(fixed="No microcode"),
         shared_mechanism="buffers",
-        attack_vectors=_ALL_BUT_CROSS_THREAD,
+        vector_rules=(VectorRule(_ALL_BUT_CROSS_THREAD),),
     ),
     KernelParameter(
         name="tsx",
@@ -254,10 +315,9 @@ X86 = (
         },
         file="srbds",
         status=StatusPatterns(not_applicable="^Not affected|TSX disabled", fixed="^Unknown|No microcode"),
-        attack_vectors=_ALL_BUT_CROSS_THREAD,
+        vector_rules=(VectorRule(_ALL_BUT_CROSS_THREAD),),
     ),
-    # On Intel it follows from the Spectre v2 mode, and with enhanced IBRS there is nothing more to switch.
-    # For other vendors, `parameters_for` drops `depends_on`.
+    # On Intel, IBRS protects against it, so it follows from the Spectre v2 mode. Stuffing is the only alternative.
     KernelParameter(
         name="retbleed",
         summary="Protected returns, against return address injection (Retbleed)",
@@ -266,25 +326,38 @@ X86 = (
             "on": Mode("retbleed=auto"),
             "force": Mode("retbleed=ibpb", "^Mitigation: IBPB", needs_one_of=_IBPB),
             "auto": Mode("retbleed=auto"),
-            "auto,nosmt": Mode("retbleed=auto,nosmt", "^(?!.*SMT vulnerable)"),
+            "auto,nosmt": Mode("retbleed=auto,nosmt", nosmt=True),
             "unret": Mode("retbleed=unret", "untrained return thunk", needs_one_of=_AMD),
-            "unret,nosmt": Mode(
-                "retbleed=unret,nosmt", "untrained return thunk; SMT (?!vulnerable)", needs_one_of=_AMD
-            ),
+            "unret,nosmt": Mode("retbleed=unret,nosmt", "untrained return thunk", needs_one_of=_AMD, nosmt=True),
             "ibpb": Mode("retbleed=ibpb", "^Mitigation: IBPB", needs_one_of=_IBPB),
-            "ibpb,nosmt": Mode("retbleed=ibpb,nosmt", "^Mitigation: IBPB(?!.*SMT vulnerable)", needs_one_of=_IBPB),
+            "ibpb,nosmt": Mode("retbleed=ibpb,nosmt", "^Mitigation: IBPB", needs_one_of=_IBPB, nosmt=True),
             "stuff": Mode("retbleed=stuff", "Stuffing", needs_one_of=_INTEL, requires={"spectre_v2": "retpoline"}),
         },
-        file="retbleed",
-        status=StatusPatterns(
-            not_applicable="^Not affected|Enhanced IBRS",
-            off="^Vulnerable$",
-            strong="^Mitigation: IBPB",
-            on="^Mitigation|^Vulnerable: ",
+        unsupported=(
+            Unsupported(
+                ("force", "ibpb", "ibpb,nosmt"),
+                Hosts(has=_INTEL),
+                "on Intel CPUs the kernel never shows this mode, and only some versions apply it",
+            ),
+            Unsupported(("stuff",), _WITHOUT_STUFFING, "this mode came with Linux 6.2"),
         ),
+        variants=(Variant(Hosts(lacks=_AMD), {"depends_on": "spectre_v2"}),),
+        file="retbleed",
+        status=StatusPatterns(off="^Vulnerable$", strong="^Mitigation: IBPB", on="^Mitigation|^Vulnerable: "),
         techniques={"stuff": "Stuffing"},
-        depends_on="spectre_v2",
-        attack_vectors=_INTO_KERNEL,
+        gaps=(Gap(SIBLINGS, _SMT_MATTERS, ("off", "ibpb_only"), "spectre_v2_user", Hosts(has=_AMD)),),
+        shared_costs={_RETURN_THUNK: "^Mitigation: untrained", _BARRIER: "^Mitigation: IBPB", _STUFFING: "Stuffing"},
+        overrides=(
+            Override("spectre_v2", _WITHOUT_IBRS, "off", _RETBLEED_USUAL, Hosts(lacks=_AMD)),
+            Override(
+                "spectre_v2", ("force",), "off", _RETBLEED_USUAL, Hosts(lacks=(*_AMD, *_IBRS_ENHANCED), since=(6, 16))
+            ),
+            Override("spectre_v2", _WITH_IBRS, "on", ("off",), Hosts(lacks=_AMD)),
+            Override("spectre_v2", ("on", "force"), "on", ("off",), Hosts(has=_IBRS_ENHANCED, lacks=_AMD)),
+            Override("spec_rstack_overflow", ("force",), "force", hosts=Hosts(since=(6, 16)), turns_source_off=True),
+        ),
+        vector_rules=(VectorRule(_INTO_KERNEL),),
+        needs_smt_off=Hosts(has=_AMD, lacks=("stibp",), shows={"retbleed": "^(?!Not affected)"}),
     ),
     KernelParameter(
         name="spec_rstack_overflow",
@@ -296,10 +369,33 @@ X86 = (
             "safe-ret": Mode("spec_rstack_overflow=safe-ret", "(?i): safe RET"),
             "microcode": Mode("spec_rstack_overflow=microcode", "(?i): microcode"),
             "ibpb": Mode("spec_rstack_overflow=ibpb", "IBPB$", needs_one_of=_IBPB),
-            "ibpb-vmexit": Mode(
-                "spec_rstack_overflow=ibpb-vmexit", "VMEXIT only|Reduced Speculation", needs_one_of=_IBPB
-            ),
+            "ibpb-vmexit": Mode("spec_rstack_overflow=ibpb-vmexit", _SRSO_FOR_GUESTS, needs_one_of=_IBPB),
         },
+        unsupported=(
+            Unsupported(
+                ("force", "microcode", "ibpb", "ibpb-vmexit"), _SRSO_WITHOUT_MICROCODE, "it needs newer microcode"
+            ),
+            *(
+                Unsupported(("safe-ret",), hosts, "on this CPU the kernel protects only against guests instead")
+                for hosts in _ZEN_5
+            ),
+        ),
+        variants=(
+            Variant(_SRSO_WITHOUT_MICROCODE, {"vector_rules": (VectorRule(_INTO_KERNEL),)}),
+            *(
+                Variant(
+                    hosts,
+                    {
+                        "gaps": (Gap("guests", "Microcode, no", ("microcode",)),),
+                        "vector_rules": (
+                            VectorRule(("user_user", "guest_host", "guest_guest")),
+                            VectorRule(("guest_host",), "microcode"),
+                        ),
+                    },
+                )
+                for hosts in _ZEN_5
+            ),
+        ),
         file="spec_rstack_overflow",
         status=StatusPatterns(
             not_applicable="^Not affected|SMT disabled",
@@ -308,7 +404,21 @@ X86 = (
             on="^Mitigation|^Vulnerable: ",
         ),
         techniques={"kernel": "(?i): safe RET|IBPB$", "guests": "(?i): safe RET|IBPB|Reduced"},
-        attack_vectors=_ALL_BUT_CROSS_THREAD,
+        gaps=(
+            Gap("kernel", f"Microcode, no|{_SRSO_FOR_GUESTS}", ("microcode", "ibpb-vmexit")),
+            Gap("guests", "Microcode, no", ("microcode",)),
+        ),
+        shared_costs={_RETURN_THUNK: "(?i): safe RET", _BARRIER: "IBPB"},
+        overrides=(
+            Override(
+                "retbleed",
+                _RETBLEED_IBPB,
+                "force",
+                hosts=Hosts(shows={"spec_rstack_overflow": "(?i)^(?!.*no microcode)"}),
+                turns_source_off=True,
+            ),
+        ),
+        vector_rules=(VectorRule(_ALL_BUT_CROSS_THREAD), VectorRule(_INTO_KERNEL, "microcode")),
     ),
     KernelParameter(
         name="gather_data_sampling",
@@ -320,7 +430,7 @@ X86 = (
         },
         file="gather_data_sampling",
         status=StatusPatterns(fixed=r"^Unknown|\(locked\)"),
-        attack_vectors=ATTACK_VECTORS,
+        vector_rules=(VectorRule(ATTACK_VECTORS),),
     ),
     KernelParameter(
         name="indirect_target_selection",
@@ -334,11 +444,28 @@ X86 = (
                 "indirect_target_selection=stuff", "Stuffing", requires={"spectre_v2": "retpoline", "retbleed": "stuff"}
             ),
         },
+        unsupported=(
+            Unsupported(
+                ("stuff",), _WITHOUT_STUFFING, "this mode needs call depth tracking, which came with Linux 6.2"
+            ),
+            Unsupported(
+                ("stuff",),
+                Hosts(before=(6, 16), shows={"retbleed": "^Not affected"}),
+                "this kernel tracks call depth only on CPUs that Retbleed affects",
+            ),
+        ),
         file="indirect_target_selection",
         techniques={"kernel": "Aligned|Stuffing", "stuff": "Stuffing"},
+        gaps=(Gap("kernel", "Vulnerable, KVM", ("vmexit",)),),
+        shared_costs={_STUFFING: "Stuffing"},
         depends_on="spectre_v2",
-        attack_vectors=_INTO_KERNEL,
+        overrides=(
+            Override("spectre_v2", ("off", "eibrs,lfence", *_LFENCE_MODES), "off"),
+            Override("retbleed", ("stuff",), "stuff", hosts=Hosts(since=(6, 16)), turns_source_off=True),
+        ),
+        vector_rules=(VectorRule(_INTO_KERNEL),),
     ),
+    # Without microcode nothing is cleared, except that kernels whose text says `attempted` do try in a guest.
     KernelParameter(
         name="tsa",
         summary="Clearing CPU buffers on AMD, against transient scheduler attacks",
@@ -349,10 +476,22 @@ X86 = (
             "user": Mode("tsa=user", "user/kernel"),
             "vm": Mode("tsa=vm", ": VM"),
         },
+        unsupported=(Unsupported(("user", "vm"), Hosts(shows={"tsa": "attempted"}), "it needs newer microcode"),),
+        variants=(
+            Variant(
+                Hosts(has=("hypervisor",)),
+                {"status": StatusPatterns(fixed="No microcode", off="^Vulnerable$", on="Clear CPU buffers")},
+            ),
+        ),
         file="tsa",
-        status=StatusPatterns(off="^Vulnerable$", on="^Mitigation|^Vulnerable: "),
+        status=StatusPatterns(fixed="(?i)no microcode"),
         techniques={"user": "buffers(?!: VM)", "vm": "buffers(?!: user)"},
-        attack_vectors=_ALL_BUT_CROSS_THREAD,
+        gaps=(Gap("kernel", ": VM", ("vm",)), Gap("guests", "user/kernel", ("user",))),
+        vector_rules=(
+            VectorRule(_ALL_BUT_CROSS_THREAD),
+            VectorRule(("user_kernel", "user_user"), "vm"),
+            VectorRule(("guest_host", "guest_guest"), "user"),
+        ),
     ),
     KernelParameter(
         name="vmscape",
@@ -364,7 +503,28 @@ X86 = (
             "ibpb": Mode("vmscape=ibpb", needs_one_of=_IBPB),
         },
         file="vmscape",
-        attack_vectors=("guest_host",),
+        shared_costs={_BARRIER: "on VMEXIT"},
+        # A barrier on each VM exit protects against it too. `Reduced Speculation` needs no barrier.
+        overrides=(
+            Override("retbleed", _RETBLEED_IBPB, "on", ("off",), turns_source_off=True),
+            Override(
+                "spec_rstack_overflow",
+                ("on",),
+                "on",
+                ("off",),
+                Hosts(shows={"spec_rstack_overflow": "VMEXIT only"}, cmdline="^(?!.*ibpb-vmexit)"),
+                turns_source_off=True,
+            ),
+            Override(
+                "spec_rstack_overflow",
+                ("ibpb-vmexit",),
+                "on",
+                ("off",),
+                Hosts(shows={"spec_rstack_overflow": "^(?!.*Reduced)"}),
+                turns_source_off=True,
+            ),
+        ),
+        vector_rules=(VectorRule(("guest_host",)),),
     ),
     # `VMX disabled` matches no pattern, because it only says that no guest is running.
     KernelParameter(

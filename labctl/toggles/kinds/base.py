@@ -106,7 +106,6 @@ class ObservedState:
 
     protections: dict[str, int] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
-    exposed: list[str] = field(default_factory=list)
     unverified: set[str] = field(default_factory=set)
 
 

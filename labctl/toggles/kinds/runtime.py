@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from labctl.hosts.facts.read import CPU
 from labctl.model.facts import Facts
 from labctl.text import suggestion
+from labctl.toggles.cmdline import SMT_ARGUMENT
 from labctl.toggles.kinds.base import (
     ALREADY_SET,
     ObservedState,
@@ -31,7 +32,7 @@ from labctl.units import format_size, parse_size
 
 # For each setting, a pattern for the kernel arguments that set it at boot. `offline` and `cpusets` have none.
 _BOOT_ARGUMENTS = {
-    "smt": "nosmt|^l1tf=full",
+    "smt": SMT_ARGUMENT,
     "offline": "",
     "cpusets": "",
     "governor": "pstate|cpufreq",

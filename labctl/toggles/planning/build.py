@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from labctl.analysis.exposure import exposure_between
 from labctl.model.facts import Facts
 from labctl.model.results import Profile
 from labctl.toggles.catalogue.lookup import parameters_for
+from labctl.toggles.exposure import gaps
 from labctl.toggles.kinds.base import ProfileDraft, ToggleKind
 from labctl.toggles.kinds.registry import CHEAPEST_FIRST, KINDS, kind_for
-from labctl.toggles.planning.exposure import exposure_changes
 from labctl.toggles.planning.refusals import boot_warnings, host_refusals
 from labctl.toggles.plans import ChangePlan, ExpectedState, ProfilePlan, ToggleOption, TogglePlan
 from labctl.toggles.preflight_result import Preflight
@@ -88,7 +89,7 @@ def _plan_profile(draft: ProfileDraft) -> ProfilePlan:
     for kind in KINDS:
         kind.plan({name: value for name, value in toggles.items() if kinds[name] is kind}, draft)
 
-    exposes, closes = exposure_changes(draft.facts, draft.new_modes)
+    exposes, closes = exposure_between(gaps(draft.facts, {}), gaps(draft.facts, draft.new_modes))
     unchanged = [
         name
         for name, parameter in parameters_for(draft.facts).items()
@@ -100,8 +101,8 @@ def _plan_profile(draft: ProfileDraft) -> ProfilePlan:
         cmdline=str(draft.command_line),
         removed=draft.removed,
         added=draft.added,
-        exposes=exposes,
-        closes=closes,
+        exposes=tuple(exposes),
+        closes=tuple(closes),
         target=ExpectedState(
             kernel=draft.kernel,
             modes=tuple(draft.expected_modes),

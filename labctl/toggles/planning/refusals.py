@@ -2,13 +2,10 @@
 
 from labctl.model.facts import Facts
 from labctl.toggles.boot.loaders import LOADERS
-from labctl.toggles.cmdline import CommandLine, describe_difference
+from labctl.toggles.cmdline import MAX_LINE_BYTES, CommandLine, describe_difference
 from labctl.toggles.plans import ChangePlan
 from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore.record import unrestored_notice
-
-# The kernel truncates its command line at 2,048 bytes, and the boot loader and labctl add arguments of their own.
-_MAX_LINE_BYTES = 1800
 
 
 def host_refusals(facts: Facts, preflight: Preflight, changes: ChangePlan) -> list[str]:
@@ -35,8 +32,8 @@ def _boot_refusals(preflight: Preflight, changes: ChangePlan) -> list[str]:
     refusals = []
     for plan in changes.profiles:
         line = CommandLine.parse(plan.cmdline)
-        if len(str(line).encode()) > _MAX_LINE_BYTES:
-            refusals.append(f"the command line of {plan.name} is over {_MAX_LINE_BYTES:,} bytes; use fewer parameters")
+        if len(str(line).encode()) > MAX_LINE_BYTES:
+            refusals.append(f"the command line of {plan.name} is over {MAX_LINE_BYTES:,} bytes; use fewer parameters")
         if not boot or not boot.loader:
             continue
         if plan.target.kernel not in boot.kernels:

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from labctl.toggles.catalogue.parameters import Parameters, is_mitigation_argument
+from labctl.toggles.catalogue.hosts import RHEL_6_OR_7
+from labctl.toggles.catalogue.parameters import KernelParameter, Parameters, is_mitigation_argument
+from labctl.toggles.catalogue.prediction import Predictor
 from labctl.toggles.cmdline import CommandLine, name_of
-from labctl.toggles.kinds.boot.resolve import BootToggleResolver
 from labctl.toggles.plans import ExpectedMode
+
+_RHEL_SPECTRE_V2_OFF = ("noibrs", "noibpb")
 
 
 def with_mitigations(line: CommandLine, value: str, parameters: Parameters, *, reset_cmdline: bool) -> CommandLine:
@@ -18,7 +21,9 @@ def with_mitigations(line: CommandLine, value: str, parameters: Parameters, *, r
         if reset_cmdline:
             return is_mitigation_argument(argument, parameters) or name_of(argument) == "l1d_flush"
         return _is_mitigations(argument) or any(
-            parameter.is_set_by(argument) and parameter.is_off_under(value) and not parameter.is_turned_off_by(argument)
+            parameter.is_set_by(argument)
+            and parameter.is_weakened_by(value)
+            and not parameter.is_turned_off_by(argument)
             for parameter in parameters.values()
         )
 
@@ -28,17 +33,28 @@ def with_mitigations(line: CommandLine, value: str, parameters: Parameters, *, r
     return line.adding([f"mitigations={value}"])
 
 
-def with_modes(
-    line: CommandLine, modes: Mapping[str, ExpectedMode], parameters: Parameters, resolver: BootToggleResolver
-) -> CommandLine:
+def with_old_mitigations_off(line: CommandLine, predictor: Predictor) -> CommandLine:
+    """Return the line with an argument for each mitigation, which a kernel that predates `mitigations=` needs."""
+    for parameter in predictor.parameters.values():
+        if parameter.older_than_mitigations and predictor.can_take_effect(parameter, "off"):
+            line = line.without(parameter.is_set_by).adding(parameter.modes["off"].arguments.split())
+    if RHEL_6_OR_7.include(predictor.facts):
+        line = line.without(_RHEL_SPECTRE_V2_OFF.__contains__).adding(_RHEL_SPECTRE_V2_OFF)
+    return line
+
+
+def with_modes(line: CommandLine, modes: Mapping[str, ExpectedMode], predictor: Predictor) -> CommandLine:
     """Return the line with the arguments that select these modes."""
+    parameters = predictor.parameters
     staying_on = {
         name
         for name, expected in modes.items()
-        if expected.mode != "off" and resolver.can_take_effect(parameters[name], expected.mode)
+        if expected.mode != "off" and predictor.can_take_effect(parameters[name], expected.mode)
     }
-    if any(parameters[name].is_off_under(line.value("mitigations")) for name in staying_on):
+    if any(parameters[name].is_weakened_by(line.value("mitigations")) for name in staying_on):
         line = _expand_mitigations(line, staying_on, parameters)
+    if "spectre_v2" in staying_on:
+        line = line.without(_RHEL_SPECTRE_V2_OFF.__contains__)
     for name, expected in modes.items():
         parameter = parameters[name]
         own_arguments = [argument for argument in line.all_arguments if parameter.is_set_by(argument)]
@@ -64,21 +80,32 @@ def with_extra_arguments(line: CommandLine, arguments: Sequence[str], parameters
 
 
 def _expand_mitigations(line: CommandLine, staying_on: set[str], parameters: Parameters) -> CommandLine:
-    """Replace `mitigations=` with one argument for each mitigation that it turns off, except those staying on.
+    """Replace `mitigations=` with one argument for each mitigation that it weakens, except those staying on.
 
-    Kernels disagree on whether a single parameter overrides `mitigations=`, so the two are never combined.
+    Kernels disagree on whether a single parameter overrides `mitigations=`, so the two are never combined. Only the
+    options for which there is no other argument remain.
     """
     value = line.value("mitigations") or ""
-    line = line.without(_is_mitigations)
-    if "nosmt" in value:
-        line = line.adding(["mitigations=auto,nosmt"])
-    if "spectre_v2" in staying_on and "retbleed" in parameters and parameters["retbleed"].depends_on:
-        # On Intel, retbleed=off would change the Spectre v2 mode.
-        staying_on = staying_on | {"retbleed"}
+    options = ["nosmt"] if "nosmt" in value and "no_cross_thread" not in value else []
+    arguments = []
     for name, parameter in parameters.items():
-        if parameter.is_off_under(value) and name not in staying_on and not parameter.explicit_mode(line):
-            line = line.adding(parameter.modes["off"].arguments.split())
-    return line
+        if name in staying_on or not parameter.is_weakened_by(value) or parameter.explicit_mode(line):
+            continue
+        # One that follows from the mode of a mitigation that stays on is left to the kernel.
+        if parameter.depends_on in staying_on and _sets_mode_of(parameter, parameters[parameter.depends_on]):
+            continue
+        mode, rule = parameter.modes[parameter.mode_under(value)], parameter.vector_rule(value)
+        if rule and not mode.selectable:
+            options += [f"no_{vector}" for vector in rule.vectors]
+        arguments += mode.arguments.split()
+    if options:
+        arguments.insert(0, ",".join(["mitigations=auto", *options]))
+    return line.without(_is_mitigations).adding(arguments)
+
+
+def _sets_mode_of(parameter: KernelParameter, other: KernelParameter) -> bool:
+    """Return True if turning a mitigation off can move another one to a different mode."""
+    return any(override.source == parameter.name and "off" in override.source_modes for override in other.overrides)
 
 
 def _is_mitigations(argument: str) -> bool:

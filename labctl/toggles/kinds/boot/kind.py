@@ -31,7 +31,7 @@ def _catalogue_toggles() -> Iterator[Toggle]:
     """Yield a toggle for each name in the catalogue, with the modes of all architectures as its values."""
     for name in dict.fromkeys(parameter.name for parameter in ALL_PARAMETERS):
         rows = [parameter for parameter in ALL_PARAMETERS if parameter.name == name]
-        values = dict.fromkeys(mode for row in rows for mode in row.modes)
+        values = dict.fromkeys(mode for row in rows for mode in row.values)
         yield Toggle(name, "boot", rows[0].summary, tuple(values))
         if name == "spectre_v2":
             yield from ALIASES.values()

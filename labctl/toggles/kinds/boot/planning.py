@@ -2,73 +2,64 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from labctl.model.facts import Facts
-from labctl.model.results import Profile
 from labctl.text import suggestion
-from labctl.toggles.catalogue.lookup import family, parameters_for
-from labctl.toggles.catalogue.parameters import KernelParameter, Parameters, requested_mode
+from labctl.toggles.catalogue.parameters import KernelParameter, Parameters
+from labctl.toggles.catalogue.prediction import Predictor
 from labctl.toggles.cmdline import CommandLine, name_of, normalise, split_arguments
 from labctl.toggles.kinds.base import ProfileDraft
-from labctl.toggles.kinds.boot.editing import with_extra_arguments, with_mitigations, with_modes
-from labctl.toggles.kinds.boot.resolve import CHANGES_UNVERIFIED, BootToggleResolver
+from labctl.toggles.kinds.boot.all_mitigations import SMT_CHANGES, SYNONYMS, implied_modes, plan_mitigations
+from labctl.toggles.kinds.boot.editing import with_extra_arguments, with_modes
+from labctl.toggles.kinds.boot.resolve import CHANGES_UNVERIFIED, BootToggleResolver, RequestedModes
 from labctl.toggles.plans import ExpectedMode, ToggleOutcome
 from labctl.toggles.preflight_result import Preflight
 
 GENERAL_TOGGLES = ("mitigations", "kernel", "cmdline")
 """The boot toggles that stand for no single kernel parameter."""
 
-_MITIGATIONS_SYNONYMS = {"on": "auto", "force": "auto,nosmt"}
-
 
 def plan_boot(toggles: Mapping[str, str], draft: ProfileDraft) -> None:
     """Plan a profile's boot toggles, in this order: `kernel`, `mitigations`, single parameters, `cmdline`."""
-    facts = draft.facts
-    parameters = parameters_for(facts)
-    found = line = CommandLine.parse(facts.cmdline)
-    outcomes: dict[str, ToggleOutcome] = {}
-
+    facts, outcomes = draft.facts, draft.outcomes
     draft.kernel = facts.kernel
     if "kernel" in toggles:
         outcomes["kernel"], draft.kernel = _choose_kernel(toggles["kernel"], facts, draft.preflight)
-    other_kernel = draft.kernel != facts.kernel
+    predictor = Predictor(replace(facts, kernel=draft.kernel), other_kernel=draft.kernel != facts.kernel)
+    parameters = predictor.parameters
+    found = line = predictor.found
 
     mitigations = toggles.get("mitigations", "")
-    mitigations = _MITIGATIONS_SYNONYMS.get(mitigations, mitigations)
-    lacks_attack_vectors = draft.preflight.attack_vectors is False or family(facts) != "x86"
-    if "no_" in mitigations and lacks_attack_vectors and not other_kernel:
-        outcomes["mitigations"] = ToggleOutcome("unsupported", "this kernel has no attack-vector controls")
-        mitigations = ""
-    if mitigations:
-        line = with_mitigations(line, mitigations, parameters, reset_cmdline=_resets_cmdline(draft.profile))
-    resolver = BootToggleResolver(facts, line, other_kernel=other_kernel)
-    if mitigations:
-        outcomes["mitigations"] = _mitigations_outcome(mitigations, line, facts, resolver, other_kernel=other_kernel)
+    if mitigations := SYNONYMS.get(mitigations, mitigations):
+        outcomes["mitigations"], line = plan_mitigations(mitigations, draft, predictor)
+        if outcomes["mitigations"].outcome == "unsupported":
+            mitigations = ""
 
-    requested = resolver.resolve({name: value for name, value in toggles.items() if name not in GENERAL_TOGGLES})
+    single_toggles = {name: value for name, value in toggles.items() if name not in GENERAL_TOGGLES}
+    requested = BootToggleResolver(predictor, line).resolve(single_toggles)
+    _note_smt_changes(requested, line, predictor, keeps_smt_on=draft.profile.toggles.get("smt") == "on")
+    line = _with_needed_modes(line, requested, predictor)
     outcomes.update(requested.outcomes)
 
     extra_arguments = split_arguments(toggles.get("cmdline", ""))
     if extra_arguments:
         set_by_profile = [parameters[name] for name in requested.modes]
         outcomes["cmdline"] = _cmdline_outcome(extra_arguments, line, set_by_profile, mitigations)
-    if any(result.outcome == "changes" for result in outcomes.values()):
-        line = with_modes(line, requested.modes, parameters, resolver)
-    if extra_arguments and outcomes["cmdline"].outcome != "unsupported":
-        line = with_extra_arguments(line, extra_arguments, parameters)
+        if outcomes["cmdline"].outcome != "unsupported":
+            line = with_extra_arguments(line, extra_arguments, parameters)
 
-    draft.outcomes.update(outcomes)
     draft.removed, draft.added = found.missing_from(line), line.missing_from(found)
     # If only the order differs, the line stays as it was found.
     draft.command_line = line if draft.removed or draft.added else found
     draft.expected_modes.extend(requested.modes.values())
     if mitigations:
-        implied = _modes_implied_by(mitigations, found, draft.command_line, parameters)
+        implied = implied_modes(mitigations, draft.command_line, predictor)
         draft.expected_modes.extend(expected for expected in implied if expected.parameter not in requested.modes)
 
-    draft.new_modes.update(_changed_modes(draft.command_line, facts, resolver))
-    differences = dict(draft.new_modes)
-    if other_kernel:
+    differences = predictor.changed_modes(draft.command_line)
+    draft.new_modes.update(differences)
+    if predictor.other_kernel:
         differences["kernel"] = draft.kernel or ""
     if extra_arguments and outcomes["cmdline"].outcome == "changes":
         differences["cmdline"] = " ".join(map(normalise, extra_arguments))
@@ -76,10 +67,50 @@ def plan_boot(toggles: Mapping[str, str], draft: ProfileDraft) -> None:
     draft.affected.update(_affected_parameters(differences, draft.expected_modes, toggles, parameters))
 
 
-def _resets_cmdline(profile: Profile) -> bool:
-    """Return True if the profile first removes all mitigation arguments, as only `default` and `all-off` do."""
-    name_without_number = profile.name.partition("#")[0]
-    return name_without_number in ("default", "all-off")
+def _note_smt_changes(
+    requested: RequestedModes, line: CommandLine, predictor: Predictor, *, keeps_smt_on: bool
+) -> None:
+    """Say so in the outcome of each toggle that switches SMT, which is a change even if nothing else is."""
+    smt = predictor.changed_smt(with_modes(line, requested.modes, predictor))
+    for name, expected in requested.modes.items():
+        parameter, toggle = predictor.parameters[name], expected.toggle
+        # The mode that is the cause: the new one if SMT goes off, and the one that it replaces if SMT comes on.
+        mode = expected.mode if smt == "off" else parameter.explicit_mode(line) or "on"
+        if not smt or not predictor.mode_turns_smt_off(parameter, mode):
+            continue
+        if smt == "off" and keeps_smt_on:
+            requested.drop(toggle, ToggleOutcome("unsupported", "it turns SMT off, but the profile has smt=on"))
+        elif requested.outcomes[toggle].outcome == "changes":
+            requested.add_note(toggle, SMT_CHANGES[smt])
+        else:
+            requested.outcomes[toggle] = ToggleOutcome("changes", SMT_CHANGES[smt])
+
+
+def _with_needed_modes(line: CommandLine, requested: RequestedModes, predictor: Predictor) -> CommandLine:
+    """Return the line with the arguments of the toggles that change something, and with no others.
+
+    A toggle that has no effect alone is needed after all if the profile's other toggles would undo it. Its outcome
+    then becomes `changes`.
+    """
+    left_out: list[str] = []
+    needed = with_modes(line, requested.modes, predictor)
+    for toggle, result in requested.outcomes.items():
+        if result.outcome != "no_effect":
+            continue
+        without = with_modes(line, requested.modes_without(*left_out, toggle), predictor)
+        if without == needed:
+            left_out.append(toggle)
+        elif predictor.other_kernel and any(
+            expected.toggle == toggle and predictor.can_take_effect(predictor.parameters[name], expected.mode)
+            for name, expected in requested.modes.items()
+        ):
+            requested.outcomes[toggle] = ToggleOutcome("changes", "it is set for the other kernel too")
+        elif predictor.changed_modes(without) != predictor.changed_modes(needed):
+            requested.outcomes[toggle] = ToggleOutcome("changes", "the other kernel parameters would change it")
+        else:
+            left_out.append(toggle)
+            needed = without
+    return needed
 
 
 def _choose_kernel(version: str, facts: Facts, preflight: Preflight) -> tuple[ToggleOutcome, str | None]:
@@ -101,37 +132,6 @@ def _choose_kernel(version: str, facts: Facts, preflight: Preflight) -> tuple[To
     return ToggleOutcome("changes", f"{chosen} in place of {facts.kernel or 'the running kernel'}"), chosen
 
 
-def _mitigations_outcome(
-    value: str, line: CommandLine, facts: Facts, resolver: BootToggleResolver, *, other_kernel: bool
-) -> ToggleOutcome:
-    """Return the outcome of a `mitigations` toggle. `line` already has it applied."""
-    names_by_mode: dict[str, list[str]] = {}
-    for name, mode in _changed_modes(line, facts, resolver).items():
-        names_by_mode.setdefault(mode, []).append(name)
-    reasons = []
-    for mode, names in names_by_mode.items():
-        listed = ", ".join(names)
-        reasons.append(f"turns {mode} {listed}" if mode in ("on", "off") else f"sets {listed} to {mode}")
-    if other_kernel:
-        reasons.append("on the other kernel")
-    changes_host = bool(reasons)
-
-    staying_off = [
-        name
-        for name, parameter in parameters_for(facts).items()
-        if parameter.protects
-        and not parameter.is_off_under(value)
-        and parameter.explicit_mode(line) == "off"
-        and resolver.can_take_effect(parameter, "on")
-    ]
-    if staying_off:
-        reasons.append(
-            f"other kernel parameters keep {', '.join(staying_off)} off; the profile `default` would remove them"
-        )
-    reason = "; ".join(reasons) or "every mitigation that applies to this CPU is already in this state"
-    return ToggleOutcome("changes" if changes_host else "no_effect", reason)
-
-
 def _cmdline_outcome(
     arguments: Sequence[str], line: CommandLine, set_by_profile: Sequence[KernelParameter], mitigations: str
 ) -> ToggleOutcome:
@@ -141,7 +141,7 @@ def _cmdline_outcome(
         conflicts = [
             parameter.name
             for parameter in set_by_profile
-            if parameter.is_set_by(argument) or parameter.is_off_under(own_mitigations)
+            if parameter.is_set_by(argument) or parameter.is_weakened_by(own_mitigations)
         ]
         if mitigations and name_of(argument) == "mitigations":
             conflicts.append("mitigations")
@@ -153,57 +153,6 @@ def _cmdline_outcome(
     return CHANGES_UNVERIFIED
 
 
-def _changed_modes(line: CommandLine, facts: Facts, resolver: BootToggleResolver) -> dict[str, str]:
-    """Return the new mode of each kernel parameter that booting this line would change, and of `smt`."""
-    parameters = parameters_for(facts)
-    found = CommandLine.parse(facts.cmdline)
-    changed = {}
-    for name, parameter in parameters.items():
-        before = requested_mode(parameter, parameters, found)
-        after = requested_mode(parameter, parameters, line)
-        status = parameter.read(facts)
-        if parameter.explicit_mode(line) == "on" and not parameter.explicit_mode(found) and status.state == "off":
-            before = "off"  # This kernel has it off by default.
-        if before == after or not resolver.can_take_effect(parameter, after):
-            continue
-        # The status text of a special mode also passes for the usual one, so it can't rule out that change.
-        returns_to_usual = after in ("on", "default") and before not in ("on", "default")
-        is_visible = after in parameter.modes and not parameter.modes[after].hidden
-        if returns_to_usual or not is_visible or not parameter.shows_mode(after, status):
-            changed[name] = after
-    if smt := _changed_smt(found, line, facts):
-        changed["smt"] = smt
-    return changed
-
-
-def _changed_smt(found: CommandLine, line: CommandLine, facts: Facts) -> str | None:
-    """Return `on` or `off` if adding or removing a `nosmt` option would switch SMT."""
-    had_nosmt = any("nosmt" in argument for argument in found.arguments)
-    has_nosmt = any("nosmt" in argument for argument in line.arguments)
-    if had_nosmt and not has_nosmt and facts.smt in ("off", "forceoff", None):
-        return "on"
-    if has_nosmt and not had_nosmt and facts.smt not in ("off", "forceoff", "notsupported"):
-        texts = [vulnerability.text for vulnerability in facts.vulnerabilities.values()]
-        if not texts or any("SMT vulnerable" in text for text in texts):
-            return "off"
-    return None
-
-
-def _modes_implied_by(
-    mitigations: str, found: CommandLine, line: CommandLine, parameters: Parameters
-) -> list[ExpectedMode]:
-    """Return the modes that a `mitigations` toggle is certain to bring about."""
-    implied = []
-    for name, parameter in parameters.items():
-        was_off = requested_mode(parameter, parameters, found) == "off"
-        is_off = requested_mode(parameter, parameters, line) == "off"
-        if is_off and parameter.is_off_under(mitigations) and not parameter.survives_all_off:
-            implied.append(ExpectedMode("mitigations", name, "off"))
-        elif was_off and not is_off and parameter.on_by_default:
-            implied.append(ExpectedMode("mitigations", name, "on"))
-    return implied
-
-
 def _affected_parameters(
     differences: Mapping[str, str], modes: Sequence[ExpectedMode], toggles: Mapping[str, str], parameters: Parameters
 ) -> set[str]:
@@ -212,6 +161,8 @@ def _affected_parameters(
     if differences.keys() & {"kernel", "cmdline", "tsx"} or (differences and "mitigations" in toggles):
         return set(parameters)
     affected = {*differences, *(expected.parameter for expected in modes)}
-    if "retbleed" in affected:
-        affected.add("spectre_v2")
-    return affected
+    return affected | {
+        name
+        for name, parameter in parameters.items()
+        if any(override.source in affected for override in parameter.overrides)
+    }

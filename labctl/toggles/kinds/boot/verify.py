@@ -5,12 +5,10 @@ import re
 from labctl.model.facts import Facts
 from labctl.toggles.catalogue.lookup import parameters_for
 from labctl.toggles.catalogue.parameters import KernelParameter, is_mitigation_argument, requested_mode
+from labctl.toggles.catalogue.prediction import Predictor, smt_is_active
 from labctl.toggles.cmdline import CommandLine, describe_difference, normalise, split_arguments
 from labctl.toggles.kinds.base import ObservedState
 from labctl.toggles.plans import ExpectedMode, ProfilePlan
-
-# `mitigations=auto,nosmt` turns SMT off if the CPU has one of these.
-_CROSS_THREAD_VULNERABILITIES = ("l1tf", "mds", "tsx_async_abort", "mmio_stale_data")
 
 
 def boot_mismatches(plan: ProfilePlan, found: Facts, now: Facts) -> list[str]:
@@ -29,10 +27,12 @@ def boot_mismatches(plan: ProfilePlan, found: Facts, now: Facts) -> list[str]:
         if _is_met(expected, parameter, now) is False:
             mismatches.append(f"{parameter.name}: wanted {expected.mode}, found {parameter.read(now).text!r}")
 
-    if "nosmt" in (wanted_line.value("mitigations") or ""):
-        reported = [now.vulnerabilities[name] for name in _CROSS_THREAD_VULNERABILITIES if name in now.vulnerabilities]
-        if any("SMT vulnerable" in vulnerability.text for vulnerability in reported):
-            mismatches.append("smt: wanted off, found sibling threads active")
+    # A profile with an `smt` toggle is checked by that toggle.
+    wanted_smt = None if "smt" in plan.in_effect else Predictor(found).changed_smt(wanted_line)
+    if wanted_smt == "off" and smt_is_active(now):
+        mismatches.append("smt: wanted off, found sibling threads active")
+    elif wanted_smt == "on" and now.smt in ("off", "forceoff"):
+        mismatches.append(f"smt: wanted on, found smt/control {now.smt}")
 
     for name in plan.target.unchanged:
         before, after = parameters[name].read(found), parameters[name].read(now)
@@ -52,8 +52,6 @@ def observe_boot(plan: ProfilePlan, now: Facts, state: ObservedState) -> None:
             state.settings[name] = "on" if status.level else "off"
             continue
         state.protections.update(_protections(parameter, now, requested_mode(parameter, parameters, line)))
-        if status.state == "off" and parameter.vulnerability not in state.exposed:
-            state.exposed.append(parameter.vulnerability)
 
     for toggle in plan.changing_toggles:
         if toggle.name == "cmdline":
@@ -74,13 +72,17 @@ def _is_met(expected: ExpectedMode, parameter: KernelParameter, now: Facts) -> b
     if status.state == "not_applicable" and not mode.works_if_unaffected:
         return True
     if status.state == "missing":
+        if parameter.may_be_unlisted(now):
+            return None
         # A kernel that is older than a mitigation does not have it, so only asking for it by name is a failure.
         return None if expected.mode == "off" or expected.toggle == "mitigations" else False
     is_visibly_off = status.state == "off" and parameter.protects
     if status.state == "hidden" or (mode.hidden and not is_visibly_off):
         return None
     if status.state == "fixed":
-        return True  # Planning has refused any mode that a fixed mitigation is not already in.
+        # While a mitigation is off, the host does not show that it lacks the microcode to turn it on.
+        is_named_on = expected.toggle == parameter.name and expected.mode != "off"
+        return not (is_named_on and status.text.startswith("Vulnerable"))
     return parameter.shows_mode(expected.mode, status)
 
 
@@ -101,6 +103,8 @@ def _protections(parameter: KernelParameter, now: Facts, line_mode: str) -> dict
     """
     status = parameter.read(now)
     is_hidden_mode = line_mode in parameter.modes and parameter.modes[line_mode].hidden
+    if line_mode in parameter.modes and parameter.modes[line_mode].same_as_on:
+        line_mode = "on"
     if is_hidden_mode and line_mode == "force":
         level = 2
     elif status.state == "hidden":
