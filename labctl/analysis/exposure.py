@@ -39,10 +39,13 @@ def exposure(
 ) -> Exposure:
     """Return what a profile exposes and closes against the baseline, from both sides' states and plan entries.
 
-    A plan entry describes a profile against the host as it was found, so it is only meaningful beside the baseline's.
-    It adds what the states don't show, such as a vulnerability that sibling threads open in part, and it is all there
-    is until both sides have run.
+    The gaps in the two states decide. The plan entries, which were predicted by the same rule, stand in until both
+    sides have run, and for states that were stored without gaps. A plan entry describes a profile against the host as
+    it was found, so it is only meaningful beside the baseline's.
     """
+    if state and baseline_state and state.gaps is not None and baseline_state.gaps is not None:
+        exposes, closes = exposure_between(baseline_state.gaps, state.gaps)
+        return Exposure(sorted(exposes), sorted(closes))
     open_in_profile = {*plan.get("exposes", ()), *baseline_plan.get("closes", ())}
     open_in_baseline = {*baseline_plan.get("exposes", ()), *plan.get("closes", ())}
     if state and baseline_state:

@@ -110,6 +110,8 @@ class HostState:
     cmdline: str = ""
     unverified: tuple[str, ...] = ()
     """Toggles that were asked for, but whose effect can't be seen on this host."""
+    gaps: tuple[str, ...] | None = None
+    """All that is open: `NAME` for a vulnerability, `NAME:PART` for a part of one. None if it was not recorded."""
 
     def toggle_words(self, name: str) -> str:
         """Return one toggle as `name=value`, marked if it is unverified, simulated, or came to another value."""
@@ -138,6 +140,7 @@ class HostState:
             "kernel": self.kernel,
             "cmdline": self.cmdline,
             "unverified": list(self.unverified),
+            "gaps": None if self.gaps is None else list(self.gaps),
         }
 
     @classmethod
@@ -152,6 +155,7 @@ class HostState:
             kernel=data.get("kernel", ""),
             cmdline=data.get("cmdline", ""),
             unverified=tuple(data.get("unverified", ())),
+            gaps=None if data.get("gaps") is None else tuple(data["gaps"]),
         )
 
 

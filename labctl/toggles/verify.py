@@ -33,6 +33,7 @@ def host_state(plan: ProfilePlan, now: Facts) -> HostState:
         kernel=now.kernel or "",
         cmdline=str(CommandLine.parse(now.cmdline)),
         unverified=tuple(toggle.name for toggle in plan.toggles if toggle.name in state.unverified),
+        gaps=host_gaps,
     )
 
 
