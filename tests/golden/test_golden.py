@@ -58,11 +58,18 @@ def parse_cell(name, cell):
         return cell
 
 
-def with_bhi_exposed(plan):
-    """Correct the release's plan, which left out that BHI is open once the retpolines that protect against it go."""
+def corrected_plan(plan):
+    """Return a plan of the release without its two mistakes.
+
+    It left out that BHI is open once retpolines go, and it booted the arguments of toggles that have no effect.
+    """
     for profile in plan["hosts"][0]["profiles"]:
         if "spectre_v2" in profile["exposes"]:
             profile["exposes"].insert(profile["exposes"].index("spectre_v2") + 1, "spectre_bhi")
+        needless = [toggle["name"] for toggle in profile["toggles"] if toggle["outcome"] == "no_effect"]
+        for argument in [argument for argument in profile["added"] if argument.partition("=")[0] in needless]:
+            profile["added"].remove(argument)
+            profile["cmdline"] = profile["cmdline"].replace(f" {argument}", "")
     return plan
 
 
@@ -70,8 +77,8 @@ def assert_as_released(outputs):
     differences = []
     for name, actual in outputs.items():
         text = (EXPECTED / name).read_text()
-        if name == "plan-each.json":
-            found = json_differences(with_bhi_exposed(json.loads(text)), actual)
+        if name.startswith("plan-"):
+            found = json_differences(corrected_plan(json.loads(text)), actual)
         elif name.endswith(".json"):
             found = json_differences(json.loads(text), actual)
         elif name.endswith(".csv"):
