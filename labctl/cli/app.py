@@ -1,6 +1,7 @@
 """The `labctl` command: its list of subcommands, and how an error reaches the user."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -50,7 +51,7 @@ def _show_version(requested: bool) -> None:
     if requested:
         from importlib import metadata
 
-        print(f"labctl {metadata.version('labctl')}")
+        print(f"labctl {metadata.version('labctl')}", flush=True)
         raise typer.Exit
 
 
@@ -70,17 +71,33 @@ def main() -> None:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")
     try:
+        _run_command()
+    except BrokenPipeError:
+        # Python ignores SIGPIPE, and must go on doing so until here, or a lost connection would kill labctl.
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGPIPE)
+    except LabError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        from labctl.cli import terminal
+
+        terminal.discard_output(1)  # or flushing it at exit would fail again
+        _fail(f"{error.filename or 'the output'}: {error.strerror or error}", Exit.FAILED)
+
+
+def _run_command() -> None:
+    """Run the command. Raise BrokenPipeError if the reader of its output has gone."""
+    try:
         if len(sys.argv) > 1 or "_LABCTL_COMPLETE" in os.environ:
             app(prog_name="labctl")
         else:
             # Skip typer's parser. It imports pydantic, which takes a fifth of the time to the first frame.
             ui.ui()
-    except LabError as error:
-        _fail(str(error), error.exit_status)
-    except OSError as error:
-        # Discard what is left in stdout's buffer, or flushing it at exit would fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        _fail(f"{error.filename or 'the output'}: {error.strerror or error}", Exit.FAILED)
+    except SystemExit as exit:
+        # typer turns a broken pipe into exit status 1.
+        if isinstance(exit.__context__, BrokenPipeError):
+            raise exit.__context__ from None
+        raise
 
 
 def _fail(message: str, status: Exit) -> None:

@@ -29,8 +29,19 @@ def print_json(value: object) -> None:
 
 
 def print_status(text: str) -> None:
-    """Print progress or advice to stderr, with control characters escaped."""
-    print(printable(text), file=sys.stderr, flush=True)
+    """Print progress or advice to stderr, with control characters escaped.
+
+    If nothing reads stderr any more, the command goes on without it, since it may be in the middle of a restore.
+    """
+    try:
+        print(printable(text), file=sys.stderr, flush=True)
+    except BrokenPipeError:
+        discard_output(sys.stderr.fileno())
+
+
+def discard_output(descriptor: int) -> None:
+    """Send all further output on a file descriptor, and what is left in its buffer, to /dev/null."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def print_warnings(warnings: Iterable[str]) -> None:

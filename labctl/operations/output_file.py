@@ -31,6 +31,8 @@ def open_output(path: Path, history_path: Path) -> Iterator[TextIO]:
             temporary.open("w", encoding="utf-8", errors="replace", newline="") as file,
         ):
             yield file
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise LabError(f"{path} can't be written: {error.strerror}") from error
 
