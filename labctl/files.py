@@ -7,15 +7,35 @@ from pathlib import Path
 from typing import Any
 
 from labctl.errors import InputError
+from labctl.masking import mask_assignments
 from labctl.units import format_size
 
 TOML_LIMIT = 1024**2
 NESTING_LIMIT = 12
+_MOST_DIGITS = 100
+
+_KEY_PART = r"""(?:[A-Za-z0-9_-]++|"(?:[^"\\\n]|\\.)*+"?+|'[^'\n]*+'?+)"""
+_TOML_TOKEN = re.compile(
+    "|".join(
+        [
+            r'"{3}(?:[^"\\]|\\[\s\S]|"(?!""))*+"{0,5}',
+            r"'{3}(?:[^']|'(?!''))*+'{0,5}",
+            r"#.*",
+            rf"(?P<deep_key>{_KEY_PART}(?:[ \t]*+\.[ \t]*+{_KEY_PART}){{{NESTING_LIMIT}}})",
+            _KEY_PART,
+        ]
+    )
+)
+"""Matches strings and comments as a whole, so that the dots in them are not taken for those of a key."""
 
 WINDOWS_1252 = "cp1252"
 """What Excel on Windows saves a plain CSV file in."""
 _UTF_8 = "utf_8"
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+
+
+class InvalidToml(InputError):
+    """The text breaks TOML's rules, as opposed to one of labctl's limits."""
 
 
 class LiteralFloat(float):
@@ -89,6 +109,9 @@ def read_toml(path: Path) -> dict[str, Any]:
 def parse_toml(text: str, source: str) -> dict[str, Any]:
     """Parse TOML, with a LiteralFloat for each float. `source` names the text in error messages."""
     too_deep = InputError(f"{source}: nested more than {NESTING_LIMIT} deep")
+    # tomllib's time and memory grow with the square of a key's depth.
+    if any(token["deep_key"] for token in _TOML_TOKEN.finditer(text)):
+        raise too_deep
     try:
         document = tomllib.loads(text, parse_float=LiteralFloat)
     except RecursionError:
@@ -97,11 +120,14 @@ def parse_toml(text: str, source: str) -> dict[str, Any]:
         message = f"{source}: not valid TOML: {error}"
         if position := re.search(r"at line (\d+)", str(error)):
             line = text.split("\n")[int(position[1]) - 1]
+            line = mask_assignments(line[:1000])
             message += f": {line[:80]!r}"  # repr shows invisible characters, such as a no-break space
-        raise InputError(message) from error
+        raise InvalidToml(message) from error
     nodes: list[Any] = [document]
     for _ in range(NESTING_LIMIT):
         nodes = [child for node in nodes for child in _children(node)]
+        if any(isinstance(node, int) and abs(node) >= 10**_MOST_DIGITS for node in nodes):
+            raise InputError(f"{source}: a number has more than {_MOST_DIGITS} digits")
     if nodes:
         raise too_deep
     return document

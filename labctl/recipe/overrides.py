@@ -1,11 +1,10 @@
 """Applying `--set KEY=VALUE` to a recipe before it is validated."""
 
 import datetime
-import tomllib
 from typing import Any
 
 from labctl.errors import InputError
-from labctl.files import LiteralFloat, fold_key
+from labctl.files import NESTING_LIMIT, InvalidToml, fold_key, parse_toml
 from labctl.model.workload_kinds import SERVER_KINDS
 from labctl.recipe.document import PLAIN_KEYS, Document, Table, built_in_name
 from labctl.text import suggestion
@@ -18,17 +17,23 @@ def apply_override(document: Document, override: str) -> None:
     key, equals, text = (part.strip() for part in override.partition("="))
     if not key or not equals:
         raise InputError(f"--set {override}: write KEY=VALUE, such as duration=30s")
+    if key.count(".") >= NESTING_LIMIT:
+        raise InputError(f"--set {key[:40]}...: nested more than {NESTING_LIMIT} deep")
     try:
-        _set_key(document.data, key, _parse_value(text))
+        _set_key(document.data, key, _parse_value(text, f"--set {key}"))
     except ValueError as error:
         raise InputError(f"--set {key}: {error}") from error
 
 
-def _parse_value(text: str) -> Any:
+def _parse_value(text: str, source: str) -> Any:
     """Return the text as a TOML value, or as it is if it is not just one value that a recipe could use."""
     try:
-        parsed = tomllib.loads(f"value = {text}", parse_float=LiteralFloat)
-    except (ValueError, RecursionError):
+        parsed = parse_toml(f"value = {text}", source)
+    except InvalidToml:
+        return text
+    except InputError:
+        if text.startswith(("[", "{")):
+            raise
         return text
     value = parsed["value"]
     has_further_keys = len(parsed) > 1
