@@ -24,6 +24,7 @@ Row = Mapping[str, Any]
 """Values by column name."""
 
 _BUSY_TIMEOUT_S = 30
+_PRIVATE = 0o600
 _BATCH_ROWS = 1000
 _FULL_CHECK_LIMIT_BYTES = 128 << 20
 _RESULT_TABLES = ("experiments", "hosts", "runs", "metrics")
@@ -31,21 +32,31 @@ _MIGRATIONS_TABLE = "_sqlite_migrations"
 _MIGRATION_SET = "labctl"
 
 
+class HistoryBusy(HistoryError):
+    """Another connection is writing to the history."""
+
+
 class Database:
     """One connection, for the thread that opened it. Every failure is raised as a HistoryError.
 
-    A write outside `transaction` is committed at once.
+    A write outside `transaction` is committed at once. A file that the user may not change is opened read-only.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._checkpoint_due = False
         with self.translate_errors():
-            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self._connection = sqlite3.connect(path, timeout=_BUSY_TIMEOUT_S, isolation_level=None)
+            _create_private(path)
+            # SQLite keeps two more files beside the history, so writing needs the folder too.
+            self.read_only = not (os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK))
+            self._connection = _connect_read_only(path) if self.read_only else _connect(path.absolute().as_uri())
         try:
             with self.translate_errors():
                 if self._needs_migration():
+                    if self.read_only:
+                        self._use_temporary_copy()
                     self._migrate()
+                self._connection.execute(f"PRAGMA query_only = {self.read_only}")
                 self._connection.execute("PRAGMA foreign_keys = ON")
                 self._connection.execute("PRAGMA synchronous = NORMAL")
         except BaseException:
@@ -98,7 +109,7 @@ class Database:
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
         """Commit all the block's writes or none. Inside another transaction, join that one. Never await in the block.
 
-        A `durable` transaction survives a power cut, at the price of an fsync.
+        A `durable` transaction survives a power cut, and is in a copy of the file, at the price of a few fsyncs.
         """
         connection = self._connection
         with self.translate_errors():
@@ -116,6 +127,37 @@ class Database:
                 connection.rollback()
                 if durable:
                     connection.execute("PRAGMA synchronous = NORMAL")
+        if durable:
+            self._checkpoint_due = True
+            self.checkpoint_if_due()
+
+    def checkpoint_if_due(self) -> None:
+        """Move the last durable transaction from the write-ahead log into the file itself, without waiting.
+
+        A reader can prevent that for as long as its query lasts, so a long-lived writer calls this regularly.
+        """
+        if self._checkpoint_due:
+            # The transaction is safe in the log, so even a full disk is no reason to fail it.
+            with contextlib.suppress(sqlite3.OperationalError):
+                busy, logged, moved = self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+                self._checkpoint_due = bool(busy) or moved < logged
+
+    @contextlib.contextmanager
+    def without_waiting(self) -> Iterator[None]:
+        """Have the block's writes raise HistoryBusy at once if another connection is writing."""
+        self.execute("PRAGMA busy_timeout = 0")
+        try:
+            yield
+        finally:
+            self.execute(f"PRAGMA busy_timeout = {_BUSY_TIMEOUT_S * 1000}")
+
+    def make_private(self) -> None:
+        """Take away other users' access to the history's files."""
+        with self.translate_errors():
+            for suffix in ("", "-wal", "-shm"):
+                file = Path(f"{self.path.resolve()}{suffix}")
+                if file.exists() and file.stat().st_mode & 0o077:
+                    file.chmod(_PRIVATE)
 
     def check(self) -> None:
         """Raise HistoryError if the file is damaged. In a large file, only the tables that hold results are checked."""
@@ -135,7 +177,8 @@ class Database:
         try:
             yield
         except sqlite3.OperationalError as error:
-            raise HistoryError(f"the history {self.path} can't be used: {error}; {_advice(str(error))}") from error
+            error_type = HistoryBusy if "locked" in str(error) else HistoryError
+            raise error_type(f"the history {self.path} can't be used: {error}; {_advice(str(error))}") from error
         except sqlite3.DatabaseError as error:
             # Its subclasses, such as IntegrityError, mean a bug in labctl and not a damaged file.
             if type(error) is not sqlite3.DatabaseError:
@@ -170,6 +213,12 @@ class Database:
             raise HistoryError(f"{self.path} is not a labctl history; move it aside, or set LABCTL_HOME")
         return applied != MIGRATIONS.keys()
 
+    def _use_temporary_copy(self) -> None:
+        """Switch to a copy that can be migrated, and that SQLite deletes when it is closed."""
+        with contextlib.closing(self._connection) as original:
+            self._connection = _connect("file:")
+            original.backup(self._connection)
+
     def _migrate(self) -> None:
         """Apply the migrations that are due. A lock on the folder keeps two processes from doing so at once."""
         import sqlite_utils
@@ -186,6 +235,31 @@ class Database:
             os.close(folder)
 
 
+def _create_private(path: Path) -> None:
+    """Create an empty history that only the user can read, unless there is one. It will hold recipes' secrets."""
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    # An existing file is never opened here, because closing it would drop the locks of this process's connections.
+    with contextlib.suppress(FileExistsError):
+        path.resolve().touch(_PRIVATE, exist_ok=False)
+
+
+def _connect(uri: str) -> sqlite3.Connection:
+    return sqlite3.connect(uri, uri=True, timeout=_BUSY_TIMEOUT_S, isolation_level=None)
+
+
+def _connect_read_only(path: Path) -> sqlite3.Connection:
+    """Open a history without creating any file beside it, and with the runs that are only in its write-ahead log."""
+    path = path.resolve()
+    if not os.path.exists(f"{path}-wal"):
+        return _connect(f"{path.as_uri()}?immutable=1")
+    if os.path.exists(f"{path}-shm"):
+        return _connect(f"{path.as_uri()}?mode=ro")
+    # In exclusive mode SQLite keeps the log's index in memory, and with this VFS it takes no lock to do so.
+    connection = _connect(f"{path.as_uri()}?mode=ro&vfs=unix-none")
+    connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return connection
+
+
 def _migration(script: str) -> Callable[..., Any]:
     """Return the function that sqlite-utils calls to apply a migration's SQL."""
     return lambda db: db.executescript(script)
@@ -195,6 +269,8 @@ def _advice(error: str) -> str:
     """Return what to do about one of SQLite's operational errors."""
     if "full" in error:
         return "free some space on its disk"
+    if "readonly" in error:
+        return "to change it, make it and its folder writable, or set LABCTL_HOME to a copy"
     if "locked" in error:
         return "close the other program that is writing to it"
     return "check the file's permissions and the free space on its disk"

@@ -12,6 +12,7 @@ from labctl.errors import InputError
 from labctl.history import serialise
 from labctl.history.database import Database
 from labctl.history.locks import take_lock, worker_alive, worker_file
+from labctl.masking import Secrets, mask_command
 from labctl.model.experiment import Experiment, HostRecord, LogLine, Progress
 from labctl.model.results import CoreSample, HostState, Metric, Run, Sample
 from labctl.text import escape_surrogates
@@ -37,11 +38,14 @@ class History:
     """The stored experiments. Use as `with History() as history`, on one thread.
 
     A listing holds experiments without their recipe, and without their hosts' facts, plan and survey.
+
+    Only an experiment's recipe has its secrets. The first release stored them elsewhere too, so reads mask them.
     """
 
     def __init__(self, path: Path | None = None) -> None:
         self.path = path or paths.history_file()
         self.db = Database(self.path)
+        self._secrets: dict[int, Secrets] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -69,6 +73,13 @@ class History:
         if not found:
             raise _no_such_experiment(id)
         return found[0]
+
+    def secrets(self, experiment: int) -> Secrets:
+        """Return the secrets in an experiment's recipe."""
+        if experiment not in self._secrets:
+            rows = self.db.rows("SELECT recipe FROM experiments WHERE id = ?", experiment)
+            self._secrets[experiment] = Secrets.of_recipe(json.loads(rows[0]["recipe"]) if rows else {})
+        return self._secrets[experiment]
 
     def experiments(self, *, host: str | None = None, limit: int | None = None) -> list[Experiment]:
         """List all experiments, or those of one host, newest first."""
@@ -103,7 +114,8 @@ class History:
             for run, name, value, better in batch:
                 metrics[run][name] = Metric(value, better)
         states = self.states(experiment)
-        return [serialise.run_from_row(row, metrics[row["id"]], states.get(row["state"])) for row in rows]
+        runs = [serialise.run_from_row(row, metrics[row["id"]], states.get(row["state"])) for row in rows]
+        return [masked_run(run, secrets) for run in runs] if (secrets := self.secrets(experiment)) else runs
 
     def states(self, experiment: int) -> dict[int, HostState]:
         """Return the host states that an experiment's runs refer to, by id."""
@@ -127,8 +139,8 @@ class History:
 
     def output(self, run: int) -> str:
         """Return the raw output of a run, or an empty string if none was stored."""
-        rows = self.db.rows("SELECT output FROM outputs WHERE run = ?", run)
-        return rows[0]["output"] if rows else ""
+        rows = self.db.rows("SELECT experiment, output FROM outputs JOIN runs ON id = run WHERE run = ?", run)
+        return self.secrets(rows[0]["experiment"]).mask(rows[0]["output"]) if rows else ""
 
     def cores(self, experiment: int, host: str, *, until: float | None = None, last: int = 1) -> list[CoreSample]:
         """Return a host's `last` CPU samples up to the time `until`, oldest first."""
@@ -147,7 +159,8 @@ class History:
             "SELECT * FROM log WHERE experiment = ? AND id > ? AND (? OR kind != 'command') ORDER BY id DESC LIMIT ?"
         )
         rows = self.db.rows(query, experiment, after, commands, last or _NO_LIMIT)
-        return [serialise.log_line_from_row(row) for row in reversed(rows)]
+        secrets = self.secrets(experiment)
+        return [serialise.log_line_from_row(row | {"text": secrets.mask(row["text"])}) for row in reversed(rows)]
 
     def progress(self, experiment: int) -> dict[str, Progress]:
         """Return the progress of each host that the worker has started on."""
@@ -198,6 +211,8 @@ class History:
         columns = _LISTED_EXPERIMENT_COLUMNS if brief else "*"
         query = f"SELECT {columns} FROM experiments WHERE {where} ORDER BY id DESC LIMIT ?"
         rows = self.db.rows(query, *values, limit or _NO_LIMIT)
+        for row in rows:
+            row["command"] = mask_command(row["command"])
         return [serialise.experiment_from_row(row, self._hosts(row["id"], brief)) for row in rows]
 
     def _hosts(self, experiment: int, brief: bool) -> list[HostRecord]:
@@ -217,7 +232,20 @@ class History:
         rows = self.db.rows(
             f"SELECT {columns}, {_HOST_VALUE_COLUMNS} FROM hosts WHERE experiment = ? ORDER BY rowid", experiment
         )
+        for row in rows:
+            row["error"] = row["error"] and self.secrets(experiment).mask(row["error"])
         return [serialise.host_from_row(row) for row in rows]
+
+
+def masked_run(run: Run, secrets: Secrets) -> Run:
+    """Return the run with the secrets masked in its parameters, command and messages."""
+    return replace(
+        run,
+        params=secrets.mask_params(run.params),
+        command=secrets.mask(run.command),
+        error=run.error and secrets.mask(run.error),
+        warnings=tuple(map(secrets.mask, run.warnings)),
+    )
 
 
 def _no_such_experiment(id: int) -> InputError:

@@ -9,7 +9,8 @@ from importlib import metadata
 
 from labctl.history.database import Database
 from labctl.history.serialise import experiment_to_row, host_to_row, json_text, pack_cores, run_to_row
-from labctl.history.store import NEEDS_RESTORE, History
+from labctl.history.store import NEEDS_RESTORE, History, masked_run
+from labctl.masking import Secrets
 from labctl.model.experiment import DEFAULT_RISK, DrainState, Experiment, HostRecord, LogKind, Progress
 from labctl.model.facts import Facts
 from labctl.model.results import CoreSample, HostState, Run, Sample, Status
@@ -22,6 +23,8 @@ def add_experiment(history: History, experiment: Experiment) -> int:
     Call this inside `history.db.transaction()` if something else must appear at the same moment.
     """
     history.db.check()
+    if Secrets.of_recipe(experiment.recipe):
+        history.db.make_private()
     experiment = replace(experiment, version=metadata.version("labctl"))
     with history.db.transaction(durable=True):
         id = history.db.insert("experiments", experiment_to_row(experiment))
@@ -153,12 +156,13 @@ def _same_machine(stored_name: str, stored: Facts, name: str, reached: Facts) ->
 
 
 class Recorder:
-    """Writes one host's part of an experiment."""
+    """Writes one host's part of an experiment, with the recipe's secrets masked."""
 
     def __init__(self, history: History, experiment: int, host: str) -> None:
         self._db = history.db
         self._experiment = experiment
         self._host = host
+        self._secrets = history.secrets(experiment)
         self._state_ids: dict[str, int] = {}
         """The rows of `states` that this recorder has committed, by their JSON."""
 
@@ -168,6 +172,8 @@ class Recorder:
         A run that has an id replaces the row that was written when it started. Metrics that are NaN or infinite are
         left out.
         """
+        if self._secrets:
+            run, output = masked_run(run, self._secrets), self._secrets.mask(output)
         # A copy, so that the id of a state that is rolled back is not remembered.
         state_ids = dict(self._state_ids)
         with self._db.transaction(durable=run.ended is not None):
@@ -219,14 +225,14 @@ class Recorder:
         """Store how long a reboot took, for the estimates of later plans."""
         self._db.insert("reboots", {"experiment": self._experiment, "host": self._host, "seconds": seconds})
 
-    def log(self, kind: LogKind, text: str, machine: str | None = None) -> None:
+    def log(self, kind: LogKind, text: str, machine: str | None = None, at: float | None = None) -> None:
         """Add a line to the experiment's log. `machine` names the load host, if the line is about that."""
         row = {
             "experiment": self._experiment,
-            "time": time.time(),
+            "time": at or time.time(),
             "host": machine or self._host,
             "kind": kind,
-            "text": escape_surrogates(text),
+            "text": escape_surrogates(self._secrets.mask(text)),
         }
         self._db.insert("log", row)
 
@@ -246,7 +252,7 @@ class Recorder:
 
     def set_warnings(self, warnings: Iterable[str]) -> None:
         """Replace the host's warnings."""
-        self._update_host(warnings=json_text(list(warnings)))
+        self._update_host(warnings=json_text(list(map(self._secrets.mask, warnings))))
 
     def set_restored(self, restored: bool) -> None:
         """Record, durably, whether the host is as labctl found it."""
@@ -259,7 +265,8 @@ class Recorder:
 
     def end(self, status: Status, error: str | None, *, restored: bool) -> None:
         """Record that the host's part of the experiment is over."""
-        self._update_host(status=status, error=error and escape_surrogates(error), restored=restored, ended=time.time())
+        error = error and escape_surrogates(self._secrets.mask(error))
+        self._update_host(status=status, error=error, restored=restored, ended=time.time())
 
     def _update_host(self, **columns: object) -> None:
         """Set columns of the host's row, durably."""

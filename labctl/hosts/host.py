@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Self
@@ -12,7 +12,7 @@ from labctl.hosts import sudo
 from labctl.hosts.job import Job, with_watchdog
 from labctl.hosts.login import LOCAL, Login
 from labctl.hosts.script_files import perl_command, script_text
-from labctl.hosts.shell import Command, CommandResult, Shell, as_script, as_text, with_prelude
+from labctl.hosts.shell import Command, CommandResult, Shell, as_script, as_text, exports, with_prelude
 from labctl.hosts.ssh.options import resolve_route
 from labctl.hosts.transport import LocalTransport, SocketAddress, Transport, link_timeout
 from labctl.text import last_lines
@@ -25,7 +25,7 @@ class Host:
     """A connection to one machine. Use it as `async with Host(name, login) as host`.
 
     Commands run in `sh` and jobs in `bash`, both with `LC_ALL=C`. Each one, or its `label`, is passed to `log`,
-    so send secrets only through `stdin`.
+    so send secrets only through `stdin` or a job's `environment`.
     """
 
     def __init__(self, name: str, login: Login | None = None, log: Callable[[str], None] | None = None) -> None:
@@ -123,6 +123,7 @@ class Host:
         command: Command,
         *,
         root: bool = False,
+        environment: Mapping[str, str] | None = None,
         signal: str = "TERM",
         grace_s: int = 3,
         cleanup: str = "",
@@ -132,10 +133,12 @@ class Host:
         """Start a job. It is ended when the block ends, when labctl dies, or when the connection is lost.
 
         To end it, the host sends `signal`, then SIGKILL after `grace_s`. The script `cleanup` runs on the host once
-        the job is gone, however it ended. `keep` chooses the lines that `Job.output` holds.
+        the job is gone, however it ended. `keep` chooses the lines that `Job.output` holds. Unless sudo is
+        used, `environment` is never among a process's arguments.
         """
         self.log(label or as_text(command))
-        shell = await self.shell(with_watchdog(as_script(command), signal, grace_s, cleanup), root=root)
+        script = exports(environment or {}) + with_watchdog(as_script(command), signal, grace_s, cleanup)
+        shell = await self.shell(script, root=root)
         job = Job(self.name, shell, grace_s, keep)
         self.jobs.add(job)
         try:
@@ -147,9 +150,16 @@ class Host:
             self.jobs.discard(job)
             await job.stop()
 
-    async def run_job(self, command: Command, *, root: bool = False, label: str | None = None) -> str:
+    async def run_job(
+        self,
+        command: Command,
+        *,
+        root: bool = False,
+        environment: Mapping[str, str] | None = None,
+        label: str | None = None,
+    ) -> str:
         """Run a job that must succeed, wait for it however long it takes, and return its output."""
-        async with self.start(command, root=root, label=label) as job:
+        async with self.start(command, root=root, environment=environment, label=label) as job:
             if status := await job.wait():
                 raise self._command_failed(label or as_text(command).removeprefix("exec "), status, job.output)
             return job.output

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 
@@ -14,6 +15,7 @@ _HEAD_BYTES = 1 << 18
 _TAIL_BYTES = 1 << 20
 _LONGEST_LINE_BYTES = 1 << 20
 _MOST_UNREAD_LINES = 100_000
+_LONGEST_TURN_S = 0.02
 _HEARTBEATS_PER_TIMEOUT = 6
 
 
@@ -62,6 +64,8 @@ class Job:
         self._keep = keep
         self._transcript = Transcript()
         self._unread_lines: deque[str] = deque(maxlen=_MOST_UNREAD_LINES)
+        self._catching_up = False
+        """True while `lines` has unread lines, and is letting other tasks run."""
         self._changed = asyncio.Event()
         """Set when a line arrives or the job ends."""
         self._heartbeat = asyncio.create_task(self._send_heartbeats())
@@ -85,13 +89,16 @@ class Job:
     async def lines(self) -> AsyncIterator[str]:
         """Yield each line as it arrives, until the job ends.
 
-        Only one reader may use this at a time. A later call continues where the last one stopped.
+        Only one reader may use this at a time. A later call continues where the last one stopped. However slowly
+        the lines are handled, other tasks get their turns, so time limits and stops still work.
         """
+        turn_ends = time.monotonic() + _LONGEST_TURN_S
         while self._unread_lines or self.running:
-            if self._unread_lines:
+            if self._unread_lines and time.monotonic() < turn_ends:
                 yield self._unread_lines.popleft()
             else:
-                await self._wait_for_change()
+                await (self._let_others_run() if self._unread_lines else self._wait_for_change())
+                turn_ends = time.monotonic() + _LONGEST_TURN_S
 
     async def wait(self) -> int:
         """Wait for the job to end, and return its exit status. Raise Unreachable if the connection is lost first."""
@@ -111,6 +118,13 @@ class Job:
             self._reader.cancel()
             self._shell.channel.close()
 
+    async def _let_others_run(self) -> None:
+        self._catching_up = True
+        try:
+            await asyncio.sleep(0)
+        finally:
+            self._catching_up = False
+
     async def _wait_for_change(self) -> None:
         self._changed.clear()
         await self._changed.wait()
@@ -123,14 +137,19 @@ class Job:
     async def _read_output(self) -> int | None:
         """Collect the output until the job ends. Return its exit status, or None if the connection was lost."""
         try:
-            while (line := await self._shell.read_until(b"\n", _LONGEST_LINE_BYTES)) is not None:
-                if not self.pid and line.isdecimal():
-                    self.pid = int(line)
-                else:
-                    self._unread_lines.append(line)
-                    if self._keep is None or self._keep(line):
-                        self._transcript.add(line)
+            while lines := await self._shell.read_lines(_LONGEST_LINE_BYTES):
+                for line in lines:
+                    if not self.pid and line.isdecimal():
+                        self.pid = int(line)
+                    else:
+                        self._unread_lines.append(line)
+                        if self._keep is None or self._keep(line):
+                            self._transcript.add(line)
                 self._changed.set()
+                # Read no more until `lines` has caught up, or unread lines would be dropped.
+                await asyncio.sleep(0)
+                while self._catching_up:
+                    await asyncio.sleep(0)
             # The job's own stderr is part of its output. What arrives here is from a shell that could not start it.
             if shell_errors := (await self._shell.read_all(stderr=True)).strip():
                 self._transcript.add(shell_errors)

@@ -1,7 +1,7 @@
 """Quoting arguments, sending a script to a host's shell, and reading its output."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from labctl.errors import InputError
@@ -38,6 +38,11 @@ def as_script(command: Command) -> str:
     return command if isinstance(command, str) else f"exec {quote(*command)}"
 
 
+def exports(environment: Mapping[str, str]) -> str:
+    """Return the lines that set these variables. They start no process, so `ps` never shows the values."""
+    return "".join(f"export {quote(f'{name}={value}')}\n" for name, value in environment.items())
+
+
 def as_text(command: Command) -> str:
     """Return a command as the log and error messages show it."""
     return command if isinstance(command, str) else quote(*command)
@@ -71,6 +76,17 @@ class Shell:
             return None
         piece, _, self._buffer = self._buffer.partition(separator)
         return piece.decode(errors="replace")
+
+    async def read_lines(self, limit: int) -> list[str]:
+        """Return the next line and all complete lines that have arrived after it. Return none at the end.
+
+        A line is split after about `limit` bytes.
+        """
+        first = await self.read_until(b"\n", limit)
+        if first is None:
+            return []
+        block, separator, self._buffer = self._buffer.rpartition(b"\n")
+        return [first, *block.decode(errors="replace").split("\n")] if separator else [first]
 
     async def read_all(self, *, stderr: bool = False) -> str:
         """Return all of the script's stdout or stderr. If it never started, return what the login shell printed."""

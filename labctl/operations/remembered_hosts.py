@@ -12,7 +12,10 @@ def remembered_hosts(history: History) -> list[str]:
 
 
 def remember_hosts(history: History, names: Sequence[str]) -> None:
-    """Add hosts to the list, in one transaction, because another terminal may be changing it too."""
+    """Add hosts to the list, unless the history is read-only."""
+    if history.db.read_only:
+        return
+    # One transaction, because another terminal may be changing the list too.
     with history.db.transaction():
         history.remember_hosts(list(dict.fromkeys([*remembered_hosts(history), *names])))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from labctl.errors import InputError
 from labctl.hosts.login import LOCAL
+from labctl.masking import mask_command
 from labctl.recipe.loading import load_recipe
 from labctl.recipe.model import Recipe
 from labctl.units import parse_duration
@@ -61,7 +62,7 @@ class ExperimentRequest:
             raise InputError(f"--budget: {error}") from error
 
     def command(self) -> str:
-        """Return the `labctl run` command that makes this request."""
+        """Return the `labctl run` command that makes this request, with any secrets masked."""
         arguments = ["labctl", "run", self.recipe]
         hosts = () if self.hosts == (LOCAL,) else self.hosts
         for flag, values in (("-H", hosts), ("-p", self.profiles), ("--set", self.settings)):
@@ -79,7 +80,7 @@ class ExperimentRequest:
         for flag, setting in flags.items():
             if setting is not None:
                 arguments += [flag, str(setting)]
-        return shlex.join(arguments)
+        return mask_command(shlex.join(arguments))
 
 
 def with_max_changed(recipe: Recipe, max_changed: int | None) -> Recipe:

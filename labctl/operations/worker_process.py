@@ -21,6 +21,7 @@ def spawn_worker(history_path: Path, id: int, lock: BinaryIO, login: Login) -> N
     log_path = worker_file(history_path, id, "log")
     # -P keeps the working directory off the import path.
     command = [sys.executable, "-P", "-m", "labctl.experiment.worker", str(id), str(lock.fileno())]
+    log_path.touch(mode=0o600)  # a traceback may quote a secret
     with log_path.open("ab") as log:
         worker = subprocess.Popen(
             command,

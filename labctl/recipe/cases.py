@@ -6,6 +6,7 @@ import types
 import typing
 from collections.abc import Iterable, Iterator
 
+from labctl.masking import masked_env
 from labctl.model.workload_kinds import SERVER_KINDS, workload_kind
 from labctl.recipe.document import Document, Table
 from labctl.recipe.model import Case
@@ -64,7 +65,7 @@ def _expand_workload(document: Document, workload: Table, table_key: str, *, max
             params = params.for_server(server)
         except ValueError as error:
             raise document.error(table_key, str(error)) from error
-        pairs = [f"{key}={_value_in_name(value, getattr(params, key))}" for key, value in swept.items()]
+        pairs = [f"{key}={_value_in_name(value, getattr(params, key), values[key])}" for key, value in swept.items()]
         yield Case(" ".join([name.strip(), *pairs]), kind, params, server)
 
 
@@ -76,10 +77,13 @@ def _takes_list(annotation: object) -> bool:
     return origin is tuple
 
 
-def _value_in_name(written: object, validated: object) -> str:
+def _value_in_name(written: object, validated: object, sweep: list[object]) -> str:
     """Return a swept value for a case's name: a keyword in labctl's spelling, anything else (`10s`) in the user's."""
     if isinstance(validated, str):
         return validated
+    if isinstance(written, dict) and (masked := masked_env(written)) != written:
+        # Two tables may differ only in their secrets, so the name needs the position.
+        return f"{str(masked).lower()}#{sweep.index(written) + 1}"
     return written.strip() if isinstance(written, str) else str(written).lower()
 
 

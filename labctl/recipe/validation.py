@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from labctl.masking import mask_assignments
 from labctl.recipe.document import Document, Table
 from labctl.text import suggestion
 
@@ -47,4 +48,8 @@ def first_problem(error: ValidationError, model: type[BaseModel]) -> tuple[str, 
     message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
     if problem["type"] == "value_error":
         return key, message
-    return key, f"{message}, not {repr(problem['input'])[:80]}"
+    if key == "env" and keys_below:
+        return key, f"{keys_below[0]} must be text or a number"
+    written = problem["input"]
+    shown = repr(mask_assignments(written[:1000]) if isinstance(written, str) else written)
+    return key, f"{message}, not {shown[:80]}"

@@ -42,6 +42,7 @@ async def run_experiment(history: History, experiment_id: int, login: Login, loc
     while not running.done():
         await asyncio.wait([running], timeout=_STOP_POLL_S)
         with contextlib.suppress(HistoryError):
+            history.db.checkpoint_if_due()
             if terminated.is_set() or history.stop_requested(experiment_id):
                 for runner in runners:
                     runner.stop()

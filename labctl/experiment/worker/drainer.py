@@ -26,6 +26,7 @@ class Drainer:
             return
         state_before = self._state
         self._set_state("started")
+        await self._progress.recorder.flush()
         self._progress.report_step("draining")
         try:
             await run_hook(self._hooks, "drain", self._host)

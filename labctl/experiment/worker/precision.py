@@ -2,12 +2,14 @@
 
 from labctl.analysis.compare import compare
 from labctl.analysis.stopping import StopRule
+from labctl.experiment.worker.queued_recorder import QueuedRecorder
 from labctl.history.store import History
-from labctl.history.writer import set_planned_rounds
 from labctl.model.experiment import Experiment, HostRecord
 
 
-def stop_if_precise(history: History, experiment: Experiment, record: HostRecord, rounds_done: int) -> bool:
+def stop_if_precise(
+    history: History, recorder: QueuedRecorder, experiment: Experiment, record: HostRecord, rounds_done: int
+) -> bool:
     """Return True if the host's stop rule is met after these rounds, and record then that it needs no more.
 
     This goes by the history alone, so a resumed experiment decides as the first worker would have. The rule no longer
@@ -23,5 +25,5 @@ def stop_if_precise(history: History, experiment: Experiment, record: HostRecord
     runs = [run for run in stored if (run.round or 0) <= rounds_done]
     if not rule.is_met(compare(runs, experiment.baseline, risk=record.risk, headline_only=True)):
         return False
-    set_planned_rounds(history, experiment.id, {record.host: rounds_done})
+    recorder.set_planned_rounds(rounds_done)
     return True

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from labctl.errors import HistoryError
-from labctl.history.writer import Recorder
+from labctl.experiment.worker.queued_recorder import QueuedRecorder
 from labctl.model.experiment import LogKind, Progress
 from labctl.model.results import CoreSample
 
@@ -17,7 +17,7 @@ class ProgressLog:
     Results are written with `recorder` directly, where a write error is raised.
     """
 
-    def __init__(self, recorder: Recorder, warnings: tuple[str, ...]) -> None:
+    def __init__(self, recorder: QueuedRecorder, warnings: tuple[str, ...]) -> None:
         self.recorder = recorder
         self.progress = Progress()
         self._warnings = list(warnings)

@@ -79,6 +79,7 @@ class RoundRunner:
             saved_rounds = {"rounds_done": self._rounds_done, "given_up": self._failures.given_up}
             self._progress.recorder.set_value("rounds", saved_rounds)
             self._failures.round_ended(round, has_result=has_result)
+            await self._progress.recorder.flush()  # the stop rule reads the round's results from the history
         self._failures.require_all_results()
 
     async def _calibrate(self) -> None:

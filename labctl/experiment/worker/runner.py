@@ -17,11 +17,11 @@ from labctl.experiment.worker.failure_policy import MOST_INTERRUPTIONS
 from labctl.experiment.worker.host_check import check_host_unchanged
 from labctl.experiment.worker.precision import stop_if_precise
 from labctl.experiment.worker.progress import ProgressLog
+from labctl.experiment.worker.queued_recorder import QueuedRecorder
 from labctl.experiment.worker.rounds import HostSchedule, RoundRunner
 from labctl.experiment.worker.testbed import Testbed
 from labctl.experiment.worker.workloads import create_workloads
 from labctl.history.store import History
-from labctl.history.writer import Recorder
 from labctl.hosts.facts.read import read_facts
 from labctl.hosts.host import Host
 from labctl.hosts.lock import holder_name
@@ -59,7 +59,7 @@ class HostRunner:
         self._record = record
         self._recipe = recipe
         self._login = login
-        self._progress = ProgressLog(Recorder(history, experiment.id, record.host), record.warnings)
+        self._progress = ProgressLog(QueuedRecorder(history, experiment.id, record.host), record.warnings)
         self._facts = Facts.from_json(record.facts)
         # The record on the host names this owner. It is stored, because a laptop's name can change before a resume.
         self._owner: str = self._saved_value("owner") or _owner_name(experiment)
@@ -123,7 +123,7 @@ class HostRunner:
         for connection in self._testbed.connections:
             await connection.close()
         self._progress.update(step=status, profile="", case="", verified=False, run=None, ends=None)
-        self._progress.recorder.end(status, "\n".join(errors) or None, restored=self._restored)
+        await self._progress.recorder.end(status, "\n".join(errors) or None, restored=self._restored)
 
     async def _measure(self) -> None:
         recorder = self._progress.recorder
@@ -141,7 +141,7 @@ class HostRunner:
             await self._drainer.drain()
         workloads = await self._prepare_workloads()
         if self._changes.changes_host:
-            recorder.set_restored(False)
+            await recorder.set_restored(False)
             self._restored = False
         round_count = self._experiment.rounds_of(self._record)
         schedule = HostSchedule(
@@ -153,7 +153,9 @@ class HostRunner:
         )
         earlier_runs = self._history.runs(self._experiment.id, host=self._record.host, headline_only=True)
         rounds = RoundRunner(schedule, workloads, self._testbed, earlier_runs, self._saved_value("rounds") or {})
-        await rounds.run(self._reconnect, partial(stop_if_precise, self._history, self._experiment, self._record))
+        await rounds.run(
+            self._reconnect, partial(stop_if_precise, self._history, recorder, self._experiment, self._record)
+        )
 
     async def _prepare_workloads(self) -> dict[str, list[Workload[Any]]]:
         """Return each profile's workloads, with their programs installed and their data loaded."""

@@ -39,7 +39,7 @@ class RunExecutor:
         recorder = self._progress.recorder
         params = workload.params.model_dump(mode="json")
         run = replace(run, status="failed", error=_INTERRUPTED, kind=workload.kind, params=params, started=time.time())
-        run = replace(run, id=recorder.add_run(run))
+        run = replace(run, id=await recorder.start_run(run))
         self._progress.update(step="starting", case=run.case, run=run.id, unit=workload_kind(workload.kind).unit)
         hooks = RecordingHooks(self._testbed, run.id)
         try:

@@ -6,6 +6,7 @@ Their values are checked against the recipe's cases in `labctl.recipe.case_toggl
 from collections.abc import Mapping
 
 from labctl.files import fold_key
+from labctl.masking import secrets_in
 from labctl.model.facts import Facts
 from labctl.model.workload_kinds import SERVER_KINDS
 from labctl.toggles.kinds.base import ObservedState, ProfileDraft, RawValue, Toggle, ToggleKind, by_name
@@ -59,6 +60,15 @@ class WorkloadToggles(_CaseKind):
     """Keys of `[[workloads]]`, and the entries of those that are tables, as in `workload.env.NAME`."""
 
     via = "workload"
+
+    def parse(self, toggle: Toggle, value: RawValue) -> str:
+        variable = member_of("workload.env", toggle.name)
+        if variable and secrets_in(variable, value):
+            raise ValueError(
+                f"{toggle.name} holds a secret, and every report shows a profile's toggles; "
+                "put the secret in the workload's `env`, and have the profile set a variable that chooses it"
+            )
+        return super().parse(toggle, value)
 
     def find(self, name: str) -> Toggle | None:
         if member := member_of("workload", name):

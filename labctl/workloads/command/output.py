@@ -7,10 +7,14 @@ from statistics import fmean
 
 from labctl.errors import RunFailed
 from labctl.model.results import Metric, Sample
+from labctl.text import pluralise
 from labctl.workloads.command.params import CommandParams, MetricPattern
+from labctl.workloads.command.searching import LineSearcher, SearchTooSlow
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
 _MIN_SAMPLE_S = 0.5
+_MOST_SKIPPED_LINES = 10
+_SLOW_PATTERN_ADVICE = "start each pattern with fixed text or `^`, and put no repeat inside another"
 _SAMPLE = "`sample`"
 """What messages call the pattern of the samples. No metric can have this name."""
 
@@ -69,8 +73,11 @@ class OutputReader:
     """
 
     def __init__(self, params: CommandParams) -> None:
-        self._metrics = [(metric, re.compile(metric.pattern), _Series()) for metric in params.metrics]
-        self._sample_pattern = re.compile(params.sample) if params.sample else None
+        self._metrics = [(metric, _Series()) for metric in params.metrics]
+        self._sample_pattern = params.sample
+        patterns = [*(metric.pattern for metric in params.metrics), params.sample]
+        self._searcher = LineSearcher([re.compile(pattern) for pattern in patterns if pattern])
+        self._skipped_lines = 0
         self._rates = _Series()
         self._pending: list[dict[str, float]] = []
         """The groups of each line that has matched `sample` since the last sample."""
@@ -89,15 +96,15 @@ class OutputReader:
 
     def read(self, line: str, elapsed_s: float, *, warmup: bool) -> Sample | None:
         """Match one line, and return a sample if one is due. Lines that come in quick succession are averaged."""
-        for part in line.split("\r"):
-            for metric, pattern, series in self._metrics:
-                if match := pattern.search(part):
-                    if warmup:
-                        self._matched_in_warmup.add(metric.name)
-                    else:
-                        series.add(parse_number(match[1], metric.name) * metric.factor)
-            if self._sample_pattern and (match := self._sample_pattern.search(part)):
+        for index, match in self._matches(line):
+            if index == len(self._metrics):
                 self._add_sample_line(match, warmup)
+                continue
+            metric, series = self._metrics[index]
+            if warmup:
+                self._matched_in_warmup.add(metric.name)
+            else:
+                series.add(parse_number(match[1], metric.name) * metric.factor)
         if elapsed_s - self._sampled_at_s < _MIN_SAMPLE_S:
             return None
         return self.flush(elapsed_s, warmup=warmup)
@@ -113,10 +120,28 @@ class OutputReader:
 
     def metrics(self) -> dict[str, Metric]:
         """Return the metrics. Raise RunFailed if a pattern matched nothing after the warm-up."""
-        metrics = {metric.name: self._metric(metric, series) for metric, _, series in self._metrics}
+        metrics = {metric.name: self._metric(metric, series) for metric, series in self._metrics}
         if self._sample_pattern and not self._rates.count:
-            raise self._no_match_error(_SAMPLE, self._sample_pattern.pattern)
+            raise self._no_match_error(_SAMPLE, self._sample_pattern)
         return metrics
+
+    def warnings(self) -> list[str]:
+        """Return a warning if any line was skipped."""
+        if not self._skipped_lines:
+            return []
+        return [
+            f"skipped output: the patterns took too long on {pluralise(self._skipped_lines, 'line')}; "
+            f"{_SLOW_PATTERN_ADVICE}"
+        ]
+
+    def _matches(self, line: str) -> list[tuple[int, re.Match[str]]]:
+        try:
+            return self._searcher.matches(line)
+        except SearchTooSlow:
+            self._skipped_lines += 1
+            if self._skipped_lines == _MOST_SKIPPED_LINES:
+                raise RunFailed(self.warnings()[0]) from None
+            return []
 
     def _add_sample_line(self, match: re.Match[str], warmup: bool) -> None:
         # Only `rate` is required. Another group may be in a part of the pattern that did not match.
@@ -139,7 +164,8 @@ class OutputReader:
     def _no_match_error(self, name: str, pattern: str) -> RunFailed:
         if name in self._matched_in_warmup:
             return RunFailed(f"the pattern of {name} matched only during the warm-up; shorten `warmup`")
-        return RunFailed(f"the pattern of {name}, '{pattern}', matched no line of the command's output")
+        message = f"the pattern of {name}, '{pattern}', matched no line of the command's output"
+        return RunFailed("; ".join([message, *self.warnings()]))
 
 
 def _mean_us(lines: list[dict[str, float]], name: str) -> float | None:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from labctl.masking import MASK, secrets_in
 from labctl.model.results import Better
 from labctl.servers.spec import CpuList
 from labctl.text import suggestion
@@ -93,10 +94,12 @@ class CommandParams(Params):
 
     @field_validator("env")
     @classmethod
-    def _check_variable_names(cls, env: dict[str, str | int | float]) -> dict[str, str | int | float]:
-        for name in env:
+    def _check_variables(cls, env: dict[str, str | int | float]) -> dict[str, str | int | float]:
+        for name, value in env.items():
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
                 raise ValueError(f"{name!r} can't name a variable; use letters, digits and _")
+            if MASK in secrets_in(name, value):
+                raise ValueError(f"{name} has {MASK} in place of a secret; fill that in, or use `labctl replay`")
         return env
 
     @model_validator(mode="after")

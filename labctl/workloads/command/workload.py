@@ -5,16 +5,18 @@ import contextlib
 import math
 import time
 from collections.abc import AsyncIterator, Sequence
+from functools import cached_property
 
 from labctl.errors import CommandFailed, RunFailed
 from labctl.hosts.job import Job
-from labctl.hosts.shell import quote
+from labctl.hosts.shell import as_script, exports, quote
+from labctl.masking import Secrets, masked_env
 from labctl.model.facts import Facts
 from labctl.model.results import Metric
 from labctl.servers.process import pinned
 from labctl.servers.spec import ServerSpec, pinning_refusals
 from labctl.text import last_lines
-from labctl.units import format_duration
+from labctl.units import format_duration, format_size
 from labctl.workloads.base import Measurement, Requirements, RunHooks, Workload
 from labctl.workloads.command import wrappers
 from labctl.workloads.command.output import OutputReader
@@ -24,6 +26,7 @@ from labctl.workloads.command.wrappers import next_marker, user_script
 # The names of the two jobs, which head their parts of the stored output.
 _SETUP_JOB = "setup and teardown"
 _RUN_JOB = "run"
+_MOST_READING_DELAY_S = 3
 
 
 class CommandWorkload(Workload[CommandParams]):
@@ -56,7 +59,8 @@ class CommandWorkload(Workload[CommandParams]):
         script = self.params.prepare
         if script:
             self.context.report_progress(f"{self.case}: running `prepare`")
-            await self.context.host.run_job(self._in_environment([*user_script(script), "prepare"]), label=script)
+            argv = self._in_environment([*user_script(script), "prepare"])
+            await self.context.host.run_job(argv, environment=self._environment, label=self._secrets.mask(script))
 
     async def run(self, hooks: RunHooks) -> Measurement:
         """Run `setup`, `run` and `teardown`, and store their output even if one fails."""
@@ -66,12 +70,26 @@ class CommandWorkload(Workload[CommandParams]):
                 return await self._measure(hooks, jobs)
         finally:
             outputs = [f"[{name}]\n{job.output}" if len(jobs) > 1 else job.output for name, job in jobs.items()]
-            hooks.save_output(quote("env", *self._variables(), *user_script(self.params.run)), "\n".join(outputs))
+            assignments = [f"{name}={value}" for name, value in masked_env(self._variables()).items()]
+            hooks.save_output(quote("env", *assignments, *user_script(self.params.run)), "\n".join(outputs))
 
-    def _variables(self) -> list[str]:
-        """Return the environment of the user's commands, as arguments for `env`."""
+    @cached_property
+    def _secrets(self) -> Secrets:
+        return Secrets([self.params.env])
+
+    @cached_property
+    def _environment(self) -> dict[str, str]:
+        """The environment in which to start a command of `_in_environment`."""
+        return wrappers.hidden_variables(self._variables())
+
+    def _last_lines(self, output: str) -> str:
+        """Return the end of the output for a message. It is masked first, since half a secret can't be recognised."""
+        return last_lines(self._secrets.mask(output))
+
+    def _variables(self) -> dict[str, object]:
+        """Return the environment variables of the user's commands."""
         params = self.params
-        variables = {
+        return {
             "LABCTL_WARMUP": math.ceil(params.warmup),
             "LABCTL_DURATION": math.ceil(params.duration),
             "LABCTL_SECONDS": math.ceil(params.warmup) + math.ceil(params.duration),
@@ -80,14 +98,13 @@ class CommandWorkload(Workload[CommandParams]):
             "LABCTL_SEED": self.context.seed,
             **params.env,
         }
-        return [f"{name}={value}" for name, value in variables.items()]
 
     def _in_environment(self, argv: Sequence[str], cpus: str | None = None) -> list[str]:
         """Return a command that runs `argv` with the variables, in the login's home directory.
 
         That is where SSH starts, so `local` behaves as any other host does.
         """
-        return ["sh", "-c", 'cd 2>/dev/null; exec "$@"', "sh", *pinned(cpus, ["env", *self._variables(), *argv])]
+        return ["sh", "-c", 'cd 2>/dev/null; exec "$@"', "sh", *pinned(cpus, wrappers.with_variables(argv))]
 
     @contextlib.asynccontextmanager
     async def _time_limit(self, step: str) -> AsyncIterator[None]:
@@ -111,25 +128,27 @@ class CommandWorkload(Workload[CommandParams]):
             return
         argv = self._in_environment(wrappers.setup_wrapper(params.setup, params.teardown), context.server.cpus)
         teardown_s = math.ceil(params.step_timeout_s)
-        async with wrappers.start_setup(context.host, hooks.wrap(argv), params.setup or ":", teardown_s) as job:
+        label = params.setup or ":"
+        async with wrappers.start_setup(context.host, hooks.wrap(argv), self._environment, label, teardown_s) as job:
             jobs[_SETUP_JOB] = job
             async with self._time_limit("`setup`"):
                 status = await next_marker(job, "`setup`")
             if status != "0":
-                raise RunFailed(f"`setup` failed ({status}): {last_lines(job.output)}")
+                raise RunFailed(f"`setup` failed ({status}): {self._last_lines(job.output)}")
             yield
         if job.running or await job.wait():
-            raise RunFailed(f"`teardown` failed or ran out of time: {last_lines(job.output)}")
+            raise RunFailed(f"`teardown` failed or ran out of time: {self._last_lines(job.output)}")
 
     async def _find_server_pid(self) -> int:
         """Run the user's `server_pid`, and return the process id that it prints."""
         script = self.params.server_pid
+        command = exports(self._environment) + as_script(self._in_environment(user_script(script)))
         try:
-            output = await self.context.host.output(self._in_environment(user_script(script)), label=script)
+            output = await self.context.host.output(command, label=self._secrets.mask(script))
         except CommandFailed as error:
             raise RunFailed(f"`server_pid` found no server: {error}") from error
         if not (output.strip().isascii() and output.strip().isdecimal()):
-            raise RunFailed(f"`server_pid` must print one process id, but printed: {last_lines(output)}")
+            raise RunFailed(f"`server_pid` must print one process id, but printed: {self._last_lines(output)}")
         return int(output)
 
     async def _measure(self, hooks: RunHooks, jobs: dict[str, Job]) -> Measurement:
@@ -139,7 +158,7 @@ class CommandWorkload(Workload[CommandParams]):
         argv = self._in_environment(wrappers.run_wrapper(params.run), params.generator_cpus)
         if not context.has_load_host:
             argv = hooks.wrap(argv)
-        async with wrappers.start_run(context.load_host, argv, params.run) as job:
+        async with wrappers.start_run(context.load_host, argv, self._environment, params.run) as job:
             jobs[_RUN_JOB] = job
             async with self._time_limit("starting the command"):
                 await next_marker(job, "the command")
@@ -191,29 +210,43 @@ class CommandWorkload(Workload[CommandParams]):
                     if not ended_in_warmup:
                         await hooks.begin_measurement(cpu_time_pid)
                 seconds = await reading
-                status = await next_marker(job, "the command")
+                status, _, waited = (await next_marker(job, "the command")).partition(" ")
         finally:
             reading.cancel()
             await asyncio.gather(reading, return_exceptions=True)
         if status != "0":
-            raise RunFailed(f"the command failed ({status}): {last_lines(job.output)}")
+            raise RunFailed(f"the command failed ({status}): {self._last_lines(job.output)}")
         if ended_in_warmup:
             raise RunFailed(f"the command ended after {seconds} s, within its warm-up; shorten `warmup`")
-        if sample := reader.flush(time.monotonic() - started_at, warmup=False):
+        reading_s = time.monotonic() - started_at
+        if sample := reader.flush(reading_s, warmup=False):
             hooks.sample(sample)
         # bash writes the seconds with a comma if `env` sets such a locale.
-        return self._build_measurement(reader, float(seconds.replace(",", ".")))
-
-    def _build_measurement(self, reader: OutputReader, elapsed_s: float) -> Measurement:
-        """Return the recipe's metrics, or the command's own time if it names none."""
+        elapsed_s = float(seconds.replace(",", "."))
         metrics = reader.metrics() or {"elapsed_s": Metric(elapsed_s, "lower")}
-        warnings = []
+        warnings = self._output_warnings(reader, reading_s - elapsed_s, waited=bool(waited))
+        return Measurement(metrics, reader.rate, tuple(warnings))
+
+    def _output_warnings(self, reader: OutputReader, delay_s: float, *, waited: bool) -> list[str]:
+        """Return the ways in which the output may have affected the result. Its end was read `delay_s` late."""
+        warnings = reader.warnings()
+        advice = "have it print less, or send its output to a file"
+        if waited:
+            warnings.append(
+                f"too much output: the command got {format_size(wrappers.OUTPUT_BUFFER_BYTES)} ahead of labctl's "
+                f"reading and had to wait, which hides what mitigations cost; {advice}"
+            )
+        elif self.params.warmup and delay_s > _MOST_READING_DELAY_S:
+            warnings.append(
+                f"late output: labctl read it up to {format_duration(delay_s)} late, so warm-up lines may have been "
+                f"counted; {advice}"
+            )
         if self.params.sample and self.params.warmup >= 5 and not reader.sampled_in_warmup:
             warnings.append(
                 "no sample came during the warm-up, so the command may be buffering its output, and warm-up lines may "
                 "have been counted; run it under `stdbuf -oL`"
             )
-        return Measurement(metrics, reader.rate, tuple(warnings))
+        return warnings
 
 
 WORKLOAD = CommandWorkload
