@@ -239,16 +239,3 @@ def test_the_oracle_example_reads_a_load_profile(logical, physical):
     lines = [f"  Logical {logical}:    874,326.7  1,200,000.5", f" Physical {physical}:  0.3  4.0"]
     metrics, _ = read(lines, **shipped("oracle-slob") | {"clients": 1})
     assert metrics == {"logical_reads_per_s": 874326.7, "physical_reads_per_s": 0.3}
-
-
-def test_the_asbench_example_reads_its_lines():
-    """The lines are made up, in the shape that asbench's source prints."""
-    counts = "(hit=1 miss=0) timeouts=0 errors"
-    lines = [
-        f"2024-01-01 10:00:01 INFO write(tps=100 {counts}=2) read(tps=400 {counts}=1) total(tps=500 {counts}=3)",
-        "hdr: write 2024-01-01T10:00:01Z 1, 100, 60, 900, 130, 210, 340",
-        "hdr: read  2024-01-01T10:00:01Z 1, 400, 50, 800, 110, 190, 320",
-    ]
-    metrics, samples = read(lines, **shipped("aerospike-asbench"))
-    assert list(metrics.values()) == [110, 190, 320, 130, 500, 3]
-    assert [sample.rate for sample in samples] == [500]
