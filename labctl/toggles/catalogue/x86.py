@@ -3,6 +3,8 @@
 In `Mode(arguments, pattern)`, the arguments select the mode and the pattern recognises it in the status text.
 """
 
+from dataclasses import replace
+
 from labctl.toggles.catalogue.hosts import RHEL_6_OR_7, Hosts
 from labctl.toggles.catalogue.parameters import ATTACK_VECTORS, KernelParameter, Mode, StatusPatterns
 from labctl.toggles.catalogue.rules import SIBLINGS, Gap, Override, Unsupported, Variant, VectorRule
@@ -19,6 +21,7 @@ _SSBD = ("ssbd", "virt_ssbd", "amd_ssbd")
 _NOT_RED_HAT = r"^(?!.*\.el\d(?!.*uek))."
 _WITHOUT_STUFFING = Hosts(before=(6, 2), kernel=_NOT_RED_HAT)
 _SRSO_WITHOUT_MICROCODE = Hosts(shows={"spec_rstack_overflow": "(?i)no microcode"})
+_SRSO_WITH_MICROCODE = Hosts(shows={"spec_rstack_overflow": "(?i)^(?!.*no microcode)"})
 _SRSO_FOR_GUESTS = "VMEXIT only|Reduced Speculation"
 # From Zen 5 on, SRSO can't cross from user space to the kernel, but no flag says so. Such a CPU is known by the mode
 # that the kernel chose for it, or by a flag that AMD introduced with it.
@@ -410,11 +413,12 @@ X86 = (
         ),
         shared_costs={_RETURN_THUNK: "(?i): safe RET", _BARRIER: "IBPB"},
         overrides=(
+            Override("retbleed", _RETBLEED_IBPB, "force", ("on", "microcode", "ibpb-vmexit"), _SRSO_WITH_MICROCODE),
             Override(
                 "retbleed",
                 _RETBLEED_IBPB,
                 "force",
-                hosts=Hosts(shows={"spec_rstack_overflow": "(?i)^(?!.*no microcode)"}),
+                hosts=replace(_SRSO_WITH_MICROCODE, since=(6, 16)),
                 turns_source_off=True,
             ),
         ),
@@ -507,6 +511,14 @@ X86 = (
         # A barrier on each VM exit protects against it too. `Reduced Speculation` needs no barrier.
         overrides=(
             Override("retbleed", _RETBLEED_IBPB, "on", ("off",), turns_source_off=True),
+            Override(
+                "spec_rstack_overflow",
+                ("force",),
+                "on",
+                ("off",),
+                Hosts(since=(6, 16), shows={"retbleed": "^(Mitigation|Vulnerable)"}),
+                turns_source_off=True,
+            ),
             Override(
                 "spec_rstack_overflow",
                 ("on",),

@@ -41,6 +41,12 @@ def plan_boot(toggles: Mapping[str, str], draft: ProfileDraft) -> None:
     _note_smt_changes(requested, line, predictor, keeps_smt_on=draft.profile.toggles.get("smt") == "on")
     line = _with_needed_modes(line, requested, predictor)
     outcomes.update(requested.outcomes)
+    if mitigations and requested.modes and not predictor.other_kernel and not predictor.changed_modes(line):
+        # The single toggles take back all that `mitigations` would change.
+        line = found
+        for name in ("mitigations", *single_toggles):
+            if outcomes[name].outcome == "changes":
+                outcomes[name] = ToggleOutcome("no_effect", "together, the profile's toggles leave the host as it is")
 
     extra_arguments = split_arguments(toggles.get("cmdline", ""))
     if extra_arguments:

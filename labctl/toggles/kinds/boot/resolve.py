@@ -164,7 +164,10 @@ class BootToggleResolver:
         for name, mode in coupled.items():
             other = self._parameters[name]
             stays_on = mode == "on" and requested_mode(other, self._parameters, self._line) != "off"
-            if name in requested.modes or stays_on:
+            earlier = requested.modes.get(name)
+            # A particular mode replaces a plain `on` that another toggle brought along.
+            is_refinement = earlier and earlier.mode == "on" and earlier.toggle != name and mode not in ("on", "off")
+            if (earlier and not is_refinement) or stays_on:
                 continue
             requested.modes[name] = ExpectedMode(expected.toggle, name, mode)
             if self._predictor.can_take_effect(other, mode):
