@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from labctl.analysis.exposure import exposure
 from labctl.hosts.facts.read import read_sysroot
 from labctl.model.facts import Vulnerability
 from labctl.toggles.catalogue.groups import coupled_groups
@@ -71,6 +72,7 @@ RHEL_2018 = machine({}, kernel="3.10.0-693.11.6.el7.x86_64")
         (ZEN5, "vmscape=off", "changes", "also sets spec_rstack_overflow=off"),
         (ZEN5, "vmscape=off spec_rstack_overflow=on", "unsupported", "spec_rstack_overflow"),
         (ZEN5, "spec_rstack_overflow=safe-ret", "unsupported", "only against guests"),
+        (ZEN3, "tsx=auto", "unsupported", "GenuineIntel"),
         (ZEN3, "ibrs=on", "unsupported", "only on Intel"),
         (SKYLAKE, "retbleed=force", "unsupported", "Intel"),
         (SKYLAKE, "spectre_v2=ibrs_always", "unsupported", "Red Hat"),
@@ -131,6 +133,21 @@ def test_all_off_is_unverified_on_a_kernel_that_shows_nothing():
     planned = plan(RHEL_2018, "all-off")
     now = replace(RHEL_2018, cmdline=planned.cmdline)
     assert (mismatches(planned, RHEL_2018, now), host_state(planned, now).unverified) == ([], ("mitigations",))
+
+
+def test_the_plan_and_the_report_name_the_same_vulnerabilities():
+    found = read_sysroot(Path(__file__).parents[1] / "golden/inputs/sysroot")
+    as_is, all_off = changes(found, "as-is", "all-off").profiles
+    texts = {
+        **dict.fromkeys(("meltdown", "indirect_target_selection"), "Vulnerable"),
+        "spectre_v1": "Vulnerable: __user pointer sanitization and usercopy barriers only; no swapgs barriers",
+        "spectre_v2": "Vulnerable; STIBP: disabled; PBRSB-eIBRS: Not affected; BHI: Vulnerable",
+        "mds": "Vulnerable; SMT Host state unknown",
+    }
+    shown = {**found.vulnerabilities, **{name: Vulnerability.from_text(text) for name, text in texts.items()}}
+    state = host_state(all_off, replace(found, cmdline=all_off.cmdline, vulnerabilities=shown, flags=("lm",)))
+    assert exposure(state, {}, host_state(as_is, found), {}).exposes == sorted(all_off.exposes)
+    assert {"spectre_bhi", "l1tf", "mds"} <= {*all_off.exposes} <= {*state.exposed}
 
 
 def test_profiles_are_the_same_state_only_if_the_kernel_does_the_same():

@@ -64,7 +64,7 @@ def test_accepted_arguments_reach_the_kernel_and_leave_the_others_alone(found, t
     try:
         arguments = split_arguments(check_arguments(text))
     except ValueError as error:
-        assert str(error).startswith("cmdline ")  # noqa: PT017
+        assert str(error).startswith("cmdline ")
         return
     line = CommandLine.parse(found)
     booted = CommandLine.parse(str(line.adding(arguments)))

@@ -302,7 +302,7 @@ X86 = (
         modes={
             "off": Mode("tsx=off"),
             "on": Mode("tsx=on", needs_one_of=_INTEL),
-            "auto": Mode("tsx=auto", hidden=True),
+            "auto": Mode("tsx=auto", needs_one_of=_INTEL, hidden=True),
         },
         flag="rtm",
         status=StatusPatterns(off="^no flag", on="^flag"),
