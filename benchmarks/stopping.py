@@ -17,6 +17,8 @@ from labctl.model.experiment import DEFAULT_RISK
 from labctl.model.results import Comparison, Metric, Run
 
 _TRIALS = 5000
+_TRIALS_NEAR_TARGET = 25_000
+"""Extending without a cost misses most often, and 5,000 trials can't tell 5.6% from 6%."""
 _FIRST_ROUNDS = 6
 _EXTENSIONS = 3
 _CAP = 48
@@ -99,17 +101,18 @@ def measure() -> Iterator[Figure]:
     """Yield the rates of misses, each beside that of six fixed rounds, and how often the advice settles a result."""
     for cost, noise in _COSTS_AND_NOISE:
         case = f"a cost of {cost:.0%} and {noise:.0%} noise"
-        yield _misses(f"three times `extend`, {case}", lambda trial: extended(trial, doubled), cost, noise)
-        yield _misses(f"three times `extend` as advised, {case}", lambda trial: extended(trial, advised), cost, noise)
+        trials = _TRIALS if cost else _TRIALS_NEAR_TARGET
+        for how, total in (("by default", doubled), ("as advised", advised)):
+            yield _misses(f"three times `extend` {how}, {case}", partial(extended, total=total), cost, noise, trials)
         settled = settled_rate(cost, noise, _TRIALS // 5)
         yield Figure(f"Settled by the advised rounds, {case}", f"{settled:.0%}", "", "about 80%", settled >= 0.75)
     for precision, noise in _PRECISIONS_AND_NOISE:
         method = partial(stopped_at_precision, precision=precision)
-        yield _misses(f"`--precision {precision * 100:g}`, {noise:.1%} noise", method, 0, noise)
+        yield _misses(f"`--precision {precision * 100:g}`, {noise:.1%} noise", method, 0, noise, _TRIALS)
 
 
-def _misses(what: str, method: Callable[[Simulation], Comparison], cost: float, noise: float) -> Figure:
-    rate = miss_rate(method, cost, noise, _TRIALS)
-    fixed = miss_rate(lambda trial: trial.run_until(_FIRST_ROUNDS, DEFAULT_RISK), cost, noise, _TRIALS)
+def _misses(what: str, method: Callable[[Simulation], Comparison], cost: float, noise: float, trials: int) -> Figure:
+    rate = miss_rate(method, cost, noise, trials)
+    fixed = miss_rate(lambda trial: trial.run_until(_FIRST_ROUNDS, DEFAULT_RISK), cost, noise, trials)
     baseline = f"{fixed:.1%} with six fixed rounds"
     return Figure(f"Simulated misses with {what}", f"{rate:.1%}", baseline, "at most 6%", rate <= _MOST_MISSES)
