@@ -52,7 +52,7 @@ def verdict_words(comparison: Comparison, margin: float = DEFAULT_MARGIN) -> str
 
 def _verdict_words(comparison: Comparison, margin: float) -> str:
     if comparison.reason == "chance":
-        return "no sure difference: chance can explain it"
+        return "inconclusive: chance can explain the difference"
     if comparison.reason == "zero":
         return comparison.explanation.removeprefix(f"{comparison.profile} ")
     if comparison.reason and comparison.verdict == "inconclusive":

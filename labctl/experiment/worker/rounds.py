@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from labctl.analysis.metric_names import metric_label
 from labctl.errors import ProfileFailed, Unreachable
 from labctl.experiment.plan.schedule import profile_order
 from labctl.experiment.worker.failure_policy import FailurePolicy
@@ -149,7 +150,7 @@ class RoundRunner:
                 self._progress.warn(self._failures.profile_failed(run.profile, error))
             return False
         self._failures.run_succeeded(run)
-        result = f"{format_number(run.metrics[run.headline].value)} {run.headline}"
+        result = f"{format_number(run.metrics[run.headline].value)} {metric_label(run.headline)}"
         if run.warnings:
             result += f" ({pluralise(len(run.warnings), 'warning')})"
         self._progress.log("result", f"{title}: {result}")
