@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from labctl.recipe.document import Document
 from labctl.recipe.validation import validate_table
@@ -33,10 +33,13 @@ class DrainHooks:
         return cls(data["drain"], data["undrain"], data["timeout_s"], data["folder"])
 
 
-def _check_command(command: str) -> str:
-    if "\0" in command:
-        raise ValueError("a command can't hold a NUL character")
-    return command.strip()
+def _parse_command(value: object) -> str:
+    """Return a hook's command. TOML reads the commands `true` and `false` as booleans unless they are quoted."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str) or "\0" in value:
+        raise ValueError(f"must be a shell command, as text without a NUL character, not {value!r}")
+    return value.strip()
 
 
 class HooksTable(BaseModel):
@@ -44,8 +47,8 @@ class HooksTable(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    drain: Annotated[str, AfterValidator(_check_command)] = ""
-    undrain: Annotated[str, AfterValidator(_check_command)] = ""
+    drain: Annotated[str, BeforeValidator(_parse_command)] = ""
+    undrain: Annotated[str, BeforeValidator(_parse_command)] = ""
     timeout: Duration = Field(30 * 60, gt=0)
 
 

@@ -58,11 +58,13 @@ def _set_key(data: Table, key: str, value: Any) -> None:
         _set_profile_toggle(data["profiles"], rest, value)
     elif section == "toggles":
         data["toggles"].update(dotted_items({rest: value}))
+    elif section == "hooks":
+        data["hooks"][fold_key(rest)] = value
     elif section == "server":
         _set_server_key(data["server"], rest, value)
     else:
         raise ValueError(
-            "a key with dots must be server.KEY, toggles.TOGGLE, profiles.NAME.TOGGLE or workloads.NAME.KEY"
+            "a key with dots must be server.KEY, toggles.TOGGLE, profiles.NAME.TOGGLE, workloads.NAME.KEY or hooks.KEY"
         )
 
 
