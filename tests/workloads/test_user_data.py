@@ -11,6 +11,7 @@ from labctl.hosts.script_files import perl_command
 from labctl.recipe.loading import load_recipe
 from labctl.servers.dump_file import inspect_dump
 from labctl.servers.postgres.endpoint import host_and_port
+from labctl.servers.postgres.restore import restore_dump
 from labctl.servers.programs import Package, find_programs
 from labctl.workloads.pgbench.read_only import first_write, turns_read_only_off
 from labctl.workloads.postgres.workload import FOLDERS
@@ -81,23 +82,32 @@ async def test_every_format_of_dump_restores_and_is_reset_between_runs(local, re
     for name, options in DUMP_OPTIONS.items():
         subprocess.run([programs.path("pg_dump"), *options, "-f", folder / name], env=environment, check=True)
 
-    def restored(name, host=remote):
-        return prepared(host, server={"dump": str(folder / name)}, folder=folder, scripts=["sell.sql"])
+    def restored():
+        return prepared(remote, server={"dump": str(folder / "directory")}, folder=folder, scripts=["sell.sql"])
 
+    workload = await restored()
+    assert (await restored()).context.report_progress == []
     contents = "SELECT (count(*), min(note), shop.note(), sum(stock), (SELECT count(*) FROM pg_policy)) FROM shop.items"
-    for name in DUMP_OPTIONS:
-        workload = await restored(name, local if name == "gzip" else remote)
-        assert await fetch_value(workload, contents) == (100, AWKWARD_TEXT, AWKWARD_TEXT, 0, 1), name
+    (folder / "cut").write_bytes((folder / "custom").read_bytes()[:-2500])
+    async with workload.server.start_for_maintenance() as endpoint:
 
-    assert (await restored("directory")).context.report_progress == []
-    (folder / "directory").rename(folder / "moved")
-    await fetch_value(workload, "DELETE FROM items")
+        async def restore(name):
+            await value(endpoint, f"CREATE DATABASE from_{name}", "postgres")
+            dump, shares = inspect_dump(folder / name), []
+            options = {"timeout_s": 120, "progress": shares.append}
+            await restore_dump(workload.context, dump, workload.programs, endpoint, f"from_{name}", **options)
+            assert shares[-1] == 1
+
+        for name in DUMP_OPTIONS:
+            await restore(name)
+            assert await value(endpoint, contents, f"from_{name}") == (100, AWKWARD_TEXT, AWKWARD_TEXT, 0, 1), name
+        with pytest.raises(RunFailed, match=r"cut does not restore: pg_restore: .*cut short"):
+            await restore("cut")
+        await value(endpoint, "DELETE FROM items", workload.dataset.database)
+
+    (folder / "directory").rename(folder / "moved")  # a reset does not need the dump
     assert (await workload.run(StandInHooks())).metrics["script_sell_tps"].value > 0
     assert await fetch_value(workload, "SELECT count(*) = 100 AND sum(stock) > 0 FROM items")
-
-    (folder / "custom").write_bytes((folder / "custom").read_bytes()[:-2500])
-    with pytest.raises(HostError, match=r"custom does not restore: pg_restore: .*cut short"):
-        await restored("custom")
 
 
 async def test_a_database_is_only_read_and_a_template_is_copied(local, shop, folder):
