@@ -3,8 +3,16 @@
 SYSCALL_DELAY = "syscall_delay"
 """The toggle that simulates a mitigation."""
 
+IRQ = "irq"
+"""The toggle that moves network interrupts."""
+
 IGNORED = "ignored"
 """In `HostState.settings`, the value of a server setting that the server accepted but does not have."""
+
+
+def is_extra_setting(name: str) -> bool:
+    """Return True for a toggle whose setting on the host is looked at only if some profile names it."""
+    return name == IRQ or name.startswith(("sysctl.", "custom."))
 
 
 def is_case_toggle(name: str) -> bool:

@@ -11,6 +11,7 @@ from labctl.model.facts import Facts
 from labctl.model.results import HostState, Profile, format_toggles
 from labctl.operations.callbacks import Confirm, ReportProgress, require_confirmation
 from labctl.operations.restore import require_restored
+from labctl.recipe.custom_toggles import check_defined, load_custom_toggles
 from labctl.toggles.kinds.registry import leaves_host_alone
 from labctl.toggles.planning.build import available_toggles, plan_changes
 from labctl.toggles.plans import ChangePlan, ProfilePlan, ToggleOption
@@ -88,30 +89,41 @@ async def apply(
     *,
     for_s: float | None = None,
     name: str | None = None,
+    recipe: str | None = None,
 ) -> ApplyResult:
     """Plan the change, ask the user, then apply and verify it.
 
     `confirm` also gets a plan that changes nothing, so that the user can see why.
     """
-    plan = await plan_apply(host, toggles, for_s=for_s, name=name)
+    plan = await plan_apply(host, toggles, for_s=for_s, name=name, recipe=recipe)
     await require_confirmation(confirm, plan)
     return await apply_toggles(host, plan, report_progress)
 
 
 async def plan_apply(
-    host: Host, toggles: Mapping[str, str], *, for_s: float | None = None, name: str | None = None
+    host: Host,
+    toggles: Mapping[str, str],
+    *,
+    for_s: float | None = None,
+    name: str | None = None,
+    recipe: str | None = None,
 ) -> ApplyPlan:
-    """Plan the change without making it. This may ask for sudo's password.
+    """Plan the change without making it. This may ask for sudo's password. `recipe` defines any custom toggles.
 
     Raise InputError if the host can't take the toggles, and NotRestored if labctl has already changed it.
     """
     for toggle in toggles:
         if leaves_host_alone(toggle):
             raise InputError(f"{toggle} applies only to a server that labctl starts; use it with `labctl run -p`")
+    custom = load_custom_toggles(recipe) if recipe else {}
+    try:
+        check_defined(toggles, custom)
+    except ValueError as error:
+        raise InputError(f"{recipe}: {error}" if recipe else f"{error}; name that recipe with --recipe") from error
     lease_s = lease.lease_seconds() if for_s is None else lease.check_lease(for_s, "--for")
     facts = await require_restored(host)
     profiles = [_profile(toggles, name)]
-    preflight = await run_preflight(host, facts, profiles)
+    preflight = await run_preflight(host, facts, profiles, custom)
     changes = plan_changes(facts, preflight, profiles, skip_unsupported=False, lease_s=lease_s)
     if changes.refusals:
         raise InputError("\n".join(f"{host.name}: {refusal}" for refusal in changes.refusals))

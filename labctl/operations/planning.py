@@ -10,7 +10,7 @@ from labctl.analysis.wording import confidence
 from labctl.errors import HostError, InputError
 from labctl.experiment.plan.build import Plan, make_plan
 from labctl.experiment.plan.inspection import HostInspection, inspect_hosts, inspect_sysroot
-from labctl.experiment.worker.host_check import check_host_unchanged
+from labctl.experiment.worker.host_check import check_extra_settings_unchanged, check_host_unchanged
 from labctl.history.store import History
 from labctl.hosts.login import LOCAL, Login
 from labctl.model.experiment import Experiment, HostRecord
@@ -56,8 +56,9 @@ def plan_for_sysroot(request: ExperimentRequest, sysroot: Path) -> Plan:
     name = request.hosts[0]
     if name == LOCAL:
         name = sysroot.resolve().name or "sysroot"
-    inspection = inspect_sysroot(sysroot, name)
-    return make_plan(request.load(), [inspection], seed=request.seed, budget_s=request.budget_s())
+    recipe = request.load()
+    inspection = inspect_sysroot(sysroot, name, recipe)
+    return make_plan(recipe, [inspection], seed=request.seed, budget_s=request.budget_s())
 
 
 async def prepare_replay(
@@ -184,9 +185,11 @@ def _with_original_facts(inspection: HostInspection, record: HostRecord, owner: 
         return inspection
     if is_unrestored(inspection.facts) and owner_of(inspection.facts) != owner:
         return inspection
-    original = Facts.from_json(record.facts)
+    original, preflight = Facts.from_json(record.facts), Preflight.from_json(record.survey)
     try:
         check_host_unchanged(inspection.host, original, inspection.facts)
+        if not is_unrestored(inspection.facts):
+            check_extra_settings_unchanged(inspection.host, preflight, inspection.preflight)
     except HostError as error:
         return replace(inspection, error=error)
-    return replace(inspection, facts=original, preflight=Preflight.from_json(record.survey))
+    return replace(inspection, facts=original, preflight=preflight)

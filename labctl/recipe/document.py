@@ -15,7 +15,7 @@ from labctl.toggles.profiles import BUILT_IN
 PLAIN_KEYS = ("description", "rounds", "margin", "skip_unsupported", "load_host", "max_changed", "fallback_delay")
 """The keys at the top of a recipe that are not tables."""
 
-_TABLE_KEYS = ("server", "hooks", "toggles", "workloads", "profiles")
+_TABLE_KEYS = ("server", "hooks", "custom", "toggles", "workloads", "profiles")
 
 Table = dict[str, Any]
 
@@ -54,6 +54,7 @@ def read_document(path: Path) -> Document:
     data["toggles"] = _toggle_table(document, "toggles", data.get("toggles", {}))
     data["server"] = _server_table(document)
     data["hooks"] = _folded_table(document, "hooks", data.get("hooks", {}))
+    data.setdefault("custom", {})
     data["profiles"] = _profile_tables(document)
     data["workloads"] = _workload_tables(document)
     return document

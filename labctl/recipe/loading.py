@@ -14,6 +14,7 @@ from labctl.model.experiment import DEFAULT_MARGIN
 from labctl.model.toggle_names import SYSCALL_DELAY
 from labctl.recipe.case_toggles import check_case_toggles
 from labctl.recipe.cases import expand_cases
+from labctl.recipe.custom_toggles import check_defined, custom_toggles
 from labctl.recipe.document import PLAIN_KEYS, Document, find_recipe, read_document
 from labctl.recipe.drain_hooks import read_hooks
 from labctl.recipe.model import Recipe
@@ -83,10 +84,12 @@ def load_recipe(
     chosen = choose_profiles(document, profiles)
     common_toggles = validate_toggles(document, document.data["toggles"], "toggles")
     cases = expand_cases(document)
+    custom = custom_toggles(document)
     toggle_tables = {f"profiles.{profile.name}": merge_toggles(common_toggles, profile.toggles) for profile in chosen}
     for table_key, toggles in {"toggles": common_toggles, **toggle_tables}.items():
         try:
             check_case_toggles(cases, toggles)
+            check_defined(toggles, custom)
         except ValueError as error:
             raise document.error(table_key, str(error)) from error
 
@@ -107,6 +110,7 @@ def load_recipe(
         profiles=() if each else chosen,
         max_changed=top_level.max_changed,
         hooks=read_hooks(document),
+        custom=custom,
         fallback_delay=None if each or profiles or top_level.fallback_delay == "off" else top_level.fallback_delay,
     )
 

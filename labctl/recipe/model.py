@@ -1,7 +1,7 @@
 """A recipe after validation, and its stored form."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from labctl.model.facts import Facts
@@ -10,6 +10,7 @@ from labctl.model.toggle_names import SYSCALL_DELAY
 from labctl.recipe.drain_hooks import DrainHooks
 from labctl.servers.spec import ServerSpec
 from labctl.toggles.kinds.process import hardens_in_vain
+from labctl.toggles.plans import SettingCommands
 from labctl.toggles.profiles import each_profiles, merge_toggles
 from labctl.workloads.base import Params
 from labctl.workloads.kinds import workload_class
@@ -68,6 +69,8 @@ class Recipe:
     max_changed: int | None = None
     """The most hosts that may be changed at a time."""
     hooks: DrainHooks | None = None
+    custom: Mapping[str, SettingCommands] = field(default_factory=dict)
+    """The commands of the user's own toggles, by their names with `custom.`."""
 
     def profiles_for(self, facts: Facts) -> tuple[Profile, ...]:
         """Return the profiles to run on a host, each with the common toggles. The baseline comes first."""
@@ -103,6 +106,7 @@ class Recipe:
             "precision": self.precision,
             "max_changed": self.max_changed,
             "hooks": self.hooks.to_json() if self.hooks else None,
+            "custom": {name: asdict(commands) for name, commands in self.custom.items()},
         }
 
     @classmethod
@@ -122,4 +126,5 @@ class Recipe:
             profiles=tuple(Profile(profile["name"], profile["toggles"]) for profile in data["profiles"]),
             fallback_delay=data.get("fallback_delay"),
             precision=data.get("precision"),
+            custom={name: SettingCommands(**commands) for name, commands in data.get("custom", {}).items()},
         )

@@ -12,6 +12,7 @@ from labctl.toggles.cmdline import marker_in
 from labctl.toggles.plans import VIA_HOST, ChangePlan
 from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore.record import is_unrestored, record_of
+from labctl.toggles.runtime.interrupts import IRQBALANCE
 from labctl.units import format_duration
 
 _HUNG_BOOT = Line("A boot that hangs needs a console or a power switch.", indent=1)
@@ -78,12 +79,27 @@ def _change_lines(host_name: str, changes: ChangePlan, preflight: Preflight) -> 
     lines = [_headline(host_name, f"for: {', '.join(toggles)}", reboots=changes.reboots)]
     if exposed := dict.fromkeys(name for profile in changes.profiles for name in profile.exposes):
         lines.append(Line(f"Meanwhile it is open to: {', '.join(exposed)}.", "danger", indent=1))
+    lines += _command_lines(preflight, changes)
     lines += _in_use_lines(preflight, reboots=changes.reboots)
     if changes.reboots:
         lines += [_one_time_boot_line(preflight), _HUNG_BOOT]
     timeout = format_duration(changes.lease_s)
     undoes = "reboots to undo the change" if changes.reboots else "undoes the change"
     lines.append(Line(f"Lease: after {timeout} with no contact from labctl, the host {undoes} by itself.", indent=1))
+    return lines
+
+
+def _command_lines(preflight: Preflight, changes: ChangePlan) -> list[Line]:
+    """Return the commands of the custom toggles, and whether irqbalance will be stopped."""
+    lines = []
+    for write in preflight.extra_settings:
+        if write.path == IRQBALANCE and write.value == "running" and write.setting in changes.written_settings:
+            lines.append(Line("irqbalance is stopped while a profile sets irq.", indent=1))
+        if write.commands and write.setting.startswith("custom."):
+            user = "root" if write.commands.uid == 0 else "the login user"
+            lines.append(Line(f"For {write.setting}, now {write.value}, it runs these as {user}:", "warning", indent=1))
+            for purpose, command in (("read", write.commands.read), ("write", write.commands.write)):
+                lines += [Line(f"{purpose}: {text}", indent=2) for text in command.splitlines()]
     return lines
 
 

@@ -1,8 +1,8 @@
 """The results of planning: what users are shown, and what `ProfileSwitcher` applies."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal, NamedTuple, Self
 
 from labctl.model.facts import Facts
 from labctl.toggles.cmdline import CommandLine
@@ -42,14 +42,45 @@ class TogglePlan:
 
 
 @dataclass(frozen=True)
+class SettingCommands:
+    """The shell commands for a setting that is not one file. Records and histories hold the names of the fields."""
+
+    read: str
+    """Prints the value."""
+    write: str
+    """Sets the value that is in `$LABCTL_VALUE`."""
+    uid: int | None
+    """Who runs them. None stands for the login user, until the preflight has asked the host."""
+
+
+@dataclass(frozen=True)
 class SettingWrite:
-    """A value to write to a file of the running kernel."""
+    """A value to give to a runtime setting, in a file of the running kernel or through commands."""
 
     setting: str
-    """The name of the runtime setting, a key of `settings.PATHS`."""
+    """The name of the setting: a key of `settings.PATHS`, or the toggle of an extra setting."""
     path: str
-    """The file, or a shell pattern for several files."""
+    """The file, or a shell pattern for several files. With `commands`, a name that stands in for the file."""
     value: str
+    commands: SettingCommands | None = None
+    checked: bool = True
+    """False if the value can't be expected to hold, so that it is written but neither verified nor watched."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the form that the record on a host and the history hold."""
+        data: dict[str, Any] = {"knob": self.setting, "path": self.path, "value": self.value}
+        if self.commands:
+            data["commands"] = asdict(self.commands)
+        if not self.checked:
+            data["checked"] = False
+        return data
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        """Read what `to_json` wrote."""
+        stored = data.get("commands")
+        commands = SettingCommands(stored["read"], stored["write"], stored["uid"]) if stored else None
+        return cls(data["knob"], data["path"], data["value"], commands, data.get("checked", True))
 
 
 @dataclass(frozen=True)

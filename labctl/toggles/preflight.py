@@ -1,7 +1,7 @@
 """Finding out what planning needs to know about a host beyond its facts. Nothing here changes the host."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from labctl.errors import HostError, Unreachable
@@ -10,11 +10,14 @@ from labctl.hosts.host import Host
 from labctl.hosts.script_files import script_text, shell_variables
 from labctl.model.facts import Facts
 from labctl.model.results import Profile
+from labctl.model.toggle_names import IRQ
 from labctl.toggles.boot.loaders.choose import choose_boot_setup, probe_boot
 from labctl.toggles.boot.reboot import is_controller, package_manager_function
 from labctl.toggles.planning.build import plan_changes
+from labctl.toggles.plans import SettingCommands
 from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.runtime.cpusets import cpuset_files, list_cpusets_script
+from labctl.toggles.runtime.extra_settings import add_extra_settings
 from labctl.toggles.runtime.settings import PATHS
 
 # The start of a process's name, and the database that it belongs to.
@@ -26,12 +29,17 @@ _DATABASES = {
 }  # fmt: skip
 
 
-async def run_preflight(host: Host, facts: Facts, profiles: Sequence[Profile] | None) -> Preflight:
+async def run_preflight(
+    host: Host, facts: Facts, profiles: Sequence[Profile] | None, custom: Mapping[str, SettingCommands] | None = None
+) -> Preflight:
     """Check a host as far as these profiles need, and ask for sudo's password only if they need root.
 
-    With None for `profiles`, check everything that can be checked without asking for a password.
+    With None for `profiles`, check everything that can be checked without asking for a password. `custom` has the
+    commands of the profiles' custom toggles.
     """
+    toggles = [IRQ] if profiles is None else [name for profile in profiles for name in profile.toggles]
     preflight = Preflight(is_controller=is_controller(host, facts))
+    preflight = await add_extra_settings(preflight, host, toggles, custom or {}, root=False)
     if facts.container:
         return preflight
     if profiles is None:
@@ -48,7 +56,13 @@ async def run_preflight(host: Host, facts: Facts, profiles: Sequence[Profile] | 
             return replace(preflight, root_problem=str(error).removeprefix(f"{host.name}: "))
         has_root = True
 
-    preflight = replace(await list_users_and_databases(host, root=has_root), is_controller=preflight.is_controller)
+    preflight = replace(
+        await list_users_and_databases(host, root=has_root),
+        is_controller=preflight.is_controller,
+        extra_settings=preflight.extra_settings,
+        setting_problems=preflight.setting_problems,
+    )
+    preflight = await add_extra_settings(preflight, host, toggles, custom or {}, root=has_root)
     # Plan again: the settings that only root can see may make a reboot unnecessary.
     may_reboot = profiles is None or plan_changes(facts, preflight, profiles, skip_unsupported=True).reboots
     if not may_reboot or not has_root or preflight.is_controller:

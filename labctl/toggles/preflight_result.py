@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from labctl.model.facts import Facts
+from labctl.toggles.plans import SettingWrite
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,14 @@ class Preflight:
     extra_files: Mapping[str, str] | None = None
     """The contents of files that the facts lack, by path: those in debugfs, and which CPUs are offline."""
     boot: BootSetup | None = None
+    extra_settings: tuple[SettingWrite, ...] = ()
+    """The writes that put back the sysctls, `irq` and custom toggles which the profiles name."""
+    setting_problems: Mapping[str, str] = field(default_factory=dict)
+    """Why each of the others can't be used on this host, by toggle."""
+
+    def found(self, toggle: str) -> list[SettingWrite]:
+        """Return those of `extra_settings` that belong to one toggle."""
+        return [write for write in self.extra_settings if write.setting == toggle]
 
     def merge_into(self, facts: Facts) -> Facts:
         """Return the facts with the files that only the preflight read."""
@@ -87,6 +96,8 @@ class Preflight:
             "attack_vectors": self.attack_vectors,
             "knobs": None if self.extra_files is None else dict(self.extra_files),
             "boot": self.boot.to_json() if self.boot else None,
+            "extra_settings": [write.to_json() for write in self.extra_settings],
+            "setting_problems": dict(self.setting_problems),
         }
 
     @classmethod
@@ -102,4 +113,6 @@ class Preflight:
             attack_vectors=data.get("attack_vectors"),
             extra_files=data.get("knobs"),
             boot=BootSetup.from_json(data["boot"]) if data.get("boot") else None,
+            extra_settings=tuple(map(SettingWrite.from_json, data.get("extra_settings", ()))),
+            setting_problems=data.get("setting_problems", {}),
         )

@@ -13,7 +13,7 @@ from labctl.hosts.facts.read import read_facts
 from labctl.hosts.host import Host
 from labctl.model.facts import Facts
 from labctl.model.results import HostState
-from labctl.model.toggle_names import SYSCALL_DELAY
+from labctl.model.toggle_names import IRQ, SYSCALL_DELAY
 from labctl.text import last_lines
 from labctl.toggles.boot.loaders import LOADERS
 from labctl.toggles.boot.loaders.base import Loader
@@ -28,7 +28,13 @@ from labctl.toggles.restore.restore import NOTHING_TO_RESTORE, RestoreOutcome, r
 from labctl.toggles.restore.undo import run_undo_step
 from labctl.toggles.runtime import prctl
 from labctl.toggles.runtime.seccomp import SyscallDelays
-from labctl.toggles.runtime.settings import DEBUGFS, setting_mismatches, settings_as_found, writes_to_repeat
+from labctl.toggles.runtime.settings import (
+    DEBUGFS,
+    extra_writes,
+    setting_mismatches,
+    settings_as_found,
+    writes_to_repeat,
+)
 from labctl.toggles.runtime.write import write_settings
 from labctl.toggles.state import BOOT_ID, read_state, read_watched
 from labctl.toggles.verify import host_state, mismatches, visible_levels
@@ -74,10 +80,12 @@ class ProfileSwitcher:
             cmdline=as_found.cmdline,
             vulnerabilities={name: vulnerability.text for name, vulnerability in as_found.vulnerabilities.items()},
             levels=visible_levels(as_found),
-            original_settings=settings_as_found(as_found.files),
+            original_settings=settings_as_found(as_found.files) + preflight.extra_settings,
             changed_settings=changes.written_settings,
         )
-        self._needs_root_to_read = changes.changes_host and any(path.startswith(DEBUGFS) for path in as_found.files)
+        has_debugfs = changes.changes_host and any(path.startswith(DEBUGFS) for path in as_found.files)
+        # The preflight looks for users only once it has root, and then reads extra settings as root too.
+        self._needs_root_to_read = has_debugfs or (preflight.users_checked and bool(preflight.extra_settings))
         self._record_written = False
         self._profile = ProfilePlan("")
         """The profile that was applied last."""
@@ -122,7 +130,7 @@ class ProfileSwitcher:
             inherited = writes_to_repeat(profile.target.inherited, self.changes.written_settings, rebooted=rebooted)
             write_error = await write_settings(host, [*inherited, *profile.target.writes])
 
-        now, watched_files = await read_state(host, root=self._needs_root_to_read)
+        now, watched_files = await read_state(host, self._extra_writes, root=self._needs_root_to_read)
         self._profile_facts = now
         if not self.changes.changes_host and is_unrestored(now):
             raise HostError(unrestored_notice(host.name, now))
@@ -139,7 +147,7 @@ class ProfileSwitcher:
     async def check_profile_holds(self) -> None:
         """Raise ProfileFailed if the host has rebooted, or a setting has changed, since `apply_profile`."""
         before = self._profile_files
-        now = await read_watched(self.host, root=self._needs_root_to_read)
+        now = await read_watched(self.host, self._extra_writes, root=self._needs_root_to_read)
         problem = f"{self.host.name} did not stay in the state {self._profile.name}"
         if now.get(BOOT_ID) != before.get(BOOT_ID):
             raise ProfileFailed(f"{problem}: it has rebooted")
@@ -196,6 +204,16 @@ class ProfileSwitcher:
             raise NotRestored(f"{error}; {lease_note}, or run `labctl restore {self.host.name}`") from error
         self._record_written = False
         return outcome
+
+    @property
+    def irq(self) -> str | None:
+        """The current profile's value of the toggle `irq`, if it has one."""
+        return self._profile.in_effect.get(IRQ)
+
+    @property
+    def _extra_writes(self) -> list[SettingWrite]:
+        """The current profile's extra settings, which are read back and watched beside the usual files."""
+        return extra_writes([*self._profile.target.inherited, *self._profile.target.writes])
 
     @property
     def _delay(self) -> str | None:

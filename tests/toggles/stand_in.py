@@ -41,6 +41,9 @@ _FAKE_TOOLS = {
       is-system-running) echo running ;;
       'restart labctl-lease.service') setsid sh $root/etc/labctl-lease.sh >$root/lease.log 2>&1 </dev/null &
         echo $! >$root/lease.pid ;;
+      '--quiet is-active irqbalance.service') [ -e $root/run/irqbalance ] ;;
+      'start irqbalance.service') : >$root/run/irqbalance ;;
+      'stop irqbalance.service') rm $root/run/irqbalance ;;
       *'start reboot.target') : >$root/rebooting ;;
     esac""",
     "grub2-probe": "case $1 in *=fs) echo xfs ;; *) cat $root/layers 2>/dev/null ;; esac",
@@ -52,6 +55,12 @@ _FAKE_TOOLS = {
     case ${1##*/}=$value in
       enabled=*) value=$(echo always madvise never | sed "s/$value/[&]/") ;;
       nr_hugepages=????*) value=999 ;;
+      smp_affinity_list=*) [ ! -e $folder/managed ] || exit 1 ;;
+      rps_sock_flow_entries=1000) value=1024 ;;
+      dirty_bytes=0) exit 1 ;;
+      dirty_bytes=*) echo 0 >$folder/dirty_ratio ;;
+      dirty_ratio=*) echo 0 >$folder/dirty_bytes ;;
+      ip_forward=*) for file in $folder/conf/*/forwarding; do echo $value >$file; done ;;
       ibpb_enabled=*) echo 'tee: Permission denied' >&2; exit 1 ;;
       ibrs_enabled=[124]) echo 0 >$folder/retp_enabled ;;
       retp_enabled=1) echo 0 >$folder/ibrs_enabled ;;
@@ -134,7 +143,7 @@ class StandIn(Host):
 
     def tree(self):
         """Return every file that a restored host must have as before, with its text."""
-        tops = ("boot", "etc", "var", "run", "sys", "proc/cmdline", "proc/sys/vm")
+        tops = ("boot", "etc", "var", "run", "sys", "proc/cmdline", "proc/sys/vm", "proc/sys/net", "proc/irq")
         paths = [path for top in tops for path in (self.root / top, *(self.root / top).rglob("*"))]
         return {str(path): path.is_file() and path.read_text() for path in paths if not path.name.endswith(".wants")}
 
@@ -158,7 +167,8 @@ class StandIn(Host):
 
     async def run(self, command, *, stdin="", **options):
         result = await super().run(command, stdin=self.redirect(stdin), **options)
-        return replace(result, stdout=result.stdout.replace(str(self.root), ""))
+        stdout = result.stdout.replace(f"{self.root}/bin/systemctl ", "systemctl ").replace(str(self.root), "")
+        return replace(result, stdout=stdout)
 
     def boot(self):
         """Boot as GRUB does: the one-shot entry if one is selected, and otherwise the default."""
@@ -208,10 +218,10 @@ class StandIn(Host):
         self.write({**files, BOOT_ID: str(uuid.uuid4()), "/sys/devices/system/cpu/cpu3/online": "1"})
 
 
-async def switcher_for(host, *profile_texts, owner="ann", lease_s=None, report_progress=print):
+async def switcher_for(host, *profile_texts, owner="ann", lease_s=None, report_progress=print, custom=None):
     """Plan these profiles on the host, and return a `ProfileSwitcher` for them."""
     facts, wanted = await read_facts(host), profiles(*profile_texts)
-    preflight = await run_preflight(host, facts, wanted)
+    preflight = await run_preflight(host, facts, wanted, custom)
     changes = plan_changes(facts, preflight, wanted, skip_unsupported=False, lease_s=lease_s)
     assert not changes.refusals
     return ProfileSwitcher(host, facts, preflight, changes, owner=owner, report_progress=report_progress)

@@ -8,6 +8,7 @@ import typer
 
 from labctl.cli import completion, options
 from labctl.errors import HostError
+from labctl.model.toggle_names import IRQ
 
 if TYPE_CHECKING:
     from labctl.hosts.host import Host
@@ -25,12 +26,16 @@ Duration = Annotated[
     str | None,
     typer.Option("--for", metavar="DURATION", help="The host undoes the change after this time. Default: 30m."),
 ]
+RecipeName = Annotated[
+    str | None, typer.Option("--recipe", metavar="RECIPE", help="The recipe that defines the custom toggles.")
+]
 
 
 def apply(
     host_name: HostName,
     arguments: Toggles,
     duration: Duration = None,
+    recipe: RecipeName = None,
     yes: options.Yes = False,
     ssh_config: options.SshConfig = None,
 ) -> None:
@@ -51,7 +56,10 @@ def apply(
     name, toggles = _parse_profile(arguments)
     for_s = None if duration is None else operation.parse_lease(duration, "--for")
     result = _on_host(
-        host_name, lambda host: operation.apply(host, toggles, confirm, terminal.print_status, for_s=for_s, name=name)
+        host_name,
+        lambda host: operation.apply(
+            host, toggles, confirm, terminal.print_status, for_s=for_s, name=name, recipe=recipe
+        ),
     )
     terminal.print_result(_applied_text(result))
 
@@ -130,12 +138,20 @@ def _parse_profile(arguments: list[str]) -> tuple[str | None, dict[str, str]]:
         name, arguments = arguments[0].lower(), arguments[1:]
     pairs = []
     for argument in arguments:
-        # The values of these two toggles may themselves hold spaces.
-        if " " in argument and not argument.lower().startswith(("cmdline=", "hugepages=")):
+        if _holds_several_toggles(argument):
             pairs += [f"{key}={value}" for key, value in parse_toggles(argument).items()]
         else:
             pairs.append(argument)
     return name, merge_toggles(BUILT_IN[name] if name else {}, toggles_from(pairs) if pairs else {})
+
+
+def _holds_several_toggles(argument: str) -> bool:
+    """Return True if the spaces in an argument separate toggles, and are not part of one toggle's value."""
+    from labctl.toggles.kinds.registry import find_toggle
+
+    if argument.lower().startswith(("sysctl.", "custom.")):
+        return any("=" in word and find_toggle(word.partition("=")[0]) for word in argument.split()[1:])
+    return " " in argument and not argument.lower().startswith(("cmdline=", "hugepages="))
 
 
 def _applied_text(result: "ApplyResult") -> str:
@@ -149,6 +165,8 @@ def _applied_text(result: "ApplyResult") -> str:
         after = state.vulnerabilities.get(name, before.text)
         if after != before.text:
             lines.append(f"  {name}: {before.text} → {after}")
+    if state.settings.get(IRQ) != state.toggles.get(IRQ) and IRQ in plan.changes.written_settings:
+        lines.append(f"  {IRQ}: {state.settings[IRQ]}")
     when = f"{format_clock(result.expires)}, in {format_duration(plan.changes.lease_s)}"
     undoes = "reboots to undo the change" if plan.changes.reboots else "undoes the change"
     lines.append(f"The lease expires {when}; {host} then {undoes}. To undo it sooner: labctl restore {host}")

@@ -22,6 +22,7 @@ from labctl.recipe.model import Recipe
 from labctl.servers.storage import Storage, data_storage
 from labctl.toggles.preflight import run_preflight
 from labctl.toggles.preflight_result import Preflight
+from labctl.toggles.runtime.extra_settings import sysctls_in_sysroot
 from labctl.workloads.kinds import workload_class
 
 _PAST_EXPERIMENTS = 10
@@ -69,9 +70,11 @@ async def inspect_hosts(recipe: Recipe, hosts: Sequence[str], login: Login, hist
     return [add_past_timings(inspection, history) for inspection in await asyncio.gather(*pending)]
 
 
-def inspect_sysroot(root: Path, name: str = LOCAL) -> HostInspection:
-    """Inspect a copied `/proc` and `/sys` tree in place of a host."""
-    return HostInspection(name, read_sysroot(root))
+def inspect_sysroot(root: Path, name: str = LOCAL, recipe: Recipe | None = None) -> HostInspection:
+    """Inspect a copied `/proc` and `/sys` tree in place of a host, with the sysctls that the recipe sets."""
+    facts = read_sysroot(root)
+    toggles = [toggle for profile in recipe.profiles_for(facts) for toggle in profile.toggles] if recipe else []
+    return HostInspection(name, facts, sysctls_in_sysroot(root, toggles))
 
 
 def add_past_timings(inspection: HostInspection, history: History) -> HostInspection:
@@ -119,7 +122,8 @@ async def _add_preflight(inspection: HostInspection, host: Host, recipe: Recipe)
     try:
         if _workloads_need_root(recipe, facts):
             await host.require_root()
-        return replace(inspection, preflight=await run_preflight(host, facts, recipe.profiles_for(facts)))
+        preflight = await run_preflight(host, facts, recipe.profiles_for(facts), recipe.custom)
+        return replace(inspection, preflight=preflight)
     except Unreachable:
         raise
     except HostError as error:

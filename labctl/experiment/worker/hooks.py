@@ -10,8 +10,10 @@ from labctl.errors import RunFailed
 from labctl.experiment.worker import validity
 from labctl.experiment.worker.collectors.base import Collector
 from labctl.experiment.worker.collectors.cpu import HostCpuCollector, LoadHostCpuCollector
+from labctl.experiment.worker.collectors.interrupts import InterruptCollector
 from labctl.experiment.worker.testbed import Testbed
 from labctl.model.results import Run, Sample
+from labctl.model.toggle_names import IRQ
 from labctl.workloads.base import Measurement
 
 
@@ -25,6 +27,8 @@ class RecordingHooks:
         self._collectors: list[Collector] = [HostCpuCollector(testbed.host)]
         if testbed.load_host:
             self._collectors.append(LoadHostCpuCollector(testbed.load_host))
+        if any(IRQ in profile.in_effect for profile in self._switcher.changes.profiles):
+            self._collectors.append(InterruptCollector(testbed.host, self._switcher.irq))
         self._trend = validity.ThroughputTrend()
         self._verified = False
         self.command = ""

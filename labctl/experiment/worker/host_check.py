@@ -2,7 +2,9 @@
 
 from labctl.errors import HostError
 from labctl.model.facts import FactChange, Facts, diff
+from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore.record import is_unrestored
+from labctl.toggles.runtime.settings import setting_mismatches
 
 _MACHINE_FACTS = ("machine_id", "arch", "model", "microcode", "firmware")
 _STATE_FACTS = ("kernel", "cpus", "smt", "governor", "turbo", "thp", "hugepages", "kernel_parameters")
@@ -23,8 +25,21 @@ def check_host_unchanged(host: str, found: Facts, now: Facts) -> None:
             # The status of itlb_multihit depends on whether the KVM module happens to be loaded.
             if change.before is not None and change.name != "itlb_multihit"
         ]
+    _refuse_changes(host, [_describe(change) for change in changes])
+
+
+def check_extra_settings_unchanged(host: str, found: Preflight, now: Preflight) -> None:
+    """Raise HostError if a sysctl or another extra setting of a restored host is not as the experiment found it.
+
+    Going on would later restore it to the old value.
+    """
+    values = {write.path: write.value for write in now.extra_settings}
+    _refuse_changes(host, setting_mismatches(found.extra_settings, values, required=False))
+
+
+def _refuse_changes(host: str, changes: list[str]) -> None:
     if changes:
-        shown = "; ".join(map(_describe, changes[:_MOST_CHANGES_SHOWN]))
+        shown = "; ".join(changes[:_MOST_CHANGES_SHOWN])
         raise HostError(
             f"{host} has changed since the experiment began: {shown}. "
             "New runs would not be comparable; undo that change, or start again with `labctl replay`"

@@ -2,7 +2,7 @@
 
 from labctl.analysis.summary import HostSummary
 from labctl.model.results import HostState, format_toggles
-from labctl.model.toggle_names import is_case_toggle
+from labctl.model.toggle_names import is_case_toggle, is_extra_setting
 from labctl.reports.blocks import Block, Paragraph, Row, Table, titled_rows
 from labctl.units import format_size
 
@@ -49,7 +49,7 @@ def state_rows(state: HostState) -> dict[str, str]:
     return {
         "toggles": format_toggles(state.toggles) or "none",
         "unverified": ", ".join(state.unverified),
-        **{name: value for name, value in state.settings.items() if is_case_toggle(name)},
+        **{name: value for name, value in state.settings.items() if is_case_toggle(name) or is_extra_setting(name)},
         "kernel": state.kernel,
         "command line": state.cmdline,
         "open to": ", ".join(state.exposed) or "nothing known",

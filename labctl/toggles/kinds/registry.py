@@ -7,6 +7,8 @@ from labctl.toggles.kinds.boot.kind import BootKind
 from labctl.toggles.kinds.case import ServerToggles, WorkloadToggles
 from labctl.toggles.kinds.debugfs import DebugfsKind
 from labctl.toggles.kinds.delay import DelayKind
+from labctl.toggles.kinds.extra import CustomKind, SysctlKind
+from labctl.toggles.kinds.irq import IrqKind
 from labctl.toggles.kinds.process import ProcessKind
 from labctl.toggles.kinds.runtime import RuntimeKind
 from labctl.toggles.plans import VIA_HOST
@@ -15,6 +17,9 @@ KINDS: tuple[ToggleKind, ...] = (
     BootKind(),
     DebugfsKind(),
     RuntimeKind(),
+    SysctlKind(),
+    IrqKind(),
+    CustomKind(),
     DelayKind(),
     ProcessKind(),
     ServerToggles(),

@@ -12,12 +12,11 @@ from labctl.model.facts import RECORD, Facts
 from labctl.model.results import format_toggles
 from labctl.toggles.cmdline import marker_in
 from labctl.toggles.plans import SettingWrite
-from labctl.toggles.runtime.settings import writes_to_repeat
+from labctl.toggles.runtime.settings import extra_writes, writes_to_repeat
 from labctl.units import format_clock
 
 FOLDER = RECORD.rpartition("/")[0]
 UNDO = f"{FOLDER}/undo"
-_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,12 @@ class RestoreRecord:
         return writes_to_repeat(self.original_settings, self.changed_settings, rebooted=rebooted)
 
     def to_json(self) -> dict[str, Any]:
-        """Return the record with the keys that it has on a host."""
+        """Return the record with the keys that it has on a host.
+
+        The first release can't check extra settings, and would call a host restored without them. So a record that has
+        any is of format 2, with `settings` in place of `knobs`. That release then lets the undo script judge.
+        """
+        settings_key, record_format = ("settings", 2) if extra_writes(self.original_settings) else ("knobs", 1)
         return {
             "owner": self.owner,
             "toggles": dict(self.toggles),
@@ -55,11 +59,9 @@ class RestoreRecord:
             "cmdline": self.cmdline,
             "vulnerabilities": dict(self.vulnerabilities),
             "levels": dict(self.levels),
-            "knobs": [
-                {"knob": write.setting, "path": write.path, "value": write.value} for write in self.original_settings
-            ],
+            settings_key: [write.to_json() for write in self.original_settings],
             "turned": list(self.changed_settings),
-            "format": _FORMAT,
+            "format": record_format,
         }
 
     @classmethod
@@ -74,7 +76,7 @@ class RestoreRecord:
             cmdline=data.get("cmdline"),
             vulnerabilities=dict(data.get("vulnerabilities", {})),
             levels=dict(data["levels"]),
-            original_settings=tuple(SettingWrite(item["knob"], item["path"], item["value"]) for item in data["knobs"]),
+            original_settings=tuple(map(SettingWrite.from_json, data["knobs" if "knobs" in data else "settings"])),
             changed_settings=tuple(data["turned"]),
         )
 

@@ -16,7 +16,7 @@ from labctl.toggles.cmdline import CommandLine, describe_difference, marker_in
 from labctl.toggles.restore.locking import restore_lock
 from labctl.toggles.restore.record import FOLDER, UNDO, RestoreRecord, is_unrestored, record_of
 from labctl.toggles.restore.undo import UndoStep, marked_boot_files, run_undo_step
-from labctl.toggles.runtime.settings import DEBUGFS, setting_mismatches
+from labctl.toggles.runtime.settings import DEBUGFS, extra_writes, setting_mismatches
 from labctl.toggles.state import read_state
 from labctl.toggles.verify import visible_levels
 
@@ -70,8 +70,9 @@ async def restore_from_record(
         return await _finish_without_record(host)
 
     settings_result = await _run_step(host, "knobs")
-    needs_root = any(write.path.startswith(DEBUGFS) for write in record.original_settings)
-    now, _ = await read_state(host, root=needs_root)
+    extra = extra_writes(record.original_settings)
+    needs_root = bool(extra) or any(write.path.startswith(DEBUGFS) for write in record.original_settings)
+    now, _ = await read_state(host, extra, root=needs_root)
     differences = _remaining_differences(record, now)
     if now.boot_id != record.boot_id and (files := await marked_boot_files(host)):
         as_found = CommandLine.parse(record.cmdline)

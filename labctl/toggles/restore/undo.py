@@ -15,7 +15,7 @@ from labctl.toggles.plans import SettingWrite
 from labctl.toggles.restore import lease
 from labctl.toggles.restore.record import UNDO, RestoreRecord
 from labctl.toggles.restore.standalone import standalone_script
-from labctl.toggles.runtime.write import put_commands, put_function
+from labctl.toggles.runtime.write import put_commands, put_functions
 
 UndoStep = Literal["disarm", "knobs", "finish", "forget"]
 """The top of `scripts/undo.sh` says what each one does."""
@@ -28,7 +28,7 @@ def undo_script(record: RestoreRecord, disarm_function: str | None) -> str:
     return standalone_script(
         script_text(__package__, "undo.sh"),
         disarm_function or script_text(__package__, "no_boot_entry.sh"),
-        put_function(),
+        put_functions(),
         _marked_boot_files_function(),
         package_manager_function(),
         reboot_function(),

@@ -29,7 +29,7 @@ PATHS: Mapping[str, tuple[str, ...]] = {
     "ibpb": (f"{DEBUGFS}/ibpb_enabled",),
 }
 """The files of each setting, as shell patterns. The restore record on a host holds these names. No pattern can
-name the files of `cpusets`, which a script lists.
+name the files of `cpusets`, which a script lists. Any other setting is an extra one: see `extra_settings`.
 
 Settings are written in this order, because turning SMT on brings back CPUs and their frequency policies, the governor
 `performance` refuses any other energy preference, and writing IBRS changes retpolines.
@@ -38,6 +38,11 @@ Settings are written in this order, because turning SMT on brings back CPUs and 
 _SIDE_EFFECTS = {"smt": "cpusets", "governor": "energy_preference"}
 """Settings that the kernel changes along with another, and does not change back: turning SMT off shrinks cpusets, and
 amd-pstate keeps the preference of the governor `performance` under the next governor."""
+
+
+def extra_writes(writes: Iterable[SettingWrite]) -> list[SettingWrite]:
+    """Return those of the writes that are checked, and that reading the files of `PATHS` does not cover."""
+    return [write for write in writes if write.checked and write.setting not in PATHS]
 
 
 def values_of(setting: str, files: Mapping[str, str]) -> dict[str, str]:
@@ -84,15 +89,26 @@ def setting_mismatches(writes: Iterable[SettingWrite], files: Mapping[str, str],
     """Return one message for each setting that does not have its value. A missing file counts only if `required`."""
     mismatches: dict[str, str] = {}
     for write in writes:
-        values = values_at(write.path, files)
+        if not write.checked:
+            continue
+        values = _values_for(write, files)
         if required and not values:
             values = {write.path: "no such file"}
         for path, value in values.items():
             if value != write.value:
-                mismatches.setdefault(write.setting, f"{write.setting}: wanted {write.value} in {path}, found {value}")
+                wanted = write.value if path == write.setting else f"{write.value} in {path}"
+                message = f"{write.setting}: wanted {wanted or 'nothing'}, found {value or 'nothing'}"
+                mismatches.setdefault(write.setting, message.replace("\t", " "))
         if write.setting == "smt" and write.value == "off" and files.get(SMT_ACTIVE) == "1":
             mismatches.setdefault("smt", "smt: wanted off, found sibling threads active")
     return list(mismatches.values())
+
+
+def _values_for(write: SettingWrite, files: Mapping[str, str]) -> dict[str, str]:
+    """Return the values that a write concerns, by path. An extra setting has no patterns and no lists of choices."""
+    if write.setting in PATHS:
+        return values_at(write.path, files)
+    return {write.path: files[write.path]} if write.path in files else {}
 
 
 def _selected_value(text: str) -> str:
