@@ -49,7 +49,7 @@ class _TopLevel(BaseModel):
     description: str = ""
     rounds: int = Field(6, ge=1, le=MOST_ROUNDS)
     margin: Annotated[float, BeforeValidator(_parse_margin)] = DEFAULT_MARGIN
-    skip_unsupported: Annotated[bool | Literal["process"], Keyword] = False
+    skip_unsupported: Annotated[bool | Literal["process", "profiles"], Keyword] = False
     load_host: str | None = None
     max_changed: int | None = Field(None, ge=1)
     fallback_delay: Annotated[str, BeforeValidator(lambda value: check_toggle(SYSCALL_DELAY, value)[1])] = "off"
@@ -96,6 +96,8 @@ def load_recipe(
     if top_level.skip_unsupported == "process":
         toggle_names = [*common_toggles, *(toggle for profile in chosen for toggle in profile.toggles)]
         skip_unsupported = not each and all(map(leaves_host_alone, toggle_names))
+    elif top_level.skip_unsupported == "profiles":
+        skip_unsupported = not (each or profiles)
     else:
         skip_unsupported = top_level.skip_unsupported
     return Recipe(
@@ -111,6 +113,7 @@ def load_recipe(
         max_changed=top_level.max_changed,
         hooks=read_hooks(document),
         custom=custom,
+        skip_unchanged=skip_unsupported and top_level.skip_unsupported == "profiles",
         fallback_delay=None if each or profiles or top_level.fallback_delay == "off" else top_level.fallback_delay,
     )
 

@@ -64,6 +64,8 @@ class Recipe:
     """The profiles without the common toggles. Empty for `--each`, whose profiles depend on the host."""
     fallback_delay: str | None = None
     """The `syscall_delay` of a profile that is added on a host where the profiles' hardening changes nothing."""
+    skip_unchanged: bool = False
+    """Whether a host leaves out the profiles that would come to the same state as its baseline."""
     precision: float | None = None
     """The fraction given with `--precision`, which makes `rounds` the cap."""
     max_changed: int | None = None
@@ -103,6 +105,7 @@ class Recipe:
             "toggles": dict(self.toggles),
             "profiles": [{"name": profile.name, "toggles": dict(profile.toggles)} for profile in self.profiles],
             "fallback_delay": self.fallback_delay,
+            "skip_unchanged": self.skip_unchanged,
             "precision": self.precision,
             "max_changed": self.max_changed,
             "hooks": self.hooks.to_json() if self.hooks else None,
@@ -125,6 +128,7 @@ class Recipe:
             toggles=data["toggles"],
             profiles=tuple(Profile(profile["name"], profile["toggles"]) for profile in data["profiles"]),
             fallback_delay=data.get("fallback_delay"),
+            skip_unchanged=data.get("skip_unchanged", False),
             precision=data.get("precision"),
             custom={name: SettingCommands(**commands) for name, commands in data.get("custom", {}).items()},
         )

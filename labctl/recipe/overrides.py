@@ -69,13 +69,16 @@ def _set_key(data: Table, key: str, value: Any) -> None:
 
 
 def _set_profile_toggle(profiles: dict[str, Table], key: str, value: Any) -> None:
-    """Set `NAME.TOGGLE`. Both may contain dots, so the longest NAME that is a profile of the recipe counts."""
+    """Set `NAME.TOGGLE`. Both may contain dots, so the longest NAME that is a profile counts.
+
+    A built-in profile that the recipe lacks is added to it.
+    """
     parts = key.split(".")
     for length in range(len(parts) - 1, 0, -1):
         written_name = ".".join(parts[:length])
         name = built_in_name(written_name) or written_name
-        if name in profiles:
-            profiles[name].update(dotted_items({".".join(parts[length:]): value}))
+        if name in profiles or built_in_name(name):
+            profiles.setdefault(name, {}).update(dotted_items({".".join(parts[length:]): value}))
             return
     raise ValueError(f"the recipe has no profile {parts[0]!r}; {suggestion(parts[0], profiles)}")
 

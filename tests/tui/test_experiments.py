@@ -35,12 +35,12 @@ async def test_an_experiment_is_planned_run_read_and_exported_over_ssh_with_post
         await user.pick("process_stibp")
         if "Not available here" in user.text():
             await user.press("escape")
-            profile = "process-hardened"
+            profile, runs = "process-hardened", 9  # `quick` adds a simulation
         else:
             await user.press("space")
             await user.sees("process_stibp=on (process)")
             await user.press("enter")
-            profile = "process_stibp=on"
+            profile, runs = "process_stibp=on", 6
         await user.sees(f"[x] {profile}", "3 rounds of pgbench")
         command = user.app.screen.form.request().command()
 
@@ -53,7 +53,7 @@ async def test_an_experiment_is_planned_run_read_and_exported_over_ssh_with_post
         await user.sees(f"{verdict.relative:.1%}", verdict.verdict)
 
         await user.press("r")
-        await user.sees("Experiment 1: quick on db1", "6 runs")
+        await user.sees("Experiment 1: quick on db1", f"{runs} runs")
         await user.press("enter", "enter")
         await user.sees("run 1 of 6", "Raw output", "pgbench -n -S", "latency_p99_us", "in the run")
         await user.press("escape", "e")

@@ -122,6 +122,8 @@ def plan_host(recipe: Recipe, inspection: HostInspection) -> HostPlan:
     """Plan the recipe for one host. Whatever prevents it from running there is in the plan's `refusals`."""
     profiles = recipe.profiles_for(inspection.facts)
     changes = plan_changes(inspection.facts, inspection.preflight, profiles, skip_unsupported=recipe.skip_unsupported)
+    if recipe.skip_unchanged:
+        profiles, changes = _without_unchanged(inspection, profiles, changes)
     if fallback := recipe.fallback_profile(inspection.facts):
         notice = (
             f"a process can't be hardened any further on this host, so labctl adds the profile {fallback.name}: "
@@ -136,6 +138,21 @@ def plan_host(recipe: Recipe, inspection: HostInspection) -> HostPlan:
             noise[case.name] = spread
     plan = HostPlan(inspection, profiles, changes, requirements, noise, recipe.rounds)
     return replace(plan, refusals=tuple(_refusals(plan)))
+
+
+def _without_unchanged(
+    inspection: HostInspection, profiles: Sequence[Profile], changes: ChangePlan
+) -> tuple[tuple[Profile, ...], ChangePlan]:
+    """Return the profiles and their changes without those that equal the baseline, and with a warning for each."""
+    left_out = {
+        plan.name: "; ".join(f"{toggle}: {toggle.reason}" for toggle in plan.toggles if toggle.outcome != "changes")
+        for profile, plan in zip(profiles, changes.profiles, strict=True)
+        if plan.same_as == profiles[0].name and profile.toggles != profiles[0].toggles
+    }
+    kept = tuple(profile for profile in profiles if profile.name not in left_out)
+    changes = plan_changes(inspection.facts, inspection.preflight, kept, skip_unsupported=True)
+    notices = [f"{name} is left out, since it would change nothing here ({why})" for name, why in left_out.items()]
+    return kept, replace(changes, warnings=(*notices, *changes.warnings))
 
 
 def _requirements(
