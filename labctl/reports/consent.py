@@ -77,8 +77,7 @@ def _change_lines(host_name: str, changes: ChangePlan, preflight: Preflight) -> 
         if toggle.outcome == "changes" and toggle.via in VIA_HOST
     )
     lines = [_headline(host_name, f"for: {', '.join(toggles)}", reboots=changes.reboots)]
-    if exposed := dict.fromkeys(name for profile in changes.profiles for name in profile.exposes):
-        lines.append(Line(f"Meanwhile it is open to: {', '.join(exposed)}.", "danger", indent=1))
+    lines += _exposure_lines(changes)
     lines += _command_lines(preflight, changes)
     lines += _in_use_lines(preflight, reboots=changes.reboots)
     if changes.reboots:
@@ -100,6 +99,21 @@ def _command_lines(preflight: Preflight, changes: ChangePlan) -> list[Line]:
             lines.append(Line(f"For {write.setting}, now {write.value}, it runs these as {user}:", "warning", indent=1))
             for purpose, command in (("read", write.commands.read), ("write", write.commands.write)):
                 lines += [Line(f"{purpose}: {text}", indent=2) for text in command.splitlines()]
+    return lines
+
+
+def _exposure_lines(changes: ChangePlan) -> list[Line]:
+    """Return every vulnerability that a report could say a profile exposes, whichever profile is the baseline."""
+    profiles = changes.profiles
+    lines = []
+    exposed = dict.fromkeys(name for profile in profiles for name in profile.exposes)
+    if exposed:
+        lines.append(Line(f"Meanwhile it is open to: {', '.join(exposed)}.", "danger", indent=1))
+    closed = dict.fromkeys(name for profile in profiles for name in profile.closes if name not in exposed)
+    if closed and len(profiles) > 1:
+        lines.append(Line(f"Some profiles close what it is open to now: {', '.join(closed)}.", indent=1))
+    if any(toggle.name == "kernel" for profile in profiles for toggle in profile.changing_toggles):
+        lines.append(Line("Another kernel may lack some mitigations; labctl sees that only once it runs.", indent=1))
     return lines
 
 

@@ -227,6 +227,15 @@ def test_consent_names_the_host_and_all_who_would_notice(monkeypatch):
     assert "eboot" not in consent_text("db1", changes(machine(), "thp=never"), preflight).lower()
 
 
+def test_consent_names_what_a_report_would_call_exposed_against_a_safer_baseline():
+    text = consent_text("db1", changes(OFF, "default", "all-off"), Preflight())
+    assert "Some profiles close what it is open to now: meltdown, spectre_v1" in text
+    preflight = Preflight(boot=GRUB)
+    assert "Another kernel may lack" in consent_text(
+        "db1", changes(machine(), "kernel=4.9", preflight=preflight), preflight
+    )
+
+
 def test_a_preflight_survives_json():
     preflight = Preflight(users=("ann",), extra_files={"/a": "1"}, boot=GRUB)
     assert Preflight.from_json({**json.loads(json.dumps(preflight.to_json())), "from_a_later_release": 1}) == preflight
