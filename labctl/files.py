@@ -1,6 +1,7 @@
 """Reading text and TOML files as people and their editors save them."""
 
 import re
+import sys
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from labctl.errors import InputError
 from labctl.masking import mask_assignments
 from labctl.units import format_size
 
+STDIN = "the standard input"
 TOML_LIMIT = 1024**2
 NESTING_LIMIT = 12
 _MOST_DIGITS = 100
@@ -65,9 +67,19 @@ def read_text(path: Path, limit: int) -> str:
 
 def read_text_file(path: Path, limit: int, *, allow_windows_1252: bool = False) -> TextFile:
     """Read a UTF-8 or UTF-16 file of at most `limit` bytes. Raise InputError for any other file."""
+    return _decode(_read_bytes(path, limit), str(path), limit, allow_windows_1252)
+
+
+def read_stdin(limit: int) -> str:
+    """Return the standard input, as `read_text` returns a file."""
+    return _decode(sys.stdin.buffer.read(limit + 1) if sys.stdin else b"", STDIN, limit, False).text
+
+
+def _decode(data: bytes, source: str, limit: int, allow_windows_1252: bool) -> TextFile:
     from charset_normalizer import from_bytes  # slow to import, and most commands read no file
 
-    data = _read_bytes(path, limit)
+    if len(data) > limit:
+        raise InputError(f"{source}: larger than the limit of {format_size(limit)}")
     encodings = [_UTF_8]
     # Almost any bytes decode as UTF-16, to nonsense. Real UTF-16 has a zero byte in each ASCII character.
     if b"\0" in data:
@@ -78,21 +90,18 @@ def read_text_file(path: Path, limit: int, *, allow_windows_1252: bool = False) 
     # The library's own first choice for valid UTF-8 with many symbols, such as €, is Windows-1252.
     match = min(matches, key=lambda match: match.encoding != _UTF_8, default=None)
     if match is None and b"\0" not in data:
-        raise InputError(f"{path}, line {_first_invalid_line(data)}: not valid UTF-8; save the file as UTF-8")
+        raise InputError(f"{source}, line {_first_invalid_line(data)}: not valid UTF-8; save the file as UTF-8")
     if match is None or "\0" in str(match):
-        raise InputError(f"{path}: a binary file; save it as plain text in UTF-8")
+        raise InputError(f"{source}: a binary file; save it as plain text in UTF-8")
     return TextFile(str(match).replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff"), match.encoding)
 
 
 def _read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            return file.read(limit + 1)
     except OSError as error:
         raise InputError(f"{path}: can't be read: {error.strerror}") from error
-    if len(data) > limit:
-        raise InputError(f"{path}: larger than the limit of {format_size(limit)}")
-    return data
 
 
 def _first_invalid_line(data: bytes) -> int:

@@ -9,6 +9,7 @@ import typer
 from labctl.cli import completion
 
 HOST_HELP = "`local`, an alias from your SSH config, or [user@]name[:port]."
+HOST_LIST_HELP = "@FILE, @- (stdin) or a pattern such as 'db*' gives several."
 
 
 def _use_ssh_config(path: str | None) -> None:
@@ -28,7 +29,15 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Change settings and rebo
 Id = Annotated[str, typer.Argument(metavar="ID", help="An experiment's number, or `last`.")]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Experiment numbers, or `last`.")]
 HostNames = Annotated[
-    list[str] | None, typer.Argument(metavar="[HOST]...", autocompletion=completion.hosts, help=HOST_HELP)
+    list[str] | None,
+    typer.Argument(metavar="[HOST]...", autocompletion=completion.hosts, help=f"{HOST_HELP} {HOST_LIST_HELP}"),
+]
+MoreHosts = Annotated[
+    list[str] | None,
+    typer.Option("-H", "--host", metavar="HOST", autocompletion=completion.hosts, help="The same as an argument."),
+]
+Output = Annotated[
+    Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write to this file instead of stdout.")
 ]
 Sysroot = Annotated[
     Path | None, typer.Option("--sysroot", metavar="DIR", help="Read a copy of /proc and /sys instead of a host.")

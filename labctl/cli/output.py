@@ -5,7 +5,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import Literal, TextIO
 
 from labctl import paths
 from labctl.analysis.summary import Summary
@@ -33,7 +33,7 @@ class Destination:
             return "json"
         return requested or (report_format_for(self.file) if self.file else "text")
 
-    def write(self, report: str, format: ReportFormat) -> None:
+    def write(self, report: str, format: ReportFormat | Literal["csv"]) -> None:
         """Write a rendered report. It is in UTF-8, except for plain text on stdout, which follows the locale."""
         if self.file:
             with open_output(self.file, paths.history_file()) as file:

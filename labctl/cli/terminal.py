@@ -57,12 +57,32 @@ def print_error(message: str) -> None:
 
 
 def print_blocks(blocks: "Sequence[Block]", stream: TextIO) -> None:
-    """Print blocks as plain text. They are wrapped only on a terminal, so that `grep` sees whole lines."""
+    """Print blocks as plain text."""
     from labctl.reports.render.text import as_text
 
     if blocks:
-        width = os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
-        print(as_text(blocks, width or _NO_WRAPPING), file=stream, flush=True)
+        print(as_text(blocks, text_width(stream)), file=stream, flush=True)
+
+
+def text_width(stream: TextIO | None) -> int:
+    """Return the width to wrap text to. It is wrapped only on a terminal, so that `grep` sees whole lines."""
+    columns = os.get_terminal_size(stream.fileno()).columns if stream and stream.isatty() else 0
+    return columns or _NO_WRAPPING
+
+
+def host_names(arguments: Sequence[str] | None, known: Sequence[str] | None = None) -> list[str]:
+    """Return the hosts that a command's arguments name, as `expand_hosts` does.
+
+    After `@-`, answers and keys are read from the terminal if there is one, and never from the pipe.
+    """
+    if not arguments:
+        return []
+    from labctl.hosts.names import FROM_STDIN, expand_hosts
+
+    names = expand_hosts(arguments, known)
+    if FROM_STDIN in arguments and sys.stderr.isatty():
+        os.dup2(sys.stderr.fileno(), sys.stdin.fileno())
+    return names
 
 
 def is_interactive() -> bool:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from labctl.errors import InputError
 from labctl.history.store import History
@@ -18,7 +19,8 @@ from labctl.units import parse_duration
 class Filter:
     """The conditions of `labctl history`. An experiment must meet all that are given. Letter case is ignored."""
 
-    host: str | None = None
+    hosts: tuple[str, ...] = ()
+    """One of them is enough."""
     recipe: str | None = None
     profile: str | None = None
     status: str | None = None
@@ -31,7 +33,7 @@ class Filter:
         """Return True if the experiment meets every condition."""
         searched_text = "\n".join([experiment.name, experiment.description, experiment.note])
         return (
-            _is_among(self.host, (record.host for record in experiment.hosts))
+            (not self.hosts or any(record.host.casefold() in self._folded_hosts for record in experiment.hosts))
             and _is_among(self.recipe, [experiment.name])
             and _is_among(self.profile, experiment.profile_names)
             and _is_among(self.status, [experiment.status])
@@ -39,6 +41,10 @@ class Filter:
             and (self.until is None or experiment.started < self.until)
             and (self.text is None or self.text.casefold() in searched_text.casefold())
         )
+
+    @cached_property
+    def _folded_hosts(self) -> set[str]:
+        return {host.casefold() for host in self.hosts}
 
 
 def _is_among(wanted: str | None, names: Iterable[str]) -> bool:
@@ -50,6 +56,11 @@ def search(history: History, wanted: Filter, limit: int | None) -> list[Experime
     if wanted == Filter():
         return history.experiments(limit=limit)
     return [experiment for experiment in history.experiments() if wanted.accepts(experiment)][:limit]
+
+
+def known_hosts(history: History) -> list[str]:
+    """List the hosts of all experiments."""
+    return [row["host"] for row in history.db.rows("SELECT DISTINCT host FROM hosts ORDER BY host")]
 
 
 def headline_runs(history: History, experiment: int) -> list[Run]:

@@ -10,6 +10,7 @@ from typing import Self
 from labctl.errors import CommandFailed, HostError, Unreachable
 from labctl.hosts import sudo
 from labctl.hosts.job import Job, with_watchdog
+from labctl.hosts.limits import raise_file_limit
 from labctl.hosts.login import LOCAL, Login
 from labctl.hosts.script_files import perl_command, script_text
 from labctl.hosts.shell import Command, CommandResult, Shell, as_script, as_text, exports, with_prelude
@@ -67,6 +68,7 @@ class Host:
         if self.is_local:
             self._transport = LocalTransport()
         else:
+            raise_file_limit()
             route = await resolve_route(self.name, self.login)
             from labctl.hosts.ssh.transport import connect  # asyncssh takes 0.2 s to import
 

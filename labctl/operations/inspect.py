@@ -1,6 +1,5 @@
 """Reading the facts of several hosts at once. Nothing is changed."""
 
-import asyncio
 import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from labctl.errors import HistoryError, HostError
 from labctl.history.store import History
 from labctl.hosts.facts.read import read_facts, read_sysroot
 from labctl.hosts.host import Host
+from labctl.hosts.limits import visit_hosts
 from labctl.hosts.login import Login, parse_address
 from labctl.model.facts import Facts
 from labctl.operations.results import unrestored_notices
@@ -32,7 +32,7 @@ async def inspect(names: Sequence[str], login: Login) -> InspectResult:
     names = list(dict.fromkeys(names))
     for name in names:
         parse_address(name)
-    outcomes = await asyncio.gather(*(_facts_or_error(name, login) for name in names))
+    outcomes = await visit_hosts(names, lambda name: _facts_or_error(name, login))
     facts, errors = {}, {}
     for name, outcome in zip(names, outcomes, strict=True):
         if isinstance(outcome, Facts):

@@ -13,9 +13,15 @@ _DEFAULT_LIMIT = 20
 
 
 def list_history(
-    host: Annotated[
-        str | None,
-        typer.Option("-H", "--host", metavar="HOST", autocompletion=completion.hosts, help="Only those on this host."),
+    hosts: Annotated[
+        list[str] | None,
+        typer.Option(
+            "-H",
+            "--host",
+            metavar="HOST",
+            autocompletion=completion.hosts,
+            help=f"Only those on this host. May be repeated. {options.HOST_LIST_HELP}",
+        ),
     ] = None,
     recipe: Annotated[
         str | None,
@@ -49,17 +55,18 @@ def list_history(
 ) -> None:
     """List past and running experiments, newest first."""
     from labctl.cli import terminal
-    from labctl.history.search import Filter, parse_moment
+    from labctl.history.search import Filter, known_hosts, parse_moment
     from labctl.history.store import History
     from labctl.operations.results import list_experiments, load_headline_summary
     from labctl.reports.history_table import history_table
     from labctl.reports.json_format import listing_json
 
     start, end = parse_moment(since, "--since"), parse_moment(until, "--until", day_end=True)
-    wanted = Filter(host, recipe, profile, status, start, end, text)
     if limit is None and not as_json:
         limit = _DEFAULT_LIMIT
     with History() as history:
+        names = terminal.host_names(hosts, known_hosts(history)) if hosts else []
+        wanted = Filter(tuple(names), recipe, profile, status, start, end, text)
         listing = list_experiments(history, wanted, limit)
         if as_json:
             terminal.print_json([listing_json(experiment) for experiment in listing.experiments])

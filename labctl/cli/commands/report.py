@@ -1,15 +1,11 @@
 """The commands that write out results: `report`, `compare` and `export`."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from labctl.cli import options
 
-Output = Annotated[
-    Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write to this file instead of stdout.")
-]
 ReportFormat = Annotated[
     Literal["text", "markdown", "html", "json"] | None,
     typer.Option("--format", case_sensitive=False, help="Default: by the extension of the -o file, or text."),
@@ -29,7 +25,7 @@ def report(
     names: options.Ids,
     baseline: options.Baseline = None,
     format: ReportFormat = None,
-    path: Output = None,
+    path: options.Output = None,
     brief: Brief = False,
     as_json: options.Json = False,
 ) -> None:
@@ -54,7 +50,7 @@ def compare(
     before: Annotated[str, typer.Argument(metavar="BEFORE", help="The earlier experiment's number.")],
     after: Annotated[str, typer.Argument(metavar="AFTER", help="The later experiment's number, or `last`.")],
     format: ReportFormat = None,
-    path: Output = None,
+    path: options.Output = None,
     as_json: options.Json = False,
 ) -> None:
     """Show what changed between two experiments.
@@ -79,7 +75,7 @@ def export(
     ] = None,
     level: Level = "runs",
     format: DataFormat = None,
-    path: Output = None,
+    path: options.Output = None,
 ) -> None:
     """Write results as a table for pandas, R or a spreadsheet."""
     from labctl.cli.output import Destination, utf8_stdout

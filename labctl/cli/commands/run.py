@@ -29,7 +29,11 @@ RecipeName = Annotated[
 Hosts = Annotated[
     list[str] | None,
     typer.Option(
-        "-H", "--host", metavar="HOST", autocompletion=completion.hosts, help="Run on this host. May be repeated."
+        "-H",
+        "--host",
+        metavar="HOST",
+        autocompletion=completion.hosts,
+        help=f"Run on this host. May be repeated. {options.HOST_LIST_HELP}",
     ),
 ]
 Profiles = Annotated[
@@ -184,11 +188,13 @@ def replay(
 
     This uses the stored recipe and seed, on the same hosts or on those given with -H.
     """
+    from labctl.cli import terminal
     from labctl.operations.experiments import replay_experiment
 
+    host_names = terminal.host_names(hosts)
     _start_and_report(
         lambda login, history, confirm: replay_experiment(
-            history.find(name), hosts or [], login, history, confirm, max_changed
+            history.find(name), host_names, login, history, confirm, max_changed
         ),
         yes,
         detach,
@@ -274,12 +280,13 @@ def _request(
     precision: str | None,
     max_changed: int | None,
 ) -> "ExperimentRequest":
+    from labctl.cli import terminal
     from labctl.hosts.login import LOCAL
     from labctl.operations.request import ExperimentRequest
 
     return ExperimentRequest(
         recipe,
-        tuple(hosts or [LOCAL]),
+        tuple(terminal.host_names(hosts) or [LOCAL]),
         tuple(profiles or ()),
         each,
         tuple(settings or ()),

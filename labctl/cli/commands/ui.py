@@ -24,6 +24,7 @@ Forget = Annotated[bool, typer.Option("--forget", help="Remove these hosts from 
 
 def ui(
     hosts: options.HostNames = None,
+    more_hosts: options.MoreHosts = None,
     layout: Layout = None,
     no_braille: NoBraille = False,
     light: Light = False,
@@ -34,10 +35,11 @@ def ui(
 
     Hosts that you name are remembered. With none, it opens on all remembered hosts.
     """
+    arguments = [*(hosts or []), *(more_hosts or [])]
     if forget:
-        _forget(hosts or [])
+        _forget(arguments)
     else:
-        _open_tui(hosts or [], None, layout, no_braille, light)
+        _open_tui(arguments, None, layout, no_braille, light)
 
 
 def watch(
@@ -62,6 +64,7 @@ def _open_tui(hosts: list[str], watched: str | None, layout: str | None, no_brai
     from labctl.operations.remembered_hosts import remember_hosts
     from labctl.tui.start import open_tui
 
+    hosts = terminal.host_names(hosts)
     for name in hosts:
         parse_address(name)
     with History() as history:
@@ -77,13 +80,15 @@ def _open_tui(hosts: list[str], watched: str | None, layout: str | None, no_brai
         sys.exit(status)
 
 
-def _forget(hosts: list[str]) -> None:
+def _forget(arguments: list[str]) -> None:
+    from labctl.cli import terminal
     from labctl.history.store import History
     from labctl.operations.remembered_hosts import forget_hosts, remembered_hosts
     from labctl.text import suggestion
 
     with History() as history:
         remembered = remembered_hosts(history)
+        hosts = terminal.host_names(arguments, remembered)
         if not hosts:
             raise InputError(f"--forget needs a host; the remembered hosts are {', '.join(remembered)}")
         for name in hosts:

@@ -12,6 +12,7 @@ from labctl.errors import HostError, InputError, LabError, Unreachable
 from labctl.history.store import History
 from labctl.hosts.facts.read import read_facts, read_sysroot
 from labctl.hosts.host import Host
+from labctl.hosts.limits import visit_hosts
 from labctl.hosts.lock import lock_holder
 from labctl.hosts.login import LOCAL, Login, parse_address
 from labctl.hosts.shell import quote
@@ -64,10 +65,11 @@ async def inspect_hosts(recipe: Recipe, hosts: Sequence[str], login: Login, hist
             raise InputError(f"the host {name} is named twice")
     if recipe.load_host and (len(hosts) > 1 or recipe.load_host in hosts):
         raise InputError("a recipe with a load_host measures one other host at a time; give one -H that is not it")
-    pending = [_inspect_host(name, recipe, login) for name in hosts]
-    if recipe.load_host:
-        pending.append(_inspect_host(recipe.load_host, None, login))
-    return [add_past_timings(inspection, history) for inspection in await asyncio.gather(*pending)]
+    inspections = await visit_hosts(
+        [*hosts, recipe.load_host] if recipe.load_host else hosts,
+        lambda name: _inspect_host(name, None if name == recipe.load_host else recipe, login),
+    )
+    return [add_past_timings(inspection, history) for inspection in inspections]
 
 
 def inspect_sysroot(root: Path, name: str = LOCAL, recipe: Recipe | None = None) -> HostInspection:
