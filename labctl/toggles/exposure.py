@@ -1,4 +1,4 @@
-"""What a host is open to. The plan, the consent and the state stored with each run all come from `gaps`."""
+"""The vulnerabilities that are open on a host. The plan, the consent and each run's state all get them from `gaps`."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -16,7 +16,7 @@ _UNPROTECTED = "unprotected"
 
 
 def gaps(facts: Facts, new_modes: Mapping[str, str]) -> tuple[str, ...]:
-    """Return what a host is open to: `NAME` for a whole vulnerability, and `NAME:PART` for a part of one.
+    """Return a host's open vulnerabilities: `NAME` for a whole vulnerability, and `NAME:PART` for a part of one.
 
     `new_modes` has the mode of each catalogue row that a profile would change, and of `smt`. If it is empty, the
     result describes the host as it is.

@@ -22,7 +22,7 @@ BUILT_IN: Mapping[str, Mapping[str, str]] = {
 
 
 def check_toggle(name: str, value: object) -> tuple[str, str]:
-    """Return the one spelling of a toggle's name and value. Raise ValueError, with advice, if either is wrong."""
+    """Return a toggle's name and value in their standard spelling. Raise ValueError, with advice, for a wrong one."""
     found = find_toggle(name)
     if not found:
         key = fold_key(name)

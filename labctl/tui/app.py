@@ -27,7 +27,10 @@ from labctl.tui.state.app_state import AppState
 
 
 class LabApp(App[str]):
-    """Exits with the message to print on the terminal. Dialogs and most screens are imported when first needed."""
+    """The TUI's application, whose result is the message to print on the terminal when it exits.
+
+    Dialogs and most screens are imported when first needed.
+    """
 
     TITLE = "labctl"
     COMMAND_PALETTE_BINDING = "colon"

@@ -13,7 +13,7 @@ _MITIGATIONS_SINCE = (5, 2)
 
 @dataclass(frozen=True, kw_only=True)
 class Hosts:
-    """The hosts that meet all of these conditions. With none, it is every host."""
+    """Conditions on a host's CPU, kernel and command line, all of which must hold. With none, every host matches."""
 
     has: tuple[str, ...] = ()
     """CPU flags, bugs or vendors, of which the host has at least one."""
@@ -31,7 +31,7 @@ class Hosts:
     """The first kernel version that is too new."""
 
     def include(self, facts: Facts) -> bool:
-        """Return True if the host is one of these."""
+        """Return True if a host with these facts meets all the conditions."""
         if self.has or self.lacks:
             features = {*facts.flags, *facts.bugs, facts.vendor}
             if (self.has and features.isdisjoint(self.has)) or not features.isdisjoint(self.lacks):

@@ -1,4 +1,8 @@
-"""The columns of the catalogue: which arguments set a kernel parameter, and how a host shows its state."""
+"""`KernelParameter` and its parts: which arguments set a kernel parameter, and how a host shows its state.
+
+The catalogue is a table for each architecture, so a `KernelParameter` is also called a row, and its fields columns. An
+argument is one word of the kernel command line, such as `nopti`. A mode is one value of a parameter's toggle.
+"""
 
 import re
 from collections.abc import Mapping

@@ -29,7 +29,7 @@ class Unsupported:
 
 @dataclass(frozen=True)
 class Override:
-    """While the row `source` is in one of `source_modes`, the kernel puts this row in `mode`.
+    """A rule that the kernel puts this row in `mode` while the row `source` is in one of `source_modes`.
 
     Where several modes of a row have the same arguments, a rule names the first.
     """

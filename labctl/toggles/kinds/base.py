@@ -121,7 +121,7 @@ class ToggleKind(ABC):
         return self.toggles.get(fold_key(name))
 
     def parse(self, toggle: Toggle, value: RawValue) -> str:
-        """Return the one spelling of a value. Raise ValueError, with advice, if the toggle does not accept it."""
+        """Return a value's standard spelling. Raise ValueError, with advice, if the toggle does not accept it."""
         keyword = fold_value(value)
         if listed := toggle.listed_value(keyword):
             return listed

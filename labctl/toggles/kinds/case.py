@@ -37,7 +37,7 @@ class _CaseKind(ToggleKind):
 
 
 class ServerToggles(_CaseKind):
-    """Keys of `[server]`. With a kind of server in the name, as in `server.valkey.version`, only for that kind."""
+    """The `server.KEY` toggles, which set keys of `[server]`. `server.valkey.KEY` is only for that kind of server."""
 
     via = "server"
     toggles = by_name(
@@ -57,7 +57,7 @@ class ServerToggles(_CaseKind):
 
 
 class WorkloadToggles(_CaseKind):
-    """Keys of `[[workloads]]`, and the entries of those that are tables, as in `workload.env.NAME`."""
+    """The `workload.KEY` toggles, which set keys of `[[workloads]]`, or a table's entry as in `workload.env.NAME`."""
 
     via = "workload"
 

@@ -20,7 +20,7 @@ FileValues = Mapping[str, str]
 
 
 class DebugfsKind(ToggleKind):
-    """Defines no toggles of its own. It takes over four boot toggles on hosts that can switch them without a reboot."""
+    """Switches four boot toggles through debugfs, on hosts that need no reboot for them. It defines no toggles."""
 
     via = "runtime"
 

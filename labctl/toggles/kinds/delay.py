@@ -14,7 +14,7 @@ _LONGEST_NS = 20_000
 
 
 class DelayKind(ToggleKind):
-    """The filter itself is calibrated and verified by `SyscallDelays`."""
+    """The `syscall_delay` toggle. Its seccomp filter is calibrated and verified by `SyscallDelays`."""
 
     via = "process"
     toggles = by_name(

@@ -17,7 +17,10 @@ _NUMBERS = re.compile(r"-?\d+(\s+-?\d+)*")
 
 
 class _ValueKind(ToggleKind):
-    """A profile that does not set one of these toggles keeps the value that the preflight found."""
+    """The base class of the toggles that write one value and read it back.
+
+    A profile that does not set one of these toggles keeps the value that the preflight found.
+    """
 
     via = "runtime"
     prefix: ClassVar[str]
@@ -91,7 +94,7 @@ class CustomKind(_ValueKind):
 
 
 class SysctlKind(_ValueKind):
-    """Any file in /proc/sys that can be set back."""
+    """The `sysctl.NAME` toggles, for any file in /proc/sys that can be set back."""
 
     prefix = "sysctl."
 

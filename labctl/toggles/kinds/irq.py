@@ -23,7 +23,7 @@ from labctl.toggles.runtime.settings import setting_mismatches
 
 
 class IrqKind(ToggleKind):
-    """Interrupts that the kernel refuses to move are left where they are, and the state says how many."""
+    """The `irq` toggle. Interrupts that the kernel refuses to move stay where they are, and the state says how many."""
 
     via = "runtime"
     toggles = by_name(Toggle(IRQ, via, "Network interrupts and RPS, over all CPUs or on one", ("spread", "one")))

@@ -17,7 +17,7 @@ from labctl.toggles.runtime.prctl import CONTROLS, PrctlControl, prctl_syscall_n
 
 
 class ProcessKind(ToggleKind):
-    """The speculation controls of prctl. The process itself is verified later, by `prctl.process_mismatches`."""
+    """The toggles that set prctl's speculation controls. `prctl.process_mismatches` verifies the process later."""
 
     via = "process"
     toggles = by_name(

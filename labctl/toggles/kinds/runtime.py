@@ -48,7 +48,7 @@ _MAX_HUGEPAGE_SHARE = 0.9
 
 
 class RuntimeKind(ToggleKind):
-    """The settings in /sys and /proc/sys. A profile keeps those that it does not set as they were found."""
+    """The toggles for settings in /sys and /proc/sys. A profile keeps those that it does not set as they were found."""
 
     via = "runtime"
     toggles = by_name(
@@ -121,7 +121,7 @@ def _can_keep(setting: str, changed: Mapping[str, str]) -> bool:
 
 
 def _parse_hugepages(toggle: Toggle, text: str) -> str:
-    """Return a number of pages, or a size with its unit, in its one spelling."""
+    """Return a number of pages, or a size with its unit, in its standard spelling."""
     error = ValueError(f"hugepages can't be {text!r}; give off, {toggle.free_form}")
     try:
         parse_size(text)

@@ -18,6 +18,7 @@ from labctl.toggles.restore.standalone import standalone_script
 from labctl.toggles.runtime.write import put_commands, put_functions
 
 UndoStep = Literal["disarm", "knobs", "finish", "forget"]
+"""`knobs` restores the runtime settings. The undo scripts of other releases take these names, so they can't change."""
 """The top of `scripts/undo.sh` says what each one does."""
 
 

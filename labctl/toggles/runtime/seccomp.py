@@ -89,7 +89,10 @@ class SyscallDelays:
             raise ProfileFailed(f"process {pid} does not have the seccomp filter of syscall_delay")
 
     async def _find_filter(self, wanted_ns: int) -> _Filter:
-        """Return the filter that comes nearest. Its cost is a fixed part, and a part for each multiplication."""
+        """Return the filter whose delay is nearest to `wanted_ns`.
+
+        A filter's delay is a fixed part, and a part for each multiplication.
+        """
         fixed_ns = await self._typical_added_ns(0)
         found = _Filter(_TRIAL_MULTIPLICATIONS, await self._typical_added_ns(_TRIAL_MULTIPLICATIONS))
         if found.added_ns <= max(0, fixed_ns):

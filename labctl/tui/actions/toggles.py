@@ -82,7 +82,7 @@ def _host(state: AppState, name: str) -> Host:
 
 
 async def _confirm_change(app: App[Any], state: AppState, name: str, dialog: ConfirmDialog) -> bool:
-    """Show the dialog. From the moment that the user agrees, the host is shown as changing and the TUI won't quit."""
+    """Return True if the user agrees. From then on, the host is shown as changing and the TUI won't quit."""
     if not await app.push_screen_wait(dialog):
         return False
     state.changing[name] = "starting"

@@ -1,4 +1,4 @@
-"""Curves over time. plotext draws the curves. The axes are drawn here, because its own take more room."""
+"""Charts of values over time. plotext draws the curves. The axes are drawn here, because its own take more room."""
 
 import itertools
 import math

@@ -16,7 +16,10 @@ _MORE_WIDTH = len("  +99 more")
 
 
 def status_lines(snapshot: Snapshot, location: str, width: int, palette: Palette, *, progress: bool) -> list[Line]:
-    """Return the lines. `location` names the screen; `progress` adds the selected host's error and experiment."""
+    """Return the lines of the status bar.
+
+    `location` names the screen; `progress` adds the selected host's error and experiment.
+    """
     right = [span(f" {location} ", palette.faint)]
     left = [span(" labctl ", palette.highlight)]
     left += _host_tags(snapshot, width - line_width(left) - line_width(right), palette)

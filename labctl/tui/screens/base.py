@@ -30,7 +30,10 @@ ZOOM = Binding("z,enter", "zoom", "zoom", tooltip="Give the panel the whole scre
 
 
 class BaseScreen(Screen[Result], inherit_bindings=False):
-    """A subclass gives its panels, `location` and `current_layout`. The app calls `update` at each refresh."""
+    """The base class of the full screens.
+
+    A subclass supplies its panels, `location` and `current_layout`. The app calls `update` at each refresh.
+    """
 
     AUTO_FOCUS = ""
     ALLOW_SELECT = False

@@ -24,7 +24,10 @@ _FLEET_EXTRA_LINES = 3
 
 
 class Dashboard(BaseScreen[None]):
-    """The other screens and the actions are imported when they are asked for, to keep the start quick."""
+    """The main screen, which shows the selected host and its experiment.
+
+    The other screens and the actions are imported when they are asked for, to keep the start quick.
+    """
 
     SHOWS_PROGRESS = True
     BINDINGS: ClassVar[list[BindingType]] = [

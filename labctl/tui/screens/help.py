@@ -22,7 +22,10 @@ _KEYS_WIDTH = 19
 
 
 class HelpScreen(BaseScreen[None]):
-    """Unlike Textual's help panel, it also lists the keys that don't apply at the moment, and can be filtered."""
+    """The screen that lists another screen's keys.
+
+    Unlike Textual's help panel, it also lists the keys that don't apply at the moment, and can be filtered.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [FILTER, BACK]
 

@@ -92,7 +92,7 @@ class NewExperimentScreen(BaseScreen[None]):
         return "new experiment"
 
     def current_layout(self) -> Layout:
-        """Show all lists if they fit. Otherwise open the one that last had the focus, and fold the others."""
+        """Return a layout with all lists if they fit, or else with the last focused one open and the others folded."""
         width, height = self.app.size
         if self.current_panel.area in _LISTS:
             self._open_list = self.current_panel.area

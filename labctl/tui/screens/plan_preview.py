@@ -21,7 +21,10 @@ class PlanPreview:
     command: str = ""
 
     def draw(self, viewport: Viewport) -> TextContent:
-        """Draw the refusals first. The command stays in view, unless it would take over a third of the panel."""
+        """Draw the refusals, the plan and the warnings.
+
+        The command stays in view, unless it would take over a third of the panel.
+        """
         palette = viewport.palette
         refusals = Lines([Line(f"✗ {text}", "danger") for text in self.refusals])
         warnings = Lines([Line(f"! {text}", "warning") for text in self.warnings])

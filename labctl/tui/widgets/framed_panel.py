@@ -9,7 +9,7 @@ from labctl.tui.widgets.panel import Panel
 
 
 class FramedPanel(Panel):
-    """Has a title in the top of its border, the filter and a note in the bottom, and an optional fixed footer."""
+    """A panel with a title in its top border, the filter and a note in the bottom one, and an optional fixed footer."""
 
     DEFAULT_CSS = """
     FramedPanel {

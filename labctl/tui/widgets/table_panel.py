@@ -20,7 +20,7 @@ _MIN_HEIGHT_FOR_DETAILS = 8
 
 
 class _Table(DataTable[Text], inherit_bindings=False):
-    """Has no keys of its own: the panel moves the cursor, and the screen decides what enter and the arrows do."""
+    """A DataTable without keys: the panel moves the cursor, and the screen decides what enter and the arrows do."""
 
 
 class TablePanel(FramedPanel):

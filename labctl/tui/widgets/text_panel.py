@@ -12,7 +12,7 @@ from labctl.tui.widgets.framed_panel import FramedPanel
 
 
 class _Log(RichLog, inherit_bindings=False):
-    """Has no keys of its own: the panel scrolls it."""
+    """A RichLog without keys of its own, which the panel scrolls."""
 
 
 class TextPanel(FramedPanel):

@@ -6,7 +6,7 @@ from labctl.toggles.preflight_result import BootSetup
 
 
 class Grub(Loader):
-    """GRUB 2. A subclass adds and removes the entry."""
+    """The base class of the two GRUB 2 loaders. A subclass adds and removes the entry."""
 
     title = "GRUB"
 
