@@ -1,6 +1,7 @@
 """What a metric's name tells: its unit of time, and whether higher or lower is better."""
 
 import re
+from functools import lru_cache
 
 from labctl.model.results import Better
 
@@ -33,6 +34,7 @@ def convert_time(value: float, unit: str, new_unit: str) -> float:
     return float(f"{value * _SECONDS[unit] / _SECONDS[new_unit]:.15g}")
 
 
+@lru_cache(maxsize=1024)
 def split_unit(metric: str) -> tuple[str, str | None]:
     """Split a name such as `latency_ms` or `latency (ms)` into its stem and its unit of time.
 
@@ -54,6 +56,7 @@ def split_unit(metric: str) -> tuple[str, str | None]:
     return stem, unit
 
 
+@lru_cache(maxsize=1024)
 def direction(metric: str) -> Better | None:
     """Return whether higher or lower is better, or None if the name suggests neither or both."""
     name = _underscored(metric)
@@ -67,6 +70,17 @@ def direction(metric: str) -> Better | None:
     if is_rate == is_duration:
         return None
     return "higher" if is_rate else "lower"
+
+
+def metric_name(label: str) -> str:
+    """Return labctl's name for a metric that a heading describes: `Throughput (ops/sec)` becomes `ops_per_s`."""
+    stem, unit = split_unit(label)
+    name = _underscored(stem.replace("%", " percent "))
+    name = re.sub(r"_per_(sec|second)_", "_per_s_", name)
+    name = re.sub(r"_(transactions|trans|txns?|tx)_per_s_", "_tps_", name)
+    name = re.sub(r"_(ops?|operations|reqs?|requests)_per_s_|_rps_", "_ops_per_s_", name)
+    name = re.sub(r"_throughput_(?=tps_|qps_|ops_per_s_)", "_", name)
+    return f"{name}{unit or ''}".strip("_")
 
 
 def _underscored(name: str) -> str:

@@ -28,9 +28,11 @@ _PATTERNS: dict[DecimalSign, re.Pattern[str]] = {
     "point": _number_pattern(r"\.", ","),
     "comma": _number_pattern(",", r"\."),
 }
+_PLAIN = re.compile(r"[0-9]{1,18}(?:\.[0-9]{1,18})?")
+"""The usual kind of number, which needs no cleaning."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class NumberCell:
     """The text of a number, and where it stands."""
 
@@ -41,6 +43,8 @@ class NumberCell:
 
 def parse_number(text: str, decimal: DecimalSign) -> float | None:
     """Return the value of the text, or None if it is not a number with that decimal sign."""
+    if decimal == "point" and _PLAIN.fullmatch(text):
+        return float(text)
     text = text.replace("−", "-")
     if len(text) > _MAX_LENGTH or not _PATTERNS[decimal].fullmatch(text):
         return None

@@ -33,21 +33,29 @@ def read_files(paths: Sequence[Path], options: ImportOptions) -> list[ParsedFile
 
 
 def _assign_profiles(paths: Sequence[Path], files: Sequence[ParsedFile], profiles: Sequence[str]) -> list[ParsedFile]:
-    """Give the `--profile` names to the files that name no profile: one name for all, or one each in order."""
-    unnamed = [index for index, file in enumerate(files) if not file.runs[0].run.profile]
-    if unnamed and not profiles:
-        raise InputError(f"{paths[unnamed[0]]} doesn't say which profile was measured; name it with --profile NAME")
+    """Give the `--profile` names to the files that name no profile: one name for all, or one each in order.
+
+    A file that compares two periods counts as two, and they stay apart even with one name or none.
+    """
+    unnamed = [
+        (index, period)
+        for index, file in enumerate(files)
+        for period in dict.fromkeys(imported.period for imported in file.runs if not imported.run.profile)
+    ]
+    if not profiles and (nameless := [paths[index] for index, period in unnamed if not period]):
+        raise InputError(f"{nameless[0]} doesn't say which profile was measured; name it with --profile NAME")
     if profiles and not unnamed:
         raise InputError("every file names its own profiles; leave out --profile, or choose one with --baseline")
-    if len(profiles) == 1:
-        profiles = [profiles[0]] * len(unnamed)
+    if len(profiles) <= 1:
+        profiles = [" ".join([*profiles, period]).strip() for _, period in unnamed]
     if len(profiles) != len(unnamed):
         raise InputError(
             f"{len(profiles)} profiles for {pluralise(len(unnamed), 'file')} without one; "
             "give --profile once for all of them, or once for each in the same order"
         )
-    named_files = list(files)
-    for index, profile in zip(unnamed, profiles, strict=True):
-        runs = [replace(imported, run=replace(imported.run, profile=profile)) for imported in files[index].runs]
-        named_files[index] = replace(files[index], runs=runs)
-    return named_files
+    for (index, period), profile in zip(unnamed, profiles, strict=True):
+        runs = files[index].runs
+        for position, imported in enumerate(runs):
+            if imported.period == period:
+                runs[position] = replace(imported, run=replace(imported.run, profile=profile))
+    return list(files)

@@ -1,5 +1,6 @@
 """What each import format is given, and what it returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -7,6 +8,9 @@ from labctl.model.experiment import DEFAULT_RISK
 from labctl.model.results import Better, Run, Sample, Status
 
 DecimalSign = Literal["point", "comma"]
+
+NOTHING: Mapping[str, Any] = {}
+"""One empty mapping for all runs, since a large import can't afford several for each."""
 
 UNKNOWN_HOST = "imported"
 """The name of the host, where neither the file nor the user gives one."""
@@ -36,19 +40,21 @@ class SourceExperiment:
     margin: float | None = field(default=None, compare=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ImportedRun:
     """One run from a file, with what the file says about its host. The profile is empty if the file names none."""
 
     run: Run
     experiment: SourceExperiment = SourceExperiment()
     host_status: Status = "done"
-    facts: dict[str, Any] = field(default_factory=dict)
+    facts: Mapping[str, Any] = field(default_factory=lambda: NOTHING)
     samples: tuple[Sample, ...] = ()
     output: str = ""
-    requested_toggles: dict[str, str] = field(default_factory=dict)
+    requested_toggles: Mapping[str, str] = field(default_factory=lambda: NOTHING)
     """The profile's toggles, with those that the host did not support."""
     risk: float = DEFAULT_RISK
+    period: str = ""
+    """`1st` or `2nd`, if the file compares two profiles without naming them."""
 
 
 @dataclass(frozen=True)

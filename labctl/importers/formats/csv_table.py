@@ -1,7 +1,6 @@
 """Tables with commas, semicolons, tabs or `|` between their cells, as people and spreadsheets save them."""
 
 import csv
-import io
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 
 from labctl.csv_cells import unescape_formula
 from labctl.errors import InputError
-from labctl.importers.formats.table import sheet
+from labctl.importers.formats.table import markdown, sheet
 from labctl.importers.formats.table.runs import read_runs
 from labctl.importers.formats.table.sheet import REQUIRED_COLUMNS, Row, Sheet, column_name
 from labctl.importers.records import ImportOptions, ParsedFile
@@ -41,7 +40,17 @@ def read(text: str, source: str, options: ImportOptions) -> ParsedFile:
     assert header, "`detect` has accepted the text"
     sheet.check_columns(header.columns, f"{source}, line {header.line_number}")
     sheet.check_row_count(_estimate_lines(text) - header.line_number + 1, source)
-    return read_runs(Sheet(source, header.columns, list(_rows(text, header, source)), header.delimiter), options)
+    warnings: list[str] = []
+    rows = list(_rows(text, header, source, warnings))
+    parsed = read_runs(Sheet(source, header.columns, rows, header.delimiter), options)
+    return ParsedFile(parsed.runs, parsed.warnings + warnings)
+
+
+def text_above_header(text: str) -> str:
+    """Return the lines that `read` skips."""
+    header = _find_header(text)
+    assert header, "`detect` has accepted the text"
+    return "\n".join(text[:MAX_CELL_LENGTH].split("\n")[: header.line_number - 1])
 
 
 def check_partial_header(text: str, source: str) -> None:
@@ -57,14 +66,14 @@ def _find_header(text: str) -> _Header | None:
 
 def _possible_headers(text: str) -> Iterator[_Header]:
     """Yield each of the first lines, split at each delimiter in turn."""
-    lines = itertools.islice(io.StringIO(text[:MAX_CELL_LENGTH]), _LINES_SEARCHED_FOR_HEADER)
+    lines = itertools.islice(_lines(text[:MAX_CELL_LENGTH]), _LINES_SEARCHED_FOR_HEADER)
     for number, line in enumerate(lines, 1):
         for delimiter in _DELIMITERS:
             try:
                 cells = next(csv.reader([line.removesuffix("\n")], delimiter=delimiter, skipinitialspace=True), [])
             except csv.Error:
                 continue
-            yield _Header(number, delimiter, [column_name(cell) for cell in cells])
+            yield _Header(number, delimiter, [column_name(markdown.plain(cell, delimiter)) for cell in cells])
 
 
 def _estimate_lines(text: str) -> int:
@@ -75,42 +84,53 @@ def _estimate_lines(text: str) -> int:
     return re.sub(r'"[^"]*"', "", text).count("\n") - 1
 
 
-def _rows(text: str, header: _Header, source: str) -> Iterator[Row]:
+def _rows(text: str, header: _Header, source: str, warnings: list[str]) -> Iterator[Row]:
     """Yield the rows that hold data. Raise InputError if a row's cells don't line up with the header."""
     possible_split: InputError | None = None
     has_short_rows = False
-    for where, cells in _parse_lines(text, header, source):
-        if not any(cells) or _is_comment(cells) or _repeats_header(cells, header.columns):
+    place, width = f"{source}, line", len(header.columns)
+    positions = sheet.column_positions(tuple(header.columns))
+    for number, cells in _parse_lines(text, header, source):
+        if not any(cells) or _is_comment(cells) or markdown.is_rule(cells) or _repeats_header(cells, header.columns):
             continue
-        possible_split = _check_width(cells, header, where) or possible_split
+        if header.delimiter == "|" and len(cells) == 1:
+            if re.search(r"\d", cells[0]):
+                warnings.append(f"{place} {number}: this is no row of the table, and was not read")
+            continue
+        possible_split = _check_width(cells, header, f"{place} {number}") or possible_split
         has_short_rows = has_short_rows or len(cells) < len(header.columns)
         # If rows may leave out their last cells, a split value can hide in a row of the right length.
         if possible_split and has_short_rows:
             raise possible_split
-        yield Row(where, {name: cell for name, cell in zip(header.columns, cells, strict=False) if cell})
+        yield Row(place, number, positions, (*cells, *[""] * (width - len(cells))))
 
 
-def _parse_lines(text: str, header: _Header, source: str) -> Iterator[tuple[str, list[str]]]:
-    """Yield the position and the stripped cells of each CSV record below the header."""
+def _parse_lines(text: str, header: _Header, source: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line number and the stripped cells of each CSV record below the header."""
     csv.field_size_limit(MAX_CELL_LENGTH)
-    lines = itertools.chain(itertools.islice(io.StringIO(text), header.line_number, None), [_END_OF_FILE])
+    lines = itertools.chain(itertools.islice(_lines(text), header.line_number, None), [_END_OF_FILE])
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=header.delimiter != "\t")
     # Most of an export's cells repeat from row to row. Sharing one string for each saves most of the memory.
     cleaned: dict[str, str] = {}
     while True:
-        where = f"{source}, line {header.line_number + reader.line_num + 1}"
+        number = header.line_number + reader.line_num + 1
         try:
             cells = next(reader)
         except csv.Error as error:
-            raise InputError(f"{where}: {error}; is a quotation mark not closed?") from error
+            raise InputError(f"{source}, line {number}: {error}; is a quotation mark not closed?") from error
         if cells == [_END_OF_FILE]:
             return
         if cells and cells[-1].endswith(_END_OF_FILE):
-            raise InputError(f"{where}: a quotation mark is never closed")
+            raise InputError(f"{source}, line {number}: a quotation mark is never closed")
         for cell in cells:
             if cell not in cleaned:
-                cleaned[cell] = unescape_formula(cell.strip())
-        yield where, [cleaned[cell] for cell in cells]
+                cleaned[cell] = unescape_formula(markdown.plain(cell, header.delimiter))
+        yield number, [cleaned[cell] for cell in cells]
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Yield each line with its end. `io.StringIO` would copy the text at four bytes for each character."""
+    return (match[0] for match in re.finditer(r".*\n|.+", text))
 
 
 def _is_comment(cells: Sequence[str]) -> bool:

@@ -15,8 +15,14 @@ _SHAPE = "must be a list of flat objects, as `labctl export --format json` write
 
 
 def detect(text: str) -> bool:
-    """Return True if the text starts like a JSON list or object."""
-    return bool(re.match(r'\s*(\[\s*[\[\]{]|\{\s*["}])', text))
+    """Return True if the text starts like a JSON list."""
+    return bool(re.match(r"\s*\[\s*[\[\]{]", text))
+
+
+def check_not_an_object(text: str, source: str) -> None:
+    """Raise InputError, naming the shape that is needed, if a file that no format detected is a JSON object."""
+    if re.match(r'\s*\{\s*["}]', text):
+        raise InputError(f"{source}: {_SHAPE}")
 
 
 def read(text: str, source: str, options: ImportOptions) -> ParsedFile:
@@ -33,20 +39,18 @@ def read(text: str, source: str, options: ImportOptions) -> ParsedFile:
         sheet.check_columns(names, where, check_required=number == 1)
         columns.update(dict.fromkeys(names))
         cells = (_cell_text(value) for _, value in pairs)
-        rows.append(Row(where, {name: cell for name, cell in zip(names, cells, strict=True) if cell}))
+        rows.append(Row.of(f"{source}, object", number, dict(zip(names, cells, strict=True))))
     return read_runs(Sheet(source, list(columns), rows, delimiter=","), options)
 
 
 def _parse(text: str, source: str) -> list[Any]:
     """Parse a JSON list. Objects become tuples of pairs, so that a repeated key shows, and numbers stay text."""
     try:
-        document = json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str, parse_constant=str)
+        document: list[Any] = json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str, parse_constant=str)
     except RecursionError:
         raise InputError(f"{source}: nested too deep; it {_SHAPE}") from None
     except json.JSONDecodeError as error:
         raise InputError(f"{source}, line {error.lineno}: not valid JSON: {error.msg}") from error
-    if not isinstance(document, list):
-        raise InputError(f"{source}: {_SHAPE}")
     return document
 
 

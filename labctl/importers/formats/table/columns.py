@@ -6,12 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from labctl.csv_cells import split_pairs
 from labctl.importers.formats.table.sheet import REQUIRED_COLUMNS, Row
 from labctl.importers.numbers import parse_number
-from labctl.importers.records import ImportedRun, SourceExperiment
+from labctl.importers.records import NOTHING, ImportedRun, SourceExperiment
 from labctl.model.experiment import DEFAULT_RISK, LOWEST_RISK
 from labctl.model.results import HostState, Run, RunStatus, Status
 
@@ -36,8 +37,10 @@ _OF_RUN = ("run", "started", "ended", "warnings", "error", "verified", "kind")
 _OF_EXPERIMENT = ("recipe", "experiment_started", "baseline", "margin", "host_status", "risk", "requested_toggles")
 _OF_STATE = ("toggles", "unverified", "exposed", "protections", "settings", "kernel", "cmdline")
 _KNOWN = {*REQUIRED_COLUMNS, *_DECISIVE, *_FACTS, *_OF_RUN, *_OF_EXPERIMENT, *_OF_STATE}
+_WITHOUT_DESCRIPTION = {"", "run", *REQUIRED_COLUMNS, *_DECISIVE}
 _PARAMETER_PREFIX = "param_"
 
+_WHOLE_NUMBER = re.compile(r"\+?([0-9]{1,9})(?:[.,]0{1,2})?")
 _LATEST_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
 
 
@@ -66,7 +69,7 @@ def whole_number(row: Row, column: str) -> int | None:
     text = row.get(column)
     if not text:
         return None
-    match = re.fullmatch(r"\+?([0-9]{1,9})(?:[.,]0{1,2})?", text)
+    match = _WHOLE_NUMBER.fullmatch(text)
     if not match:
         raise row.error(f"{column} must be a whole number, not {text[:40]!r}")
     return int(match[1])
@@ -74,17 +77,19 @@ def whole_number(row: Row, column: str) -> int | None:
 
 def describe_run(row: Row, run: Run) -> ImportedRun:
     """Return the run with all that the optional columns of its first row say about it."""
+    if row.positions.keys() <= _WITHOUT_DESCRIPTION:
+        return ImportedRun(run, _labelled_experiment(row.get("experiment")))
     params = {
-        name.removeprefix(_PARAMETER_PREFIX): _typed_value(text)
-        for name, text in row.cells.items()
-        if name.startswith(_PARAMETER_PREFIX)
+        name.removeprefix(_PARAMETER_PREFIX): _typed_value(row.get(name))
+        for name in row.positions
+        if name.startswith(_PARAMETER_PREFIX) and row.get(name)
     }
     run = replace(
         run,
         warnings=tuple(line for line in row.get("warnings").split("\n") if line),
         error=row.get("error") or None,
         kind=row.get("kind"),
-        params=params,
+        params=params or NOTHING,
         state=_host_state(row),
         started=_time(row, "started"),
         ended=_time(row, "ended"),
@@ -96,10 +101,15 @@ def describe_run(row: Row, run: Run) -> ImportedRun:
         run,
         _source_experiment(row),
         keyword(row, "host_status", _HOST_STATUSES) or "done",
-        facts,
-        requested_toggles=_pairs(row, "requested_toggles") if row.get("requested_toggles") else {},
+        facts or NOTHING,
+        requested_toggles=_pairs(row, "requested_toggles") if row.get("requested_toggles") else NOTHING,
         risk=_risk(row),
     )
+
+
+@lru_cache(maxsize=256)
+def _labelled_experiment(label: str) -> SourceExperiment:
+    return SourceExperiment(label)
 
 
 def _risk(row: Row) -> float:

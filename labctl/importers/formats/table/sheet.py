@@ -1,8 +1,10 @@
 """A table as rows of named text cells, and the checks on its header and size."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
 
 from labctl.errors import InputError
 from labctl.text import escape_surrogates
@@ -12,18 +14,31 @@ MAX_COLUMNS = 1000
 REQUIRED_COLUMNS = ("metric", "value")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Row:
-    """One row of a table."""
+    """One row of a table. A large table has a million, so the rows share all that they can."""
 
-    where: str
-    """The file and line, for messages."""
-    cells: dict[str, str]
-    """The cells that are not empty, by column."""
+    place: str
+    """The file, and `line` or whatever else `number` counts."""
+    number: int
+    positions: Mapping[str, int]
+    """The index of each column in `texts`."""
+    texts: tuple[str, ...]
+
+    @classmethod
+    def of(cls, place: str, number: int, cells: Mapping[str, str]) -> Self:
+        """Return a row with these cells, by column."""
+        return cls(place, number, column_positions(tuple(cells)), tuple(cells.values()))
+
+    @property
+    def where(self) -> str:
+        """The file and line, for messages."""
+        return f"{self.place} {self.number}"
 
     def get(self, column: str) -> str:
         """Return a cell's text, which is empty if the table has no such column."""
-        return self.cells.get(column, "")
+        position = self.positions.get(column)
+        return "" if position is None else self.texts[position]
 
     def error(self, problem: str) -> InputError:
         """Return an error that names this row."""
@@ -38,8 +53,15 @@ class Sheet:
     """The file, for messages."""
     columns: Sequence[str]
     rows: list[Row]
+    """`read_runs` empties this list as it goes, to save memory."""
     delimiter: str
     """A hint at the decimal sign. JSON counts as having commas, since both go with decimal points."""
+
+
+@lru_cache(maxsize=64)
+def column_positions(columns: tuple[str, ...]) -> Mapping[str, int]:
+    """Return the index of each column."""
+    return {name: position for position, name in enumerate(columns)}
 
 
 def column_name(heading: str) -> str:

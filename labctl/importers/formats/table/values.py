@@ -1,6 +1,7 @@
 """The columns `metric`, `value`, `unit` and `better` of a table."""
 
 import re
+from collections.abc import Iterator
 
 from labctl.importers.formats.table.columns import keyword
 from labctl.importers.formats.table.sheet import Row, Sheet
@@ -20,11 +21,13 @@ def find_decimal_sign(sheet: Sheet) -> tuple[DecimalSign, list[str]]:
     Commas between cells go with decimal points, and semicolons usually with decimal commas. Tabs and `|` go with
     either, so there `1.234` is read as a fraction only if all values have that shape: no ratio then depends on it.
     """
-    cells = [NumberCell(row.where, _split_value(row)[0]) for row in sheet.rows]
-    guessed = sheet.delimiter in "\t|" and all(_THREE_DECIMALS.fullmatch(cell.text) for cell in cells if cell.text)
-    decimal = decimal_sign(cells, point_is_usual=sheet.delimiter == "," or guessed)
-    if guessed and cells:
-        first = cells[0]
+
+    def cells() -> Iterator[NumberCell]:
+        return (NumberCell(row.where, _split_value(row)[0]) for row in sheet.rows)
+
+    guessed = sheet.delimiter in "\t|" and all(_THREE_DECIMALS.fullmatch(cell.text) for cell in cells() if cell.text)
+    decimal = decimal_sign(cells(), point_is_usual=sheet.delimiter == "," or guessed)
+    if guessed and (first := next(cells(), None)):
         warning = f"{first.where}: {first.text} was read as a fraction; `--decimal comma` reads it as thousands."
         return decimal, [warning]
     return decimal, []

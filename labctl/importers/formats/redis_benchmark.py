@@ -1,0 +1,111 @@
+"""The output of redis-benchmark and valkey-benchmark: in full, with `-q`, or with `--csv`. Each test is a case."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from labctl.importers.log import Line, Log, find, split_runs
+from labctl.importers.numbers import parse_number
+from labctl.importers.records import ImportedRun, ImportOptions, ParsedFile
+from labctl.importers.results import NUMBER, latency, program_run
+from labctl.model.results import Metric
+
+_BUILT_IN_TEST = (
+    r"(?:PING_[A-Z]+|M?[GS]ET|INCR|[LRS]POP|[LR]PUSH|[SZX]ADD|HSET|ZPOPMIN|LRANGE_\d+|FUNCTION_LOAD|FCALL)(?: \([^()]*\))?"
+)
+_TITLE = r"====== (.+) ======"
+_COMPLETED = r"\d+ requests completed in "
+_RATE = r"(?:throughput summary: )?(\S+) requests per second$"
+_QUIET = re.compile(rf"(?!throughput summary)(.+): (\S+) requests per second(?:, p50=({NUMBER}) msec)?$")
+_CSV_HEADER = r'"?test"?([,;\t])"?rps\b'
+_CSV_ROW = rf'"{_BUILT_IN_TEST}","\d'
+_CSV_COLUMNS = ("test", "rps", "avg", "min", "p50", "p95", "p99", "max")
+_PARAMETERS = {
+    "clients": r"(\d+) parallel clients",
+    "size": r"(\d+) bytes payload",
+    "keepalive": r"keep alive: (0)",
+    "threads": r"threads: (\d+)$",
+    "cluster": r"cluster mode: (yes)",
+}
+LANDMARKS = (
+    _TITLE,
+    _COMPLETED,
+    "throughput summary: ",
+    rf"{_BUILT_IN_TEST}: (?:\S+ requests per second|rps=)",
+    _CSV_HEADER,
+    _CSV_ROW,
+)
+
+_Result = tuple[Line, ImportedRun | None]
+"""A test's first line, and its run if that could be read."""
+
+
+def read(log: Log, options: ImportOptions) -> ParsedFile:
+    """Return a run for each result of a test, and a warning for each test that has none."""
+    parsed = ParsedFile([])
+    for stream in log.streams:
+        results = [*_full(stream), *_quiet(stream), *_csv(stream)]
+        for line, run in sorted(results, key=lambda result: result[0].number):
+            if run:
+                parsed.runs.append(run)
+            else:
+                parsed.warnings.append(f"{log.where(line)}: this redis-benchmark test lacks its name or its result")
+    return parsed
+
+
+def _full(stream: Sequence[Line]) -> Iterator[_Result]:
+    for lines in split_runs(stream, (_TITLE, _COMPLETED, _RATE)):
+        # Other programs print such titles too.
+        if not find(lines, f"({_COMPLETED}|{_RATE})"):
+            continue
+        figures = {"rps": find(lines, _RATE) or ""}
+        texts = [line.text for line in lines if line.text]
+        if "latency summary (msec):" in texts[:-2]:
+            start = texts.index("latency summary (msec):")
+            figures |= zip(texts[start + 1].split(), texts[start + 2].split(), strict=False)
+        params = {name: find(lines, pattern) for name, pattern in _PARAMETERS.items()}
+        params["keepalive"] = params["keepalive"] and "no"
+        yield lines[0], _run(find(lines, _TITLE), params, figures, lines)
+
+
+def _quiet(stream: Sequence[Line]) -> Iterator[_Result]:
+    unfinished = None
+    for line in stream:
+        if match := _QUIET.match(line.text):
+            yield line, _run(match[1], {}, {"rps": match[2], "p50": match[3] or ""}, [line])
+        if match or re.match(_TITLE, line.text):
+            unfinished = None
+        elif ": rps=" in line.text:
+            unfinished = unfinished or line
+    if unfinished:
+        yield unfinished, None
+
+
+def _csv(stream: Sequence[Line]) -> Iterator[_Result]:
+    """Yield the rows below a header. Before version 6 there is none, and a row has only the test and its rate."""
+    columns: Sequence[str] = _CSV_COLUMNS
+    delimiter, has_header = ",", False
+    for line in stream:
+        if header := re.match(_CSV_HEADER, line.text):
+            delimiter, has_header = header[1], True
+            columns = [cell.strip('" ').removesuffix("_latency_ms") for cell in line.text.split(delimiter)]
+            continue
+        has_header = has_header or bool(re.match(_CSV_ROW, line.text))
+        if has_header and re.match(rf'(?:".*"|[^"{delimiter}]+){delimiter}"?(?:\d|inf|-?nan)', line.text):
+            cells = next(csv.reader([line.text], delimiter=delimiter))
+            fits = len(cells) in (2, len(columns))
+            yield line, _run(cells[0], {}, dict(zip(columns, cells, strict=False)), [line]) if fits else None
+
+
+def _run(
+    test: str | None, params: Mapping[str, object], figures: Mapping[str, str], lines: Sequence[Line]
+) -> ImportedRun | None:
+    # A spreadsheet may have saved the figures with decimal commas. The program prints no thousands separators.
+    numbers = {name: parse_number(text.replace(",", "."), "point") for name, text in figures.items()}
+    rate = numbers.get("rps")
+    if not test or rate is None:
+        return None
+    metrics = {"ops_per_s": Metric(rate, "higher")}
+    for column, statistic in (("avg", "mean"), ("p50", "50"), ("p95", "95"), ("p99", "99")):
+        metrics |= latency(statistic, str(numbers.get(column) or ""))
+    return program_run(f"redis-benchmark {test}", params, metrics, lines)
