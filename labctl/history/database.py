@@ -95,6 +95,12 @@ class Database:
             with self.transaction():
                 self._connection.executemany(sql, rows)
 
+    def fill_temporary(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        """Like `execute_many`, for a statement that writes to a temporary table. This takes no lock on the history."""
+        with self.translate_errors(), self._connection:
+            self._connection.execute("BEGIN DEFERRED")
+            self._connection.executemany(sql, rows)
+
     def insert(self, table: str, row: Row, *, replace: bool = False) -> int:
         """Insert a row, and return its rowid. With `replace`, it takes the place of one that has the same key."""
         with self.transaction():

@@ -1,20 +1,29 @@
 """Converting records to the rows of the history's tables, and back. Column names are a released format."""
 
 import json
+import sys
 import zlib
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from labctl.history.database import Row
 from labctl.model.experiment import DEFAULT_RISK, Experiment, HostRecord, LogLine
-from labctl.model.results import CORE_SHARES, CoreSample, HostState, Metric, Profile, Run, Sample
+from labctl.model.results import CORE_SHARES, CoreSample, HostState, Metric, Profile, Run, RunStatus, Sample
 from labctl.text import escape_surrogates
+
+RUN_COLUMNS = (
+    *("id", "host", "case", "profile", "round", "attempt", "status", "headline", "warnings", "error", "kind"),
+    *("params", "identity", "state", "command", "started", "ended"),
+)
+"""The columns of `runs` that a run is read from."""
+
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
 
 
 def json_text(value: object) -> str:
     """Return a value as the compact JSON that the history's columns hold."""
-    return json.dumps(value, separators=(",", ":"))
+    return _ENCODER.encode(value)
 
 
 def experiment_to_row(experiment: Experiment) -> dict[str, Any]:
@@ -106,11 +115,11 @@ def run_to_row(run: Run, experiment: int, host: str, state_id: int | None) -> di
         "attempt": run.attempt,
         "status": run.status,
         "headline": run.headline,
-        "warnings": json_text(run.warnings),
+        "warnings": json_text(run.warnings) if run.warnings else "[]",
         "error": run.error and escape_surrogates(run.error),
         "kind": run.kind,
-        "params": json_text(run.params),
-        "identity": json_text(run.identity),
+        "params": json_text(run.params) if run.params else "{}",
+        "identity": json_text(run.identity) if run.identity else "{}",
         "state": state_id,
         "command": escape_surrogates(run.command),
         "started": run.started,
@@ -119,21 +128,21 @@ def run_to_row(run: Run, experiment: int, host: str, state_id: int | None) -> di
 
 
 def run_from_row(row: Row, metrics: Mapping[str, Metric], state: HostState | None) -> Run:
-    """Read a row of `runs`."""
+    """Read a row of `runs`. Runs share what is equal in them, since an experiment may have a million."""
     return Run(
         id=row["id"],
-        host=row["host"],
-        case=row["case"],
-        profile=row["profile"],
+        host=sys.intern(row["host"]),
+        case=sys.intern(row["case"]),
+        profile=sys.intern(row["profile"]),
         round=row["round"],
         attempt=row["attempt"],
-        status=row["status"],
-        headline=row["headline"],
-        warnings=tuple(json.loads(row["warnings"])),
+        status=cast(RunStatus, sys.intern(row["status"])),
+        headline=sys.intern(row["headline"]),
+        warnings=tuple(_shared_json(row["warnings"])),
         error=row["error"],
-        kind=row["kind"],
-        params=json.loads(row["params"]),
-        identity=json.loads(row["identity"]),
+        kind=sys.intern(row["kind"]),
+        params=_shared_json(row["params"]),
+        identity=_shared_json(row["identity"]),
         command=row["command"],
         started=row["started"],
         ended=row["ended"],
@@ -170,6 +179,12 @@ def unpack_cores(time: float, cpu_list: str, shares: bytes, context_switches_per
     starts = range(0, len(CORE_SHARES) * len(cpus), len(cpus))
     user, system, irq, iowait, steal = (percentages[start : start + len(cpus)] for start in starts)
     return CoreSample(time, cpus, user, system, irq, iowait, steal, context_switches_per_s)
+
+
+@lru_cache(maxsize=256)
+def _shared_json(text: str) -> Any:
+    """Parse JSON into a value that is shared, and so must not be changed."""
+    return json.loads(text)
 
 
 def _optional_json(row: Row, column: str) -> Any:

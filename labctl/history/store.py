@@ -1,7 +1,7 @@
 """Reading the history, and the few changes that a user makes to it: notes, stops, deletions and remembered hosts."""
 
 import json
-from collections import defaultdict
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -104,18 +104,29 @@ class History:
         only its headline metric.
         """
         where = "experiment = ? AND host = coalesce(?, host)"
+        runs = []
+        states: dict[int, HostState] = {}
+        metrics: dict[int, dict[str, Metric]] = {}
         # A run and its metrics are committed together, so reading the runs first never shows one without them.
-        rows = self.db.rows(f"SELECT * FROM runs WHERE {where} ORDER BY id", experiment, host)
+        query = f"SELECT {', '.join(map(json.dumps, serialise.RUN_COLUMNS))} FROM runs WHERE {where} ORDER BY id"
+        for batch in self.db.stream(query, experiment, host):
+            for values in batch:
+                row = dict(zip(serialise.RUN_COLUMNS, values, strict=True))
+                if row["state"] and row["state"] not in states:
+                    states = self.states(experiment)
+                runs.append(serialise.run_from_row(row, metrics.setdefault(row["id"], {}), states.get(row["state"])))
         if headline_only:
             where += " AND metric = headline"
         query = f"SELECT run, metric, value, better FROM runs JOIN metrics ON run = id WHERE {where}"
-        metrics: dict[int, dict[str, Metric]] = defaultdict(dict)
         for batch in self.db.stream(f"{query} ORDER BY id, position", experiment, host):
             for run, name, value, better in batch:
-                metrics[run][name] = Metric(value, better)
-        states = self.states(experiment)
-        runs = [serialise.run_from_row(row, metrics[row["id"]], states.get(row["state"])) for row in rows]
+                if run in metrics:
+                    metrics[run][sys.intern(name)] = Metric(value, "higher" if better == "higher" else "lower")
         return [masked_run(run, secrets) for run in runs] if (secrets := self.secrets(experiment)) else runs
+
+    def run_count(self, experiment: int) -> int:
+        """Return how many runs an experiment has."""
+        return int(self.db.rows("SELECT count(*) AS runs FROM runs WHERE experiment = ?", experiment)[0]["runs"])
 
     def states(self, experiment: int) -> dict[int, HostState]:
         """Return the host states that an experiment's runs refer to, by id."""

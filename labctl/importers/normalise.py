@@ -9,19 +9,24 @@ from labctl.importers.records import ImportedRun
 from labctl.model.results import Better, Metric, Run
 
 
-def normalise_runs(imported_runs: Sequence[ImportedRun], earlier: Sequence[Run]) -> list[ImportedRun]:
-    """Return the imported runs with the units and headline that their case had first.
+def normalise_runs(imported_runs: list[ImportedRun], earlier: Sequence[Run]) -> None:
+    """Give the imported runs the units and headline that their case had first. The list is changed, to save memory.
 
     `earlier` holds the runs that the experiment already has. Raise InputError if a metric has both directions.
     """
     first_names: dict[tuple[str, str, str], tuple[str, str]] = {}
-    runs = [_convert_units(run, first_names) for run in (*earlier, *(imported.run for imported in imported_runs))]
+    runs = [_convert_units(run, first_names) for run in earlier]
+    for index, imported in enumerate(imported_runs):
+        runs.append(_convert_units(imported.run, first_names))
+        if runs[-1] is not imported.run:
+            imported_runs[index] = replace(imported, run=runs[-1])
     _check_directions(runs)
     headlines = _headlines(runs)
-    return [
-        replace(imported, run=replace(run, headline=headlines.get((run.host, run.case), "")))
-        for imported, run in zip(imported_runs, runs[len(earlier) :], strict=True)
-    ]
+    runs.clear()
+    for index, imported in enumerate(imported_runs):
+        headline = headlines.get((imported.run.host, imported.run.case), "")
+        if headline != imported.run.headline:
+            imported_runs[index] = replace(imported, run=replace(imported.run, headline=headline))
 
 
 def _convert_units(run: Run, first_names: dict[tuple[str, str, str], tuple[str, str]]) -> Run:
@@ -42,7 +47,7 @@ def _convert_units(run: Run, first_names: dict[tuple[str, str, str], tuple[str, 
                     headline = first_name
                 continue
         metrics[name] = metric
-    return replace(run, metrics=metrics, headline=headline)
+    return run if metrics == run.metrics else replace(run, metrics=metrics, headline=headline)
 
 
 def _check_directions(runs: Sequence[Run]) -> None:

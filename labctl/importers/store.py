@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from labctl.errors import InputError
+from labctl.history.bulk import BulkWriter, bulk_writer
 from labctl.history.store import History
-from labctl.history.writer import Recorder, add_experiment, update_experiment
+from labctl.history.writer import update_experiment
 from labctl.importers.normalise import normalise_runs
 from labctl.importers.reading import read_files
 from labctl.importers.records import ImportedRun, ImportOptions, SourceExperiment
@@ -31,6 +32,28 @@ def import_results(
     The runs make one experiment, unless a table tells several apart. `into` is an imported experiment to add them to.
     """
     options = _clean_options(options)
+    runs, warnings = _read_by_experiment(files, options)
+    if len(runs) > MAX_EXPERIMENTS:
+        raise InputError(f"the files hold more than the limit of {MAX_EXPERIMENTS:,} experiments; split them")
+    if into is not None and len(runs) > 1:
+        raise InputError(f"the files hold {len(runs)} experiments, and --into takes one")
+    history.db.check()
+    with bulk_writer(history.db) as writer:
+        if into is not None:
+            (source,) = runs
+            _add_to_experiment(history, writer, into, runs[source], warnings[source], options)
+            return [into]
+        for source in runs:
+            experiment = _new_experiment(runs[source], warnings[source], files, options)
+            _add_runs(writer, writer.add_experiment(experiment), runs[source])
+        with writer.commit() as ids:
+            return ids
+
+
+def _read_by_experiment(
+    files: Sequence[Path], options: ImportOptions
+) -> tuple[dict[SourceExperiment, list[ImportedRun]], dict[SourceExperiment, list[str]]]:
+    """Return the runs and the warnings of each experiment in the files."""
     runs: dict[SourceExperiment, list[ImportedRun]] = defaultdict(list)
     warnings: dict[SourceExperiment, list[str]] = defaultdict(list)
     for parsed in read_files(files, options):
@@ -38,16 +61,7 @@ def import_results(
             runs[imported.experiment].append(imported)
         for source in {imported.experiment for imported in parsed.runs}:
             warnings[source] += map(escape_surrogates, parsed.warnings)
-    if len(runs) > MAX_EXPERIMENTS:
-        raise InputError(f"the files hold more than the limit of {MAX_EXPERIMENTS:,} experiments; split them")
-    if into is not None and len(runs) > 1:
-        raise InputError(f"the files hold {len(runs)} experiments, and --into takes one")
-    history.db.check()
-    with history.db.transaction(durable=True):
-        if into is not None:
-            (source,) = runs
-            return [_add_to_experiment(history, into, runs[source], warnings[source], options)]
-        return [_create_experiment(history, runs[source], warnings[source], files, options) for source in runs]
+    return runs, warnings
 
 
 def _clean_options(options: ImportOptions) -> ImportOptions:
@@ -67,10 +81,10 @@ def _clean_options(options: ImportOptions) -> ImportOptions:
     )
 
 
-def _create_experiment(
-    history: History, runs: list[ImportedRun], warnings: list[str], files: Sequence[Path], options: ImportOptions
-) -> int:
-    runs = normalise_runs(runs, earlier=[])
+def _new_experiment(
+    runs: list[ImportedRun], warnings: list[str], files: Sequence[Path], options: ImportOptions
+) -> Experiment:
+    normalise_runs(runs, earlier=[])
     source = runs[0].experiment
     profiles = _unique(imported.run.profile for imported in runs)
     _check_limits(runs, profiles)
@@ -79,7 +93,7 @@ def _create_experiment(
     # An exported experiment, which has a start time, may have been stopped before its baseline had a run.
     if options.baseline or source.started is None:
         _check_baseline(baseline, profiles)
-    experiment = Experiment(
+    return Experiment(
         name=options.name or source.name or source.label or files[0].stem,
         description=_description(files),
         hosts=_host_records(runs, existing=()),
@@ -89,43 +103,39 @@ def _create_experiment(
         margin=DEFAULT_MARGIN if source.margin is None else source.margin,
         warnings=_unique(warnings),
     )
-    id = add_experiment(history, experiment)
-    _add_runs(history, id, runs)
-    return id
 
 
 def _add_to_experiment(
-    history: History, id: int, runs: list[ImportedRun], warnings: list[str], options: ImportOptions
-) -> int:
+    history: History, writer: BulkWriter, id: int, runs: list[ImportedRun], warnings: list[str], options: ImportOptions
+) -> None:
     experiment = history.experiment(id)
     if not experiment.imported:
         raise InputError(f"experiment {id} was measured by labctl; unverified runs can only go into an imported one")
     earlier = history.runs(id)
-    runs = normalise_runs(runs, earlier)
+    normalise_runs(runs, earlier)
     if {_fingerprint(imported.run) for imported in runs} <= {_fingerprint(run) for run in earlier}:
         raise InputError(f"experiment {id} has all these runs already, and they would count twice")
     profiles = _unique([*experiment.profile_names, *(imported.run.profile for imported in runs)])
     _check_limits(runs, profiles)
     if options.baseline:
         _check_baseline(options.baseline, profiles)
-    experiment = replace(
+    extended = replace(
         experiment,
         name=options.name or experiment.name,
         hosts=_host_records(runs, experiment.hosts),
         baseline=options.baseline or experiment.baseline,
         warnings=_unique([*experiment.warnings, *warnings]),
     )
-    update_experiment(history, experiment)
-    _add_runs(history, id, runs)
-    return id
+    _add_runs(writer, 1, runs)
+    with writer.commit(into=id):
+        if history.experiment(id) != experiment or history.run_count(id) != len(earlier):
+            raise InputError(f"experiment {id} was changed during the import, and nothing was added; try again")
+        update_experiment(history, extended)
 
 
-def _add_runs(history: History, experiment: int, runs: Sequence[ImportedRun]) -> None:
-    recorders = {host: Recorder(history, experiment, host) for host in {imported.run.host for imported in runs}}
+def _add_runs(writer: BulkWriter, experiment: int, runs: Sequence[ImportedRun]) -> None:
     for imported in runs:
-        recorder = recorders[imported.run.host]
-        run_id = recorder.add_run(imported.run, imported.output)
-        recorder.add_samples(run_id, imported.samples)
+        writer.add_run(experiment, imported.run, imported.output, imported.samples)
 
 
 def _host_records(runs: Sequence[ImportedRun], existing: Iterable[HostRecord]) -> tuple[HostRecord, ...]:
@@ -134,7 +144,7 @@ def _host_records(runs: Sequence[ImportedRun], existing: Iterable[HostRecord]) -
     for imported in runs:
         run = imported.run
         record = records.get(run.host) or HostRecord(
-            run.host, (), imported.host_status, facts=imported.facts, risk=imported.risk
+            run.host, (), imported.host_status, facts=dict(imported.facts), risk=imported.risk
         )
         if all(profile.name != run.profile for profile in record.profiles):
             toggles = imported.requested_toggles or (run.state.toggles if run.state else {})

@@ -39,7 +39,7 @@ class Profile:
         return cls(name=data["name"], toggles=data["toggles"])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Metric:
     """One result of a run. The unit is part of the metric's name, as in `latency_mean_us`."""
 
@@ -159,7 +159,7 @@ class HostState:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Run:
     """One measurement: one case, under one profile, in one attempt at a round, on one host."""
 
@@ -191,7 +191,7 @@ class Run:
     """The run's id in the history, or 0 before it is stored."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Comparison:
     """A profile against the baseline, for one host, case and metric. It is computed from runs, and never stored."""
 

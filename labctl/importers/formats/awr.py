@@ -1,4 +1,4 @@
-"""Oracle's AWR and Statspack reports, as text or HTML: of one instance, of a whole cluster, or comparing two periods."""
+"""Oracle's AWR and Statspack reports, as text or HTML: of one instance, of a cluster, or comparing two periods."""
 
 import html
 import re
@@ -65,7 +65,7 @@ def read(log: Log, options: ImportOptions) -> ParsedFile:
     # Oracle prints every value with a decimal place, which shows the decimal sign.
     all_cells = (cell for figures in found for cells in figures.cells.values() for cell in cells)
     decimal = options.decimal or decimal_sign(all_cells, point_is_usual=False)
-    runs = []
+    runs: list[ImportedRun] = []
     for figures in found:
         values = {name: [read_number(cell, decimal) for cell in cells] for name, cells in figures.cells.items()}
         runs += _runs(values, figures.case, options)

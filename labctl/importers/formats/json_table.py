@@ -46,7 +46,9 @@ def read(text: str, source: str, options: ImportOptions) -> ParsedFile:
 def _parse(text: str, source: str) -> list[Any]:
     """Parse a JSON list. Objects become tuples of pairs, so that a repeated key shows, and numbers stay text."""
     try:
-        document: list[Any] = json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str, parse_constant=str)
+        document: list[Any] = json.loads(
+            text, object_pairs_hook=tuple, parse_int=str, parse_float=str, parse_constant=str
+        )
     except RecursionError:
         raise InputError(f"{source}: nested too deep; it {_SHAPE}") from None
     except json.JSONDecodeError as error:

@@ -34,7 +34,9 @@ def read(text: str, source: str, options: ImportOptions) -> ParsedFile:
         elif better.upper() in _DIRECTIONS:
             in_results = True
             if any(value and not "".join(profiles[index : index + 1]) for index, value in enumerate(values)):
-                raise InputError(f"{place} {number}: a result has no name above it; keep the row that names the columns")
+                raise InputError(
+                    f"{place} {number}: a result has no name above it; keep the row that names the columns"
+                )
             cells = {"case": test, "metric": _metric(test), "better": _DIRECTIONS[better.upper()]}
             for profile, value in zip(profiles, values, strict=False):
                 if has_figure([value]):

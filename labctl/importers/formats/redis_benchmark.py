@@ -11,7 +11,8 @@ from labctl.importers.results import NUMBER, latency, program_run
 from labctl.model.results import Metric
 
 _BUILT_IN_TEST = (
-    r"(?:PING_[A-Z]+|M?[GS]ET|INCR|[LRS]POP|[LR]PUSH|[SZX]ADD|HSET|ZPOPMIN|LRANGE_\d+|FUNCTION_LOAD|FCALL)(?: \([^()]*\))?"
+    r"(?:PING_[A-Z]+|M?[GS]ET|INCR|[LRS]POP|[LR]PUSH|[SZX]ADD|HSET|ZPOPMIN|LRANGE_\d+|FUNCTION_LOAD|FCALL)"
+    r"(?: \([^()]*\))?"
 )
 _TITLE = r"====== (.+) ======"
 _COMPLETED = r"\d+ requests completed in "

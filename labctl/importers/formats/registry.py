@@ -125,7 +125,9 @@ def _with_host_and_case(runs: Sequence[ImportedRun], options: ImportOptions) -> 
         return options.case if has_one_case else f"{options.case} {own}"
 
     return [
-        replace(imported, run=replace(imported.run, host=options.host or imported.run.host, case=case(imported.run.case)))
+        replace(
+            imported, run=replace(imported.run, host=options.host or imported.run.host, case=case(imported.run.case))
+        )
         for imported in runs
     ]
 

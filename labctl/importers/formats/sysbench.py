@@ -16,7 +16,8 @@ _ORDER = (
     r"Number of threads: \d",
     r"Threads started!",
     _INTERVAL,
-    r"(?:SQL statistics|OLTP test statistics|CPU speed|File operations):|(?:Total operations|Operations performed): +\d",
+    r"(?:SQL statistics|OLTP test statistics|CPU speed|File operations):"
+    r"|(?:Total operations|Operations performed): +\d",
     rf"{_TRANSACTIONS}|events per second: +\d",
     r"General statistics:|Test execution summary:|events/s \(eps\):",
     r"(?:total time|time elapsed): +\d",

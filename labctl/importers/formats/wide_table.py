@@ -19,7 +19,9 @@ from labctl.importers.records import ImportOptions, ParsedFile
 _KEYS = {
     **{name: name for name in ("experiment", "host", "round", "unit", "better", "status")},
     **dict.fromkeys(("metric", "metrics", "measure", "measurement"), "metric"),
-    **dict.fromkeys(("profile", "config", "configuration", "mitigations", "mitigation", "setting", "variant"), "profile"),
+    **dict.fromkeys(
+        ("profile", "config", "configuration", "mitigations", "mitigation", "setting", "variant"), "profile"
+    ),
     **dict.fromkeys(("case", "test", "benchmark", "workload", "scenario", "query", "operation"), "case"),
     **dict.fromkeys(("run", "iteration", "trial", "repeat", "#"), "run"),
 }
@@ -79,7 +81,9 @@ def read(text: str, source: str, options: ImportOptions) -> ParsedFile:
         parsed.warnings.extend(table.warnings)
         if layout.unread:
             names = ", ".join(grid.header[index] for index in layout.unread)
-            parsed.warnings.append(f"{source}: not read: {names}. If that tells cases apart, put it in a column `case`.")
+            parsed.warnings.append(
+                f"{source}: not read: {names}. If that tells cases apart, put it in a column `case`."
+            )
         parsed.warnings.extend(f"{source}, line {number}: this is no row, and was not read" for number in grid.skipped)
     return parsed
 

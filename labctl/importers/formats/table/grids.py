@@ -67,13 +67,17 @@ def find_grids(text: str, is_header: Callable[[list[str], list[str]], bool]) -> 
     ]
     grid, title = None, ""
     for index, (number, line) in enumerate(lines):
-        cells = split_cells(line, grid.delimiter) if grid else []
+        cells: list[str] = split_cells(line, grid.delimiter) if grid else []
         below = lines[index + 1][1] if index + 1 < len(lines) else ""
         if grid and not title and (cells == grid.header or has_figure(cells[1:])) and not line.startswith("# "):
             if cells != grid.header:
                 grid.rows.append((number, cells))
         elif delimiter := next(
-            (mark for mark in _DELIMITERS if mark in line and is_header(split_cells(line, mark), split_cells(below, mark))),
+            (
+                mark
+                for mark in _DELIMITERS
+                if mark in line and is_header(split_cells(line, mark), split_cells(below, mark))
+            ),
             None,
         ):
             if grid:
