@@ -19,7 +19,7 @@ _SHARE_OF_RUNS_NEEDED = 3 / 4
 
 @dataclass(frozen=True)
 class Sides:
-    """What was attempted for a comparison."""
+    """The runs of a comparison's baseline and profile, and how many rounds they should cover."""
 
     baseline: Sequence[Run]
     profile: Sequence[Run]
@@ -84,7 +84,7 @@ def _without_verdict(
 
 
 def _zeros(comparison: Comparison, sides: Sides) -> str:
-    """Return which sides had a headline of zero or less, or an empty string if none did."""
+    """Return a clause that names each side with a headline of zero or less, or an empty string if there is none."""
     if not comparison.headline:
         return ""
     parts = []
@@ -102,7 +102,7 @@ def warns_of_missed_rate(warnings: Sequence[str]) -> bool:
 
 
 def _missed_rate(comparison: Comparison, sides: Sides) -> str:
-    """Return how many runs missed their fixed rate, if the comparison is of their latency."""
+    """Return a clause on how many runs missed their fixed rate, or an empty string if no latency is affected."""
     if comparison.better == "higher" or not (comparison.headline or "latency" in comparison.metric):
         return ""
     runs = _with_value([*sides.baseline, *sides.profile], comparison.metric)
@@ -111,7 +111,7 @@ def _missed_rate(comparison: Comparison, sides: Sides) -> str:
 
 
 def _lost_runs(comparison: Comparison, sides: Sides) -> str:
-    """Return what was lost, if that is too much."""
+    """Return a clause on the failed runs or missing rounds, or an empty string if enough remain for a verdict."""
     parts = []
     is_too_much = comparison.paired and comparison.rounds <= sides.rounds * _SHARE_OF_RUNS_NEEDED
     for runs in (sides.profile, sides.baseline):

@@ -1,4 +1,6 @@
-"""Looking at results more than once: the risk that each look gets, and the rounds that another look needs.
+"""The risk of a false verdict when results are tested more than once, and the rounds that a further test needs.
+
+`labctl extend` and `--precision` both test the results again after more rounds.
 
 docs/statistics.md gives the reasons, and `benchmarks/stopping.py` measures the outcome.
 """
@@ -13,7 +15,7 @@ from labctl.model.experiment import LOWEST_RISK
 PRECISION_RISK = 0.03
 """The risk under `--precision`. Stopping when the spread looks small makes an interval miss more often than it says."""
 _FIRST_EXTENSION_RISK = 0.005
-"""Each later extension gets half as much, so that all of them together add less than one point to the first look."""
+"""Each later extension gets half as much, so that all of them together add less than one point to the first risk."""
 
 _CHANCE_TO_SETTLE = 0.85
 """A little over four in five, because a true cost is more often near zero than a few rounds suggest."""
@@ -28,7 +30,7 @@ def risk_after_extension(risk: float) -> float:
 def rounds_to_settle(gain: stats.Estimate, rounds: int, margin: float, alpha: float) -> int | None:
     """Return the total of rounds that gives a verdict about four times in five, or None if the most allowed won't.
 
-    `gain` is the logarithm of relative performance in the `rounds` so far, and `alpha` the risk of the next look.
+    `gain` is the logarithm of relative performance in the `rounds` so far, and `alpha` the risk of the next test.
     This allows for both the mean and the spread being uncertain. Rounds are added in pairs.
     """
     if not gain.error:

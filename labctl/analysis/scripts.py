@@ -1,4 +1,4 @@
-"""Which of the user's scripts pays for a profile."""
+"""Finding which of the user's pgbench scripts a profile slows down or speeds up most."""
 
 from labctl.analysis.summary import HostSummary
 from labctl.model.results import Comparison

@@ -23,7 +23,7 @@ class StopRule:
     """The most that an interval may reach to each side, as a share of its estimate."""
 
     def looks_after(self, rounds: int) -> bool:
-        """Return True if the rule is asked after so many rounds. The number is even, since drift cancels in pairs."""
+        """Return True if the rule is checked after this many rounds: an even number, since drift cancels in pairs."""
         return rounds >= FIRST_LOOK and rounds % 2 == 0
 
     def is_met(self, headlines: Sequence[Comparison]) -> bool:

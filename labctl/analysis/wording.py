@@ -21,7 +21,7 @@ _REASONS: dict[Reason, str] = {
     "chance": "may be chance",
 }
 _REMEDIES: dict[Reason, str] = {
-    "zero": "find out why before you trust any other figure",
+    "zero": "find out why before you trust any other result",
     "missed_rate": "such latencies are those of a growing queue, so lower `rate` and run it again",
     "lost_runs": "the lost runs may be the worst ones, so mend the cause and run it again",
     "nothing_switched": "`labctl plan` shows which toggles have an effect on this host",
@@ -165,7 +165,7 @@ def verdict_cost(comparison: Comparison) -> str:
 
 
 def cost_range(comparison: Comparison) -> str:
-    """Return the interval of a cost, such as `24% to 30%`, or one figure if both ends round to it."""
+    """Return the interval of a cost, such as `24% to 30%`, or one number if both ends round to it."""
     low, high = comparison.cost_low or 0, comparison.cost_high or 0
     as_text = cost_figure if high - low < _NARROW_INTERVAL else percent
     return " to ".join(dict.fromkeys([as_text(low), as_text(high)]))

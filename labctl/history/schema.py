@@ -1,6 +1,7 @@
 """The history's tables and views, as a list of migrations."""
 
-# Times are seconds since the epoch. Columns that hold JSON say so.
+# Times are seconds since the epoch. Columns that hold JSON say so. `hosts.survey` holds a `Preflight`, and the host
+# value `kept` holds `WorkloadContext.saved_state`.
 _TABLES = """
 CREATE TABLE experiments (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

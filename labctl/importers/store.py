@@ -154,7 +154,7 @@ def _host_records(runs: Sequence[ImportedRun], existing: Iterable[HostRecord]) -
 
 
 def _check_limits(runs: Sequence[ImportedRun], profiles: Sequence[str]) -> None:
-    """Refuse so many names that a column must hold something other than its header says."""
+    """Raise InputError for too many profiles, hosts or cases, which suggests that a column holds the wrong data."""
     for noun, count, limit in (
         ("profiles", len(profiles), MAX_PROFILES),
         ("hosts", len({imported.run.host for imported in runs}), MAX_HOSTS),

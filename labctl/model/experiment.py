@@ -90,7 +90,7 @@ class HostRecord:
     survey: Mapping[str, Any] = field(default_factory=dict)
     """What the preflight checks found, for `Preflight.from_json`."""
     risk: float = DEFAULT_RISK
-    """The risk that this host's intervals are given. It is lower where the results were looked at more than once."""
+    """The chance that an interval misses the true value. It is lower where the results were tested more than once."""
     planned_rounds: int | None = None
     """The host's own number of rounds, once `--precision` has stopped it or the experiment has been extended."""
     drain: DrainState = "none"

@@ -118,7 +118,7 @@ async def prepare_extension(id: int, rounds: int | None, login: Login, history: 
             record = replace(record, planned_rounds=experiment.rounds_of(record) + further, risk=risk)
         records.append(record)
     note = (
-        f"This adds {pluralise(further, 'round')} to experiment {id}. For the extra look at the results, its "
+        f"This adds {pluralise(further, 'round')} to experiment {id}. Since the results are tested again, its "
         f"intervals widen to {confidence(min(record.risk for record in records))} confidence."
     )
     # What the further rounds alone could detect says nothing about the whole experiment.

@@ -68,7 +68,10 @@ async def require_restored(host: Host) -> Facts:
 
 
 async def _plan_restore(host: Host, facts: Facts, undrain_commands: tuple[str, ...]) -> RestorePlan:
-    """Check the lock and root access first, so that the user is not asked about a restore that can't be done."""
+    """Return the plan of a restore, or raise NotRestored if the lock is taken or root access is missing.
+
+    These are checked first, so that the user is not asked about a restore that can't be done.
+    """
     try:
         if (holder := await find_holder(host)) and await blocks_restore(host, holder):
             raise LockTaken(host.name, holder)

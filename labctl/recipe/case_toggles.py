@@ -95,7 +95,7 @@ def _with_values(case: Case, values: Mapping[str, str]) -> Case:
 
 
 def _typed(text: str) -> int | str:
-    """Return a whole number as one, since some keys accept it in no other form. pydantic converts all other text."""
+    """Return an int if the text is one, since some keys accept no other form. pydantic converts all other text."""
     return int(text) if text.isascii() and text.isdecimal() and len(text) < 19 and str(int(text)) == text else text
 
 

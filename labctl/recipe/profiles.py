@@ -28,7 +28,10 @@ def choose_profiles(document: Document, requested: Sequence[str]) -> tuple[Profi
 
 
 def validate_toggles(document: Document, table: Table, table_key: str) -> dict[str, str]:
-    """Return a table of toggles in their one spelling. Raise InputError, with the file and the key, if one is wrong."""
+    """Return a table of toggles in their standard spelling.
+
+    Raise InputError, with the file and the key, if one is wrong.
+    """
     toggles = {}
     for key, written_value in table.items():
         try:

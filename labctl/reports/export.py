@@ -133,7 +133,10 @@ def _headline_runs(history: History, id: int) -> list[Run]:
 
 
 def _in_recipe_order(experiment: Experiment, runs: Sequence[Run]) -> list[Run]:
-    """Undo the shuffle of the profiles, because an import takes the first profile in a file as its baseline."""
+    """Return the runs with each round's profiles in the recipe's order.
+
+    An import takes the first profile in a file as its baseline, so the shuffled order would change it.
+    """
     hosts = {record.host: index for index, record in enumerate(experiment.hosts)}
     profiles = {name: index for index, name in enumerate(experiment.profile_names)}
     return sorted(runs, key=lambda run: (hosts[run.host], run.round or 0, run.attempt, profiles[run.profile]))

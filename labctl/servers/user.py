@@ -13,12 +13,12 @@ def unprivileged(facts: Facts, argv: Sequence[str]) -> list[str]:
 
 
 def with_user_name(facts: Facts, folder: str, argv: Sequence[str]) -> list[str]:
-    """Return a command that lets `argv` fill a folder of the servers' user, although it needs a user with a name."""
+    """Return a command that runs `argv` as a named user, as initdb needs, to fill a folder of the servers' user."""
     return _as_root(facts, "run-named", folder, *argv) or list(argv)
 
 
 def give_script(facts: Facts, folder: str) -> str:
-    """Return shell text that gives a folder to the servers' user. It is empty if they run as the login."""
+    """Return shell text that makes the servers' user the owner of a folder. It is empty if they run as the login."""
     return quote(*_as_root(facts, "give", folder))
 
 

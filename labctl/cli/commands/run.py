@@ -237,7 +237,8 @@ def extend(
 ) -> None:
     """Add rounds to a finished experiment.
 
-    Its hosts must be as they were. The intervals are widened for the extra look, and the report covers all rounds.
+    Its hosts must be as they were. The report covers all rounds. Its intervals are wider, because testing the
+    results again is another chance of a false verdict.
     """
     from labctl.operations.experiments import extend_experiment
 

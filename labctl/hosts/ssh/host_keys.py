@@ -113,7 +113,10 @@ class HostKeys:
         return bool(self._has_revocation_list or asks_about_key) and offered not in self._reviewed
 
     async def review(self, offered: OfferedKey | None, error: Exception) -> None:
-        """Settle a key that a try did not accept, so that the next try can. Raise HostKeyError to refuse it."""
+        """Examine a host key that a login attempt rejected, so that the next attempt can accept it.
+
+        Raise HostKeyError to refuse the key.
+        """
         name = self._server.name
         if offered is None or "Unable to decode" in str(error):
             raise HostKeyError(f"{name}: its host key is refused: {error}")

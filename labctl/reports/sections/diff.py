@@ -70,8 +70,8 @@ def _performance_answer(comparisons: Sequence[Comparison], margin: float) -> str
         return f"Performance changed: {join_names(described, _MAX_NAMED)}."
     if comparisons and all(comparison.verdict == "negligible" for comparison in comparisons):
         return f"Performance did not change: any difference is within {percent(margin)}."
-    if doubtful := next((comparison for comparison in comparisons if comparison.reason), None):
-        return f"The data can't tell whether performance changed: in {doubtful.case}, {doubtful.explanation}."
+    if not_counting := next((comparison for comparison in comparisons if comparison.reason), None):
+        return f"The data can't tell whether performance changed: in {not_counting.case}, {not_counting.explanation}."
     ends = [end for comparison in comparisons for end in (comparison.low, comparison.high)]
     if not ends or None in ends:
         return "The data can't tell whether performance changed: there are too few runs."

@@ -39,7 +39,10 @@ class LineSearcher:
 
 
 def _search(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
-    """Return what `pattern.search` does. That seldom looks for signals, so a long text is tried one start at a time."""
+    """Return the result of `pattern.search`, in a way that a signal can interrupt.
+
+    `search` seldom checks for signals, so a long text is tried one start at a time.
+    """
     if len(text) <= _LONGEST_SEARCHED_AT_ONCE:
         return pattern.search(text)
     for start in range(len(text) + 1):

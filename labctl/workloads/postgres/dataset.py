@@ -60,7 +60,7 @@ class Dataset(ABC):
 
     @property
     def identity(self) -> dict[str, str]:
-        """What tells the user's data from other data. See `Run.identity`."""
+        """The values that identify the user's data. See `Run.identity`."""
         return {}
 
     @property

@@ -50,7 +50,7 @@ def unknown_columns(columns: Sequence[str]) -> list[str]:
 
 
 def closest_column(unknown: str, columns: Sequence[str]) -> str | None:
-    """Return the decisive column that the table lacks, and that an unknown one looks like a misspelling of."""
+    """Return the missing column of `_DECISIVE` that an unknown column is probably a misspelling of, or None."""
     absent = [name for name in _DECISIVE if name not in columns]
     similar = difflib.get_close_matches(unknown, absent, n=1, cutoff=0.8)
     return similar[0] if similar else None
