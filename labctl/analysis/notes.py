@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from labctl.analysis import stats
 from labctl.analysis.stopping import stopping_notes
 from labctl.analysis.summary import HostSummary, Summary
-from labctl.analysis.warnings import merge_by_host
+from labctl.analysis.warnings import Merge, merge_by_host
 from labctl.model.toggle_names import IGNORED, SYSCALL_DELAY, is_case_toggle
 from labctl.model.workload_kinds import workload_kind
 from labctl.units import format_size
@@ -15,9 +15,9 @@ GUEST = "the results leave out its hypervisor's mitigations, which can't be seen
 _MANY_CASES = 3
 
 
-def notes(summary: Summary) -> list[str]:
+def notes(summary: Summary, merge: Merge = merge_by_host) -> list[str]:
     """Return the notes of all hosts and, where there are many cases, the number of false verdicts to expect."""
-    lines = merge_by_host({host.name: _host_notes(host) for host in summary.hosts})
+    lines = merge({host.name: _host_notes(host) for host in summary.hosts})
     if summary.tested_cases >= _MANY_CASES:
         lines.append(
             f"Each of the {summary.tested_cases} cases has an interval and a verdict of its own, so if nothing "

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from labctl.analysis import exposure
 from labctl.analysis.outliers import outliers
@@ -14,14 +14,21 @@ from labctl.text import pluralise
 
 _IMPORTED = "Imported runs are unverified: labctl did not see the host's state while they were measured."
 _NUMBER = re.compile(r"\d[\d.,]*")
+_FIGURE = re.compile(r"\b\d[\d.,]*")
+"""Unlike `_NUMBER`, this leaves the digits of a name such as `spectre_v2`."""
 _MAX_OUTLIERS_NAMED = 4
+_MAX_SIMILAR_LINES = 10
+_MAX_SIMILAR_HOSTS_NAMED = 4
+
+Merge = Callable[[Mapping[str, Iterable[str]]], list[str]]
+"""Turns the texts of each host into lines about all of them."""
 
 
-def warnings(summary: Summary) -> list[str]:
+def warnings(summary: Summary, merge: Merge | None = None) -> list[str]:
     """Return everything that a reader should know before trusting the results."""
     lines = [_IMPORTED] if summary.experiment.imported else []
     lines += summary.experiment.warnings
-    return lines + merge_by_host({host.name: _host_warnings(host) for host in summary.hosts})
+    return lines + (merge or merge_by_host)({host.name: _host_warnings(host) for host in summary.hosts})
 
 
 def merge_by_host(texts_by_host: Mapping[str, Iterable[str]], *, always_name: bool = False) -> list[str]:
@@ -37,6 +44,31 @@ def merge_by_host(texts_by_host: Mapping[str, Iterable[str]], *, always_name: bo
         f"{join_names(hosts)}: {text}" if always_name or len(hosts) < len(texts_by_host) else text
         for text, hosts in hosts_by_text.items()
     ]
+
+
+def merge_similar_by_host(texts_by_host: Mapping[str, Iterable[str]]) -> list[str]:
+    """Return a few lines however many hosts there are, for a summary.
+
+    Texts that differ only in their numbers or in the host's own name count as one, and the first host's is shown.
+    """
+    similar: dict[str, dict[str, str]] = defaultdict(dict)
+    for host, texts in texts_by_host.items():
+        for text in texts:
+            pattern = " ".join(word for word in text.split() if word != host)
+            similar[_FIGURE.sub("", pattern)].setdefault(host, text)
+    lines = []
+    for texts_of_hosts in list(similar.values())[:_MAX_SIMILAR_LINES]:
+        (first_host, text), *others = texts_of_hosts.items()
+        if len(set(texts_of_hosts.values())) > 1:
+            names = join_names([host for host, _ in others], _MAX_SIMILAR_HOSTS_NAMED)
+            lines.append(f"{first_host}, and likewise {names}: {text}")
+        elif len(texts_of_hosts) < len(texts_by_host):
+            lines.append(f"{join_names(list(texts_of_hosts), _MAX_SIMILAR_HOSTS_NAMED)}: {text}")
+        else:
+            lines.append(text)
+    if hidden := len(similar) - len(lines):
+        lines.append(f"{hidden:,} more of these are in the full report")
+    return lines
 
 
 def group_run_warnings(runs: Iterable[Run]) -> list[tuple[str, list[Run]]]:

@@ -1,6 +1,9 @@
 """The live progress display on a terminal: a line for each running host, below the experiment's log."""
 
 import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Self
 
 import rich.progress
@@ -48,7 +51,7 @@ class LiveDisplay:
         self._bars.console.print(Text(printable(text)), soft_wrap=True)
 
     def update(self, experiment: Experiment) -> None:
-        """Redraw the line of each running host. Those beyond the limit share the last line."""
+        """Redraw the line of each running host. If they don't fit, those at the same step share a line."""
         by_host = self._history.progress(experiment.id)
         running = {
             record.host: by_host.get(record.host, Progress())
@@ -57,27 +60,17 @@ class LiveDisplay:
         }
         for row in self._rows:
             self._bars.update(row, visible=False)
-        for row, (host, progress) in zip(self._rows[:-1], running.items(), strict=False):
+        entries = list(running.items()) if len(running) <= _MAX_HOST_LINES else shared_progress(running)
+        for row, (hosts, progress) in zip(self._rows, entries, strict=False):
             self._bars.update(
                 row,
                 visible=True,
-                description=printable(host),
+                description=printable(hosts),
                 completed=progress.runs_done,
                 total=progress.runs_total or 1,
                 round=f"{progress.round}/{experiment.rounds}" if progress.round else "",
                 time_left=_time_left(progress),
                 activity=printable(self._activity(progress)),
-            )
-        if others := list(running.values())[_MAX_HOST_LINES:]:
-            self._bars.update(
-                self._rows[-1],
-                visible=True,
-                description=pluralise(len(others), "more host"),
-                completed=sum(progress.runs_done for progress in others),
-                total=sum(progress.runs_total for progress in others) or 1,
-                round="",
-                time_left="",
-                activity="",
             )
         self._bars.refresh()
 
@@ -96,6 +89,33 @@ class LiveDisplay:
         if not samples or progress.step != "measuring":
             parts.append(progress.step)
         return "  ".join(parts)
+
+
+def shared_progress(running: Mapping[str, Progress]) -> list[tuple[str, Progress]]:
+    """Return a label and the joint progress of the hosts at each step. Those beyond the limit share the last entry."""
+    by_step: dict[tuple[int, str, str], list[str]] = defaultdict(list)
+    for host, progress in running.items():
+        # What follows a colon is a detail, as in `loading: 10%`.
+        by_step[progress.round, progress.profile, progress.step.partition(": ")[0]].append(host)
+    steps = sorted(by_step)
+    entries = []
+    for round, profile, step in steps[:_MAX_HOST_LINES]:
+        hosts = by_step[round, profile, step]
+        joint = replace(_joint_progress([running[host] for host in hosts]), round=round, profile=profile, step=step)
+        entries.append((hosts[0] if len(hosts) == 1 else pluralise(len(hosts), "host"), joint))
+    if others := [running[host] for key in steps[_MAX_HOST_LINES:] for host in by_step[key]]:
+        entries.append((pluralise(len(others), "more host"), _joint_progress(others)))
+    return entries
+
+
+def _joint_progress(hosts: Sequence[Progress]) -> Progress:
+    return Progress(
+        step="",
+        verified=all(progress.verified for progress in hosts),
+        runs_done=sum(progress.runs_done for progress in hosts),
+        runs_total=sum(progress.runs_total for progress in hosts),
+        ends=max(progress.ends or 0 for progress in hosts),
+    )
 
 
 def _text_column(

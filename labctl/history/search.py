@@ -63,6 +63,17 @@ def known_hosts(history: History) -> list[str]:
     return [row["host"] for row in history.db.rows("SELECT DISTINCT host FROM hosts ORDER BY host")]
 
 
+def latest_baselines(history: History, host: str, limit: int) -> dict[int, str]:
+    """Return the baseline of each of a host's latest measured experiments by id, newest first.
+
+    Unlike a listing, this does not read their other hosts, so it is quick enough to call for each host of a fleet.
+    """
+    query = """
+        SELECT id, baseline FROM experiments
+        WHERE NOT imported AND id IN (SELECT experiment FROM hosts WHERE host = ?) ORDER BY id DESC LIMIT ?"""
+    return {row["id"]: row["baseline"] for row in history.db.rows(query, host, limit)}
+
+
 def headline_runs(history: History, experiment: int) -> list[Run]:
     """Return runs with only the fields that headline comparisons need. This is much faster than `History.runs`."""
     states = history.states(experiment)

@@ -1,8 +1,11 @@
 """What the user is told before labctl changes a host. The CLI and the TUI draw the same blocks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from labctl.analysis.host_groups import MANY_HOSTS
 from labctl.experiment.plan.build import Plan
+from labctl.experiment.plan.host_plan import HostPlan
 from labctl.model.facts import Facts
 from labctl.recipe.model import Recipe
 from labctl.reports.blocks import Block, Line, Lines
@@ -19,13 +22,16 @@ _HUNG_BOOT = Line("A boot that hangs needs a console or a power switch.", indent
 
 
 def experiment_consent(plan: Plan) -> list[Block]:
-    """Return what the user agrees to by starting an experiment, host by host. It is empty if no consent is needed."""
-    lines = []
+    """Return what the user agrees to by starting an experiment. It is empty if no consent is needed.
+
+    Among many hosts, those that are changed alike share their lines. Every host is still named.
+    """
+    groups: dict[object, list[HostPlan]] = {}
     for host in plan.hosts:
-        if host.changes.changes_host:
-            lines += _change_lines(host.host, host.changes, host.inspection.preflight)
-        for action in host.host_wide:
-            lines.append(Line(f"On {host.host}, labctl {action}, which slows everything else there.", "warning"))
+        if host.needs_consent:
+            key = tuple(_host_lines("", host, in_use=[])) if len(plan.hosts) > MANY_HOSTS else host.host
+            groups.setdefault(key, []).append(host)
+    lines = [line for hosts in groups.values() for line in _group_lines(hosts)]
     return [Lines(lines + _rolling_lines(plan.recipe))] if lines else []
 
 
@@ -33,7 +39,7 @@ def apply_consent(host_name: str, changes: ChangePlan, preflight: Preflight) -> 
     """Return what the user agrees to by applying these changes to one host."""
     if not changes.changes_host:
         return [Lines([Line(f"No setting of {host_name} will be changed.")])]
-    return [Lines(_change_lines(host_name, changes, preflight))]
+    return [Lines(_change_lines(host_name, changes, preflight, _in_use_lines(preflight, reboots=changes.reboots)))]
 
 
 def restore_consent(
@@ -44,6 +50,32 @@ def restore_consent(
     for command in undrain_commands:
         lines.append(Line(f"{host_name} is still drained. To undrain it, this machine will run: {command}", "warning"))
     return [Lines(lines)]
+
+
+def _group_lines(hosts: Sequence[HostPlan]) -> list[Line]:
+    """Return the consent for hosts that are changed alike. Who is using them may differ, and is said for each."""
+    names_by_line: dict[Line, list[str]] = {}
+    for host in hosts:
+        for line in _in_use_lines(host.inspection.preflight, reboots=host.changes.reboots):
+            names_by_line.setdefault(line, []).append(host.host)
+    in_use = []
+    idle_lines = _in_use_lines(Preflight(users_checked=True), reboots=False)
+    for line, names in names_by_line.items():
+        if len(names) == len(hosts):
+            in_use.append(line)
+        elif line not in idle_lines:
+            in_use.append(replace(line, text=f"On {', '.join(names)}: {line.text}"))
+    if len(hosts) == 1:
+        return _host_lines(hosts[0].host, hosts[0], in_use)
+    headline, *details = _host_lines(f"each of {len(hosts):,} hosts", hosts[0], in_use)
+    return [headline, Line(f"They are: {', '.join(host.host for host in hosts)}.", indent=1), *details]
+
+
+def _host_lines(subject: str, host: HostPlan, in_use: Sequence[Line]) -> list[Line]:
+    lines = _change_lines(subject, host.changes, host.inspection.preflight, in_use) if host.changes.changes_host else []
+    for action in host.host_wide:
+        lines.append(Line(f"On {subject}, labctl {action}, which slows everything else there.", "warning"))
+    return lines
 
 
 def _rolling_lines(recipe: Recipe) -> list[Line]:
@@ -69,7 +101,7 @@ def _restore_lines(host_name: str, facts: Facts, preflight: Preflight) -> list[L
     return lines
 
 
-def _change_lines(host_name: str, changes: ChangePlan, preflight: Preflight) -> list[Line]:
+def _change_lines(host_name: str, changes: ChangePlan, preflight: Preflight, in_use: Sequence[Line]) -> list[Line]:
     toggles = dict.fromkeys(
         str(toggle)
         for profile in changes.profiles
@@ -79,7 +111,7 @@ def _change_lines(host_name: str, changes: ChangePlan, preflight: Preflight) -> 
     lines = [_headline(host_name, f"for: {', '.join(toggles)}", reboots=changes.reboots)]
     lines += _exposure_lines(changes)
     lines += _command_lines(preflight, changes)
-    lines += _in_use_lines(preflight, reboots=changes.reboots)
+    lines += in_use
     if changes.reboots:
         lines += [_one_time_boot_line(preflight), _HUNG_BOOT]
     timeout = format_duration(changes.lease_s)

@@ -1,7 +1,9 @@
 """The plan of an experiment, or of `apply`, as blocks that the CLI and the TUI both draw."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from labctl.analysis.host_groups import MANY_HOSTS
 from labctl.analysis.warnings import merge_by_host
 from labctl.experiment.plan.build import Plan
 from labctl.experiment.plan.host_plan import HostPlan
@@ -21,11 +23,9 @@ def plan_blocks(plan: Plan, *, title: bool = True) -> list[Block]:
     Without `title`, the recipe's name and description are left out.
     """
     blocks: list[Block] = [Lines(_recipe_lines(plan.recipe, title) + ([Line(plan.note)] if plan.note else []))]
-    hosts_by_plan: dict[tuple[str, tuple[Line, ...]], list[str]] = {}
-    for host in plan.hosts:
-        hosts_by_plan.setdefault((_estimate(host), tuple(_host_lines(plan, host))), []).append(host.host)
-    for (estimate, lines), names in hosts_by_plan.items():
-        blocks.append(Lines([Line(f"{', '.join(names)}: {estimate}", "answer"), *lines]))
+    for hosts in _like_hosts(plan):
+        headline = Line(f"{', '.join(host.host for host in hosts)}: {_estimate(hosts)}", "answer")
+        blocks.append(Lines([headline, *_changes_lines(plan, hosts[0]), *_data_and_noise_lines(hosts)]))
     if plan.turns > 1:
         limit, total = plan.recipe.max_changed, format_duration(plan.estimate_s)
         blocks.append(Lines([Line(f"With --max-changed {limit}, the hosts take about {total} in all.", "answer")]))
@@ -68,25 +68,46 @@ def _recipe_lines(recipe: Recipe, title: bool) -> list[Line]:
     return lines
 
 
-def _estimate(host: HostPlan) -> str:
-    reboots = pluralise(host.reboots, "reboot") if host.reboots else "no reboot"
-    return f"about {format_duration(host.estimate_s)}, {reboots}"
+def _like_hosts(plan: Plan) -> list[list[HostPlan]]:
+    """Return the hosts that share a block. Among many, time, free space and past noise do not set a host apart."""
+    groups: dict[tuple[object, ...], list[HostPlan]] = {}
+    for host in plan.hosts:
+        details = [] if len(plan.hosts) > MANY_HOSTS else [_estimate([host]), *_data_and_noise_lines([host])]
+        groups.setdefault((host.reboots, host.rounds, *_changes_lines(plan, host), *details), []).append(host)
+    return list(groups.values())
 
 
-def _host_lines(plan: Plan, host: HostPlan) -> list[Line]:
+def _estimate(hosts: Sequence[HostPlan]) -> str:
+    reboots = pluralise(hosts[0].reboots, "reboot") if hosts[0].reboots else "no reboot"
+    return f"about {format_duration(max(host.estimate_s for host in hosts))}, {reboots}"
+
+
+def _changes_lines(plan: Plan, host: HostPlan) -> list[Line]:
     lines = []
     for position, profile in enumerate(host.changes.profiles):
         lines.append(Line(f"{profile.name} (baseline)" if position == 0 else profile.name, indent=1))
         lines += [replace(line, indent=2) for line in _profile_lines(profile, plan.recipe.skip_unsupported)]
-    storage, disk_bytes = host.inspection.storage, host.disk_bytes
-    if storage and disk_bytes:
-        place = f"{storage.path}, on {storage.device} with {format_size(storage.free_bytes)} free"
-        lines.append(Line(f"Data: about {format_size(disk_bytes)} in {place}.", indent=1))
-    if effects := host.resolvable.values():
+    return lines
+
+
+def _data_and_noise_lines(hosts: Sequence[HostPlan]) -> list[Line]:
+    """Return where the data goes, on the host with the least room to spare, and what effect the rounds can resolve."""
+    lines = []
+    places = []
+    for host in hosts:
+        if (storage := host.inspection.storage) and host.disk_bytes:
+            place = f"{storage.path}, on {storage.device} with {format_size(storage.free_bytes)} free"
+            spare_bytes = storage.free_bytes - host.disk_bytes
+            places.append((spare_bytes, host.host, f"about {format_size(host.disk_bytes)} in {place}"))
+    if places:
+        _, name, place = min(places)
+        where = f" on {name}, which has the least room" if any(other != place for *_, other in places) else ""
+        lines.append(Line(f"Data{where}: {place}.", indent=1))
+    if effects := [effect for host in hosts for effect in host.resolvable.values()]:
         smallest, largest = f"{min(effects):.1%}", f"{max(effects):.1%}"
         span = smallest if smallest == largest else f"{smallest} to {largest}"
-        rounds = pluralise(host.rounds, "round")
-        lines.append(Line(f"Judging by this host's past noise, {rounds} can resolve about {span}.", indent=1))
+        rounds, whose = pluralise(hosts[0].rounds, "round"), "this host's" if len(hosts) == 1 else "these hosts'"
+        lines.append(Line(f"Judging by {whose} past noise, {rounds} can resolve about {span}.", indent=1))
     return lines
 
 

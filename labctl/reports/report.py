@@ -2,12 +2,22 @@
 
 from collections.abc import Sequence
 
+from labctl.analysis.host_groups import MANY_HOSTS
 from labctl.analysis.notes import notes
 from labctl.analysis.summary import HostSummary, Summary
-from labctl.analysis.warnings import warnings
+from labctl.analysis.warnings import merge_by_host, merge_similar_by_host, warnings
 from labctl.model.experiment import Experiment
 from labctl.reports.blocks import Block, Command, Heading, Paragraph, bullets, section
-from labctl.reports.sections import conclusion, details, host_state, latency_curves, overview, performance, scripts
+from labctl.reports.sections import (
+    conclusion,
+    details,
+    fleet,
+    host_state,
+    latency_curves,
+    overview,
+    performance,
+    scripts,
+)
 from labctl.reports.sections.next_step import next_step
 from labctl.reports.sections.win_back import won_back
 from labctl.units import format_time
@@ -15,6 +25,7 @@ from labctl.units import format_time
 _WIN_BACK = "What tuning wins back"
 _MAX_BRIEF_VERDICTS = 12
 """With more comparisons than this, a brief report shows the more compact table of cases by profiles."""
+_MAX_BRIEF_HOSTS = 20
 
 
 def brief_report(summaries: Sequence[Summary]) -> list[Block]:
@@ -26,9 +37,12 @@ def brief_report(summaries: Sequence[Summary]) -> list[Block]:
 
 
 def full_report(summaries: Sequence[Summary]) -> list[Block]:
-    """Return the full report. With several hosts or experiments, it starts with an overview of them all."""
+    """Return the full report. With several hosts or experiments, it starts with an overview of them all.
+
+    An experiment on many hosts has a summary of its own instead, since the overview has a column for each host.
+    """
     blocks: list[Block] = []
-    if len(overview.labelled_hosts(summaries)) > 1:
+    if len(overview.labelled_hosts(summaries)) > 1 and not any(map(_has_many_hosts, summaries)):
         blocks += section("What the mitigations cost", overview.overview(summaries), 1)
         blocks += section("Side by side; 100% is no cost", overview.side_by_side(summaries), 1)
     for summary in summaries:
@@ -36,26 +50,39 @@ def full_report(summaries: Sequence[Summary]) -> list[Block]:
     return blocks + conclusion.hardening_note(summaries)
 
 
+def _has_many_hosts(summary: Summary) -> bool:
+    return len(summary.hosts) > MANY_HOSTS
+
+
 def _brief_experiment(summary: Summary) -> list[Block]:
     blocks: list[Block] = [Heading(conclusion.title(summary), 1), *conclusion.status_notices(summary)]
-    for host in summary.hosts:
-        table = performance.verdicts(host) if len(host.headlines) <= _MAX_BRIEF_VERDICTS else performance.matrix(host)
-        host_blocks = [*conclusion.answer(host), *table, *performance.queries(host), *scripts.scripts(host)]
-        host_blocks += section(_WIN_BACK, won_back(host), 3)
-        blocks += section(host.name, host_blocks) if len(summary.hosts) > 1 else host_blocks
+    if _has_many_hosts(summary):
+        blocks += fleet.by_model(summary) + fleet.by_host(summary, _MAX_BRIEF_HOSTS)
+    else:
+        for host in summary.hosts:
+            blocks += section(host.name, _brief_host(host)) if len(summary.hosts) > 1 else _brief_host(host)
     blocks += next_step(summary)
-    lines = notes(summary)
+    merge = merge_similar_by_host if _has_many_hosts(summary) else merge_by_host
+    lines = notes(summary, merge)
     if summary.runs:
         lines.append(
             f"`labctl report {summary.experiment.id}` shows each round, latency, CPU time and the host's state."
         )
-    blocks += section("Warnings", bullets(warnings(summary), "warning"), 3)
+    blocks += section("Warnings", bullets(warnings(summary, merge), "warning"), 3)
     return blocks + section("Notes", bullets(lines), 3)
+
+
+def _brief_host(host: HostSummary) -> list[Block]:
+    table = performance.verdicts(host) if len(host.headlines) <= _MAX_BRIEF_VERDICTS else performance.matrix(host)
+    blocks = [*conclusion.answer(host), *table, *performance.queries(host), *scripts.scripts(host)]
+    return blocks + section(_WIN_BACK, won_back(host), 3)
 
 
 def _full_experiment(summary: Summary) -> list[Block]:
     experiment = summary.experiment
     blocks: list[Block] = [Heading(conclusion.title(summary), 1), *conclusion.status_notices(summary)]
+    if _has_many_hosts(summary):
+        blocks += fleet.by_model(summary) + fleet.by_host(summary)
     if len(summary.hosts) > 1:
         blocks += next_step(summary)
     for host in summary.hosts:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from labctl.analysis import stats
+from labctl.analysis.wording import join_names
 from labctl.errors import HostError, InputError, LabError, NotRestored
 from labctl.experiment.plan.host_plan import HostPlan, plan_host
 from labctl.experiment.plan.inspection import HostInspection
@@ -164,7 +165,7 @@ def _warnings(plan: Plan, inspections: Sequence[HostInspection]) -> list[str]:
         warnings.append("no host is changed, so the drain and undrain hooks are not run")
     if agent_hosts := [inspection.host for inspection in inspections if inspection.used_agent]:
         warnings.append(
-            f"the login to {', '.join(agent_hosts)} uses an SSH agent. A forwarded agent ends with this terminal, "
+            f"the login to {join_names(agent_hosts)} uses an SSH agent. A forwarded agent ends with this terminal, "
             "and labctl then can't reconnect; for long experiments, give this machine a key of its own"
         )
     if plan.estimate_s > _LONG_EXPERIMENT_S:

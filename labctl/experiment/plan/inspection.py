@@ -9,6 +9,7 @@ from pathlib import Path
 
 from labctl.analysis.compare import round_noise
 from labctl.errors import HostError, InputError, LabError, Unreachable
+from labctl.history.search import latest_baselines
 from labctl.history.store import History
 from labctl.hosts.facts.read import read_facts, read_sysroot
 from labctl.hosts.host import Host
@@ -82,12 +83,10 @@ def inspect_sysroot(root: Path, name: str = LOCAL, recipe: Recipe | None = None)
 def add_past_timings(inspection: HostInspection, history: History) -> HostInspection:
     """Add the host's reboot time and noise, as its latest experiments measured them."""
     noise: dict[str, float] = {}
-    for experiment in reversed(history.experiments(host=inspection.host, limit=_PAST_EXPERIMENTS)):
-        if experiment.imported:
-            continue
-        runs = history.runs(experiment.id, host=inspection.host, headline_only=True)
+    for id, baseline in reversed(latest_baselines(history, inspection.host, _PAST_EXPERIMENTS).items()):
+        runs = history.runs(id, host=inspection.host, headline_only=True)
         kinds = {run.case: run.kind for run in runs}
-        for case, spread in round_noise(runs, experiment.baseline).items():
+        for case, spread in round_noise(runs, baseline).items():
             noise[case] = noise[kinds[case]] = spread
     reboots = history.reboot_times(inspection.host)
     return replace(inspection, noise=noise, reboot_s=statistics.median(reboots) if reboots else None)

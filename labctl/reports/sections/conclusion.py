@@ -7,6 +7,7 @@ from labctl.analysis import status, wording
 from labctl.analysis.cautions import cautions
 from labctl.analysis.cost import cost_rank, highest_cost
 from labctl.analysis.each import ALL_OFF, CostSum, single_profiles, sum_of_single_costs
+from labctl.analysis.host_groups import MANY_HOSTS
 from labctl.analysis.summary import HostSummary, Summary
 from labctl.analysis.wording import join_names, percent
 from labctl.model.toggle_names import SYSCALL_DELAY
@@ -67,7 +68,8 @@ def hardening_note(summaries: Sequence[Summary]) -> list[Block]:
     hosts = [host for summary in summaries for host in summary.hosts if host.headlines]
     if not hosts or not all(_only_hardens_processes(host) for host in hosts):
         return []
-    flags = " ".join(dict.fromkeys(f"-H {shlex.quote(host.name)}" for host in hosts if host.name != "local"))
+    names = dict.fromkeys(host.name for host in hosts if host.name != "local")
+    flags = " ".join(f"-H {shlex.quote(name)}" for name in names) if len(names) <= MANY_HOSTS else ""
     simulated = any(comparison.simulated for host in hosts for comparison in host.headlines)
     measured = "a simulation, not the cost" if simulated else "the cost of extra hardening, not"
     return [

@@ -1,7 +1,7 @@
 """The first page of a report on several hosts or experiments."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from labctl.analysis import notes, status, wording
@@ -41,23 +41,29 @@ def labelled_hosts(summaries: Sequence[Summary]) -> dict[str, HostSummary]:
 def overview(summaries: Sequence[Summary]) -> list[Block]:
     """Return a page for a reader who only has to decide: costs by host and workload, exposure, and one chart."""
     hosts = labelled_hosts(summaries)
-    costs = [cost for label, host in hosts.items() for cost in _workload_costs(label, host)]
+    costs = _all_costs(summaries)
     caveats = merge_by_host({label: _caveats(host) for label, host in hosts.items()}, always_name=True)
     if not costs:
-        only_tuning = any(host.headlines for host in hosts.values())
-        text = "The profiles differ in tuning, so no mitigation's cost was measured." if only_tuning else _NOTHING
-        return [Paragraph(text, "answer"), *bullets(caveats, "warning")]
+        return [Paragraph(answer(summaries), "answer"), *bullets(caveats, "warning")]
     legend = (
         "Each number is the share of performance that the protection takes, in the workload's most expensive case. "
         "The range beside it is its confidence interval."
     )
     return [
-        Paragraph(_largest_and_smallest(costs), "answer"),
+        Paragraph(answer(summaries), "answer"),
         _cost_table(costs),
         Paragraph(legend, "aside"),
-        *bullets(_exposures(hosts, costs) + caveats),
+        *bullets(exposures(summaries) + caveats),
         _cost_chart(costs),
     ]
+
+
+def answer(summaries: Sequence[Summary]) -> str:
+    """Return the largest and the smallest cost over all hosts, in words."""
+    if costs := _all_costs(summaries):
+        return _largest_and_smallest(costs)
+    only_tuning = any(summary.headlines for summary in summaries)
+    return "The profiles differ in tuning, so no mitigation's cost was measured." if only_tuning else _NOTHING
 
 
 def side_by_side(summaries: Sequence[Summary]) -> list[Block]:
@@ -72,6 +78,10 @@ def side_by_side(summaries: Sequence[Summary]) -> list[Block]:
     for (case, sides), by_host in comparisons.items():
         groups[case].append([sides, *(relative_cell(by_host.get(label)) for label in hosts)])
     return [Table(["", *hosts], titled_rows(groups))] if groups else []
+
+
+def _all_costs(summaries: Sequence[Summary]) -> list[_WorkloadCost]:
+    return [cost for label, host in labelled_hosts(summaries).items() for cost in _workload_costs(label, host)]
 
 
 def _workload_costs(label: str, host: HostSummary) -> Iterator[_WorkloadCost]:
@@ -170,7 +180,9 @@ def _colour(comparison: Comparison) -> Verdict:
     return comparison.verdict
 
 
-def _exposures(hosts: Mapping[str, HostSummary], costs: Sequence[_WorkloadCost]) -> list[str]:
+def exposures(summaries: Sequence[Summary]) -> list[str]:
+    """Return what each profile with a cost exposes, in one sentence for all the hosts that share it."""
+    hosts, costs = labelled_hosts(summaries), _all_costs(summaries)
     labels_by_text: dict[str, list[str]] = defaultdict(list)
     for label, profile in dict.fromkeys((cost.host_label, cost.comparison.profile) for cost in costs):
         if exposure := wording.exposure_words(hosts[label].exposure(profile)):
