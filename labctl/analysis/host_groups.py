@@ -52,7 +52,10 @@ def group_hosts(facts: Mapping[str, Facts]) -> list[HostGroup]:
 
 
 def _urgency(group: HostGroup) -> tuple[bool, int, int, bool, int]:
-    """Return a sort key. A kernel that reports no vulnerabilities predates their mitigations, so it comes first."""
+    """Return a sort key that puts the most exposed group first.
+
+    A kernel that reports no vulnerabilities predates their mitigations, so it comes before all others.
+    """
     return (
         bool(group.facts.vulnerabilities),
         -len(group.vulnerabilities("vulnerable")),

@@ -1,4 +1,4 @@
-"""Making a run from the figures that a benchmark program printed."""
+"""Making a run from the results that a benchmark program printed."""
 
 from collections.abc import Mapping, Sequence
 

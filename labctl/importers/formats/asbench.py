@@ -70,5 +70,5 @@ def _run(seconds: Sequence[Line], params: dict[str, str | None]) -> ImportedRun:
 
 
 def _total(line: Line, name: str) -> float:
-    """Return a figure of `total(...)`. A workload with one kind of operation may print only that kind."""
+    """Return a value of `total(...)`. A workload with one kind of operation may print only that kind."""
     return sum(map(float, re.findall(rf"\b{name}=({NUMBER})", line.text.rpartition("total(")[2])))

@@ -1,4 +1,4 @@
-"""pgbench's output: one run or several, whole or cut down to a few lines."""
+"""pgbench's output: one run or several, complete or shortened to a few lines."""
 
 import math
 import re

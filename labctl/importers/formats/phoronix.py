@@ -42,7 +42,7 @@ def read(text: str, source: str, options: ImportOptions) -> ParsedFile:
                 if has_figure([value]):
                     rows.append(Row.of(place, number, {**cells, "profile": profile, "value": value}))
                 elif value:
-                    warnings.append(f"{place} {number}: {value[:40]!r} under {profile} is no figure, and was not read")
+                    warnings.append(f"{place} {number}: {value[:40]!r} under {profile} is no number, and was not read")
         elif in_results and test and (any(values) or re.search(r"\d", test)):
             warnings.append(f"{place} {number}: this row has neither HIB nor LIB, and was not read")
     parsed = read_runs(Sheet(source, ["case", "metric", "better", "profile", "value"], rows, delimiter), options)

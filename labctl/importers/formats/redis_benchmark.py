@@ -101,7 +101,7 @@ def _csv(stream: Sequence[Line]) -> Iterator[_Result]:
 def _run(
     test: str | None, params: Mapping[str, object], figures: Mapping[str, str], lines: Sequence[Line]
 ) -> ImportedRun | None:
-    # A spreadsheet may have saved the figures with decimal commas. The program prints no thousands separators.
+    # A spreadsheet may have saved the numbers with decimal commas. The program prints no thousands separators.
     numbers = {name: parse_number(text.replace(",", "."), "point") for name, text in figures.items()}
     rate = numbers.get("rps")
     if not test or rate is None:

@@ -1,6 +1,6 @@
 """Tables that are made by hand, with a column for each profile, for each metric or for each repeat.
 
-Each figure becomes a row with `metric` and `value`, so that it is read by the rules of any other table.
+Each value becomes a row with `metric` and `value`, so that it is read by the rules of any other table.
 """
 
 import re
@@ -89,7 +89,7 @@ def read(text: str, source: str, options: ImportOptions) -> ParsedFile:
 
 
 def _is_header(cells: list[str], below: list[str]) -> bool:
-    """Return True if the cells head a row of figures, and some name shows which way round the table is."""
+    """Return True if the cells head a row of numbers, and some name shows which way round the table is."""
     if len(cells) < 2 or len(below) < 2 or not has_figure(below) or max(map(len, cells)) > 80:
         return False
     names = [column_name(cell) for cell in cells]
@@ -151,7 +151,7 @@ def _is_derived(heading: str, cells: Sequence[str]) -> bool:
 
 
 def _holds_figures(cells: Sequence[str]) -> bool:
-    """Return True if any cell is a figure, so that a mistyped one among them is an error. A date is none."""
+    """Return True if any cell is a number, so that a mistyped one among them is an error. A date is not a number."""
     return any(re.fullmatch(r"[-+−]?[\d.,'’\s]+(?:[eE][-+]?\d+)?(?:[^-\d:/].*)?", cell) for cell in cells)
 
 
@@ -183,13 +183,13 @@ def _rows(grid: Grid, layout: _Layout, source: str, title: str, warnings: list[s
             keys["case"] = " ".join(filter(None, [title, keys.get("case"), *parameters]))
         for index in layout.values:
             if cells[index].lower() in _NO_FIGURE:
-                warnings.append(f"{place} {number}: {grid.header[index]} has no figure")
+                warnings.append(f"{place} {number}: {grid.header[index]} has no number")
             elif cells[index]:
                 yield Row.of(place, number, _cells(keys, layout, grid.header[index], cells[index], number))
 
 
 def _cells(keys: dict[str, str], layout: _Layout, heading: str, figure: str, line_number: int) -> dict[str, str]:
-    """Return one figure as the cells of an ordinary row."""
+    """Return one value as the cells of an ordinary row."""
     cells = dict(keys)
     label = keys.get("metric", "")
     if layout.shape == "metrics":

@@ -120,7 +120,10 @@ def _largest_and_smallest(costs: Sequence[_WorkloadCost]) -> str:
 
 
 def _not_counting(worst_first: Sequence[_WorkloadCost]) -> list[str]:
-    """Return a sentence for the worst result of each reason not to count. What chance explains is left to the table."""
+    """Return a sentence for each reason why comparisons don't count, which names its worst result.
+
+    What chance explains is left to the table.
+    """
     by_reason: dict[str, list[_WorkloadCost]] = defaultdict(list)
     for cost in worst_first:
         if cost.comparison.reason and cost.comparison.reason != "chance":

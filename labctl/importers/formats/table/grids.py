@@ -25,7 +25,7 @@ class Grid:
     rows: list[tuple[int, list[str]]] = field(default_factory=list)
     """The line number and the cells of each row."""
     skipped: list[int] = field(default_factory=list)
-    """The numbers of the lines below the header that have figures, and are no row."""
+    """The line number of each line below the header that has digits, but was not read as a row."""
 
     def column(self, index: int) -> list[str]:
         """Return the cells of one column that are not empty."""
