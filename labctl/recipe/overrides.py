@@ -1,12 +1,14 @@
 """Applying `--set KEY=VALUE` to a recipe before it is validated."""
 
 import datetime
+from pathlib import Path
 from typing import Any
 
 from labctl.errors import InputError
 from labctl.files import NESTING_LIMIT, InvalidToml, fold_key, parse_toml
 from labctl.model.workload_kinds import SERVER_KINDS
 from labctl.recipe.document import PLAIN_KEYS, Document, Table, built_in_name
+from labctl.recipe.typed_paths import find_typed_paths
 from labctl.text import suggestion
 from labctl.toggles.names import dotted_items
 from labctl.workloads.kinds import workload_class
@@ -20,7 +22,7 @@ def apply_override(document: Document, override: str) -> None:
     if key.count(".") >= NESTING_LIMIT:
         raise InputError(f"--set {key[:40]}...: nested more than {NESTING_LIMIT} deep")
     try:
-        _set_key(document.data, key, _parse_value(text, f"--set {key}"))
+        _set_key(document, key, _parse_value(text, f"--set {key}"))
     except ValueError as error:
         raise InputError(f"--set {key}: {error}") from error
 
@@ -43,7 +45,8 @@ def _parse_value(text: str, source: str) -> Any:
     return value
 
 
-def _set_key(data: Table, key: str, value: Any) -> None:
+def _set_key(document: Document, key: str, value: Any) -> None:
+    data, folder = document.data, document.path.parent
     section, _, rest = key.partition(".")
     section = fold_key(section)
     # The name of a workload may itself contain dots.
@@ -51,9 +54,9 @@ def _set_key(data: Table, key: str, value: Any) -> None:
     if not rest and section in PLAIN_KEYS:
         data[section] = value
     elif not rest:
-        _set_parameter(data["workloads"], section, value)
+        _set_parameter(data["workloads"], section, value, folder)
     elif section == "workloads" and name:
-        _set_parameter(_select_workloads(data["workloads"], name), fold_key(last_part), value)
+        _set_parameter(_select_workloads(data["workloads"], name), fold_key(last_part), value, folder)
     elif section == "profiles" and name:
         _set_profile_toggle(data["profiles"], rest, value)
     elif section == "toggles":
@@ -61,7 +64,7 @@ def _set_key(data: Table, key: str, value: Any) -> None:
     elif section == "hooks":
         data["hooks"][fold_key(rest)] = value
     elif section == "server":
-        _set_server_key(data["server"], rest, value)
+        _set_server_key(data["server"], rest, value, folder)
     else:
         raise ValueError(
             "a key with dots must be server.KEY, toggles.TOGGLE, profiles.NAME.TOGGLE, workloads.NAME.KEY or hooks.KEY"
@@ -83,7 +86,7 @@ def _set_profile_toggle(profiles: dict[str, Table], key: str, value: Any) -> Non
     raise ValueError(f"the recipe has no profile {parts[0]!r}; {suggestion(parts[0], profiles)}")
 
 
-def _set_parameter(workloads: list[Table], key: str, value: Any) -> None:
+def _set_parameter(workloads: list[Table], key: str, value: Any, recipe_folder: Path) -> None:
     """Set a parameter in each of the workloads whose kind has it."""
     known_keys: set[str] = set()
     for workload in workloads:
@@ -91,7 +94,7 @@ def _set_parameter(workloads: list[Table], key: str, value: Any) -> None:
         known_keys.update(params_type.model_fields)
         if key in params_type.model_fields:
             workload.pop(params_type.displaces.get(key, key), None)
-            workload[key] = value
+            workload[key] = find_typed_paths(value, recipe_folder) if key in params_type.path_keys else value
     if key not in known_keys:
         raise ValueError(f"no workload of this recipe has that parameter; {suggestion(key, known_keys)}")
 
@@ -109,15 +112,15 @@ def _select_workloads(workloads: list[Table], selector: str) -> list[Table]:
     return selected
 
 
-def _set_server_key(server: Table, key: str, value: Any) -> None:
+def _set_server_key(server: Table, key: str, value: Any, recipe_folder: Path) -> None:
     """Set a key in `[server]`, in its `settings`, or in its table for one kind of server."""
     first_part, _, rest = key.partition(".")
     first_part = fold_key(first_part)
     if not rest:
-        server[first_part] = value
+        server[first_part] = find_typed_paths(value, recipe_folder) if first_part == "dump" else value
     elif first_part not in (*SERVER_KINDS, "settings") or not isinstance(server.setdefault(first_part, {}), dict):
         raise ValueError(f"server.{first_part} is not a table, so it has no keys below it")
     elif first_part == "settings":
         server["settings"][rest] = value
     else:
-        _set_server_key(server[first_part], rest, value)
+        _set_server_key(server[first_part], rest, value, recipe_folder)

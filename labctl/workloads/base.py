@@ -1,5 +1,6 @@
 """The interface between the worker and a workload: what a workload implements, and what it is given."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,12 @@ Keyword = BeforeValidator(lambda value: value.strip().lower() if isinstance(valu
 """Makes an `Annotated[Literal[...], Keyword]` accept any letter case."""
 
 
+def split_weight(text: str) -> tuple[str, int]:
+    """Return the path and the weight of a file that is written as `PATH@WEIGHT` or, for a weight of 1, as `PATH`."""
+    weighted = re.fullmatch(r"(.+)@(\d{1,9})", text)
+    return (weighted[1], int(weighted[2])) if weighted else (text, 1)
+
+
 class Params(BaseModel):
     """One value for each parameter of a workload. The field names are the keys in a recipe.
 
@@ -37,6 +44,9 @@ class Params(BaseModel):
 
     fixed_keys: ClassVar[tuple[str, ...]] = ()
     """The keys that a profile can't change, because they decide what the headline measures, or name files."""
+
+    path_keys: ClassVar[tuple[str, ...]] = ()
+    """The keys that name files or folders on the controller."""
 
     warmup: Duration = 10
     duration: Duration = Field(60, ge=1)

@@ -200,3 +200,34 @@ def test_versions_keep_their_zeros(load, tmp_path):
 @pytest.mark.parametrize(("written", "margin"), [('"0.5 %"', 0.005), ("0.1", 0.1), ("1", 0.01), ('"50%"', 0.5)])
 def test_margin_is_a_percentage_or_a_small_fraction(load, written, margin):
     assert load(f"margin = {written}\n{PGBENCH}").margin == margin
+
+
+@pytest.fixture
+def shell_folder(tmp_path, monkeypatch):
+    """Return the current folder, which has a dump and scripts, and is not the recipe's."""
+    folder = tmp_path / "shell"
+    (folder / "queries").mkdir(parents=True)
+    for name in ("shop.dump", "a.sql", "b.sql", "queries/1.sql"):
+        (folder / name).write_text("SELECT 'shell';")
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.mark.parametrize("dump_key", ["server.dump", "server.postgresql.dump"])
+def test_a_path_in_set_is_found_in_the_current_folder(shell_folder, dump_key):
+    settings = [f"{dump_key}=shop.dump", 'scripts=["a.sql@9", "./b.sql"]', "workloads.1.setup=a.sql"]
+    (case,) = load_recipe("quick", settings=settings).cases
+    assert case.server.dump == str((shell_folder / "shop.dump").resolve())
+    assert [(script.stem, script.weight) for script in case.params.scripts] == [("a", 9), ("b", 1)]
+    assert case.params.setup.text == "SELECT 'shell';"
+    assert load_recipe("tpch", settings=["query_dir=queries"]).cases[0].params.query_count == 1
+
+
+def test_a_file_beside_the_recipe_comes_first_and_a_recipe_sees_no_other(shell_folder, tmp_path, load):
+    (tmp_path / "a.sql").write_text("SELECT 'recipe';")
+    (case,) = load(PGBENCH, settings=['scripts=["a.sql@9", "b.sql"]']).cases
+    assert [script.text for script in case.params.scripts] == ["SELECT 'recipe';", "SELECT 'shell';"]
+    with pytest.raises(InputError, match=r"b\.sql"):
+        load(PGBENCH + 'scripts = ["b.sql"]')
+    with pytest.raises(InputError, match=r"shell/missing\.sql"):
+        load(PGBENCH, settings=["scripts=missing.sql"])

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from labctl.servers.spec import CpuList, ServerSpec
-from labctl.workloads.base import Keyword
+from labctl.workloads.base import Keyword, split_weight
 from labctl.workloads.pgbench.read_only import check_in_place
 from labctl.workloads.postgres.params import SizedParams, read_sql, recipe_path
 from labctl.workloads.rate import Rate, parse_rate
@@ -30,9 +30,8 @@ class Script(BaseModel):
     def _read_file(cls, value: Any, info: ValidationInfo) -> Any:
         if not isinstance(value, str):
             return value
-        weighted = re.fullmatch(r"(.+)@(\d{1,9})", value)
-        name, weight = weighted.groups() if weighted else (value, 1)
-        return {"text": read_sql(recipe_path(name, info)), "weight": int(weight), "stem": Path(name).stem}
+        name, weight = split_weight(value)
+        return {"text": read_sql(recipe_path(name, info)), "weight": weight, "stem": Path(name).stem}
 
 
 def _parse_rate(value: object) -> Rate:
@@ -47,6 +46,7 @@ class PgbenchParams(SizedParams):
     """The keys of a `pgbench` workload."""
 
     fixed_keys = ("mode", "scripts", "setup", "size", "scale", "slo", "steps")
+    path_keys = ("scripts", "setup")
     displaces: ClassVar[Mapping[str, str]] = {**SizedParams.displaces, **RATE_OR_SLO}
 
     mode: Annotated[Literal["read", "write", "rw"], Keyword] | None = None

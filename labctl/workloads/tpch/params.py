@@ -52,6 +52,7 @@ class TpchParams(PostgresParams):
     """The keys of a `tpch` workload."""
 
     fixed_keys = ("scale", "queries", "query_dir")
+    path_keys = ("query_dir",)
 
     scale: float = Field(1, ge=0.01, le=10_000)
     queries: Annotated[tuple[_QueryNumber, ...], BeforeValidator(_as_list)] = ()
