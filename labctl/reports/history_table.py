@@ -5,7 +5,8 @@ from datetime import datetime
 
 from labctl.analysis import status, wording
 from labctl.analysis.cost import highest_cost
-from labctl.analysis.summary import Summary
+from labctl.analysis.summary import HostSummary, Summary
+from labctl.model.results import Comparison
 from labctl.reports.blocks import Cell, Row, Table
 from labctl.text import pluralise
 
@@ -28,7 +29,8 @@ def history_table(summaries: Sequence[Summary]) -> Table:
 
 def _result(summary: Summary) -> Cell:
     """Return the experiment's worst result, after a warning if it left a host changed."""
-    experiment, headlines = summary.experiment, summary.headlines
+    experiment = summary.experiment
+    headlines = [comparison for host in summary.hosts for comparison in _candidates(host)]
     unrestored = status.unrestored_label(*experiment.hosts)
     parts = [unrestored.upper()] if unrestored else []
     if failed := sum(len(host.without_result) for host in summary.hosts):
@@ -39,3 +41,10 @@ def _result(summary: Summary) -> Cell:
             among = f" in {highest.case} (worst of {len(headlines)})"
         parts.append(f"{highest.profile}: {wording.verdict_words(highest, experiment.margin)}{among}")
     return Cell("; ".join(parts), tone="danger" if unrestored else "plain")
+
+
+def _candidates(host: HostSummary) -> list[Comparison]:
+    """Return a host's headline comparisons. A simulation stands in for those whose toggles changed nothing."""
+    if any(comparison.simulated for comparison in host.headlines):
+        return [comparison for comparison in host.headlines if comparison.reason != "nothing_switched"]
+    return host.headlines

@@ -10,6 +10,7 @@ from labctl.analysis import wording
 from labctl.analysis.gate import check_max_cost
 from labctl.analysis.win_back import win_backs
 from labctl.errors import Exit
+from labctl.model.results import Profile
 from labctl.reports.history_table import history_table
 from labctl.reports.json_format import report_json
 from labctl.reports.sections import conclusion, overview
@@ -58,6 +59,17 @@ def test_a_delay_is_called_a_simulation_and_fails_the_gate_only_if_it_was_asked_
     assert "the simulated mitigation costs 20%" in wording.verdict_sentence(comparison)
     result = check_max_cost(summary, 0.05)
     assert (result.exit_status, "(simulated)" in result.reason) == (status, True)
+
+
+@pytest.mark.parametrize("delayed", [scaled(0.8), scaled(1.001), scaled(1, noise=0.2)])
+def test_the_history_leads_with_a_simulation_beside_hardening_that_changed_nothing(delayed):
+    hardened = [replace(run, state=AS_IS) for run in runs({"hardened": scaled(0.7)})]
+    profiles = (Profile("as-is"), Profile("delayed", DELAYED), Profile("hardened", {"process_ssbd": "on"}))
+    summary = summary_of(measured({"as-is": BASE, "delayed": delayed}) + hardened, host={"profiles": profiles})
+    assert summary.headlines[1].reason == "nothing_switched"
+    result = history_table([summary]).rows[0][-1].text
+    assert result.startswith("delayed: ")
+    assert result.endswith("(simulated)")
 
 
 def test_a_remedy_wins_back_its_gain_over_that_of_all_off():
