@@ -43,6 +43,7 @@ def searches():
 def test_the_report_names_the_script_that_pays_only_if_one_clearly_does():
     text = one_line(brief_report([with_scripts(1.5)]))
     assert f"Under {PROFILE}, lookup pays most: its mean latency goes from 100 µs to 150 µs." in text
+    assert "script (above 100% is faster)" in text
     text = one_line(brief_report([with_scripts(1)]))
     assert "script report mean latency" in text
     assert "pays most" not in text

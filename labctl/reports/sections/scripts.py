@@ -11,8 +11,9 @@ from labctl.reports.sections import performance
 
 def scripts(host: HostSummary) -> list[Block]:
     """Return which script pays most under each profile, and each script's relative performance."""
+    header = "script (above 100% is faster)"
     table = performance.metric_table(
-        host, script_latencies(host), "script", performance.relative_cell, lambda comparison: comparison.baseline_value
+        host, script_latencies(host), header, performance.relative_cell, lambda comparison: comparison.baseline_value
     )
     return [*table, *(Paragraph(_sentence(host, comparison)) for comparison in most_changed_scripts(host))]
 
