@@ -1,9 +1,11 @@
 """Planning a new, replayed or resumed experiment. Hosts are logged in to and inspected, but not changed."""
 
+import itertools
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from labctl.analysis import looks, stats, status
 from labctl.analysis.wording import confidence
@@ -18,6 +20,7 @@ from labctl.model.facts import Facts
 from labctl.operations.request import ExperimentRequest, with_max_changed
 from labctl.operations.results import rounds_done
 from labctl.recipe.model import Recipe
+from labctl.servers.dump_file import inspect_dump
 from labctl.text import pluralise
 from labctl.toggles.preflight_result import Preflight
 from labctl.toggles.restore.record import is_unrestored, owner_of
@@ -148,6 +151,7 @@ async def _prepare_further_rounds(
 ) -> PreparedExperiment:
     """Plan so many rounds on each of these hosts. Each must still be as the experiment found it."""
     id = experiment.id
+    _require_same_dumps(recipe, history.host_values(id, "kept").values())
     records = {record.host: record for record in experiment.hosts if record.host in rounds_left}
     login = _with_stored_ssh_config(login, experiment)
     owners = history.host_values(id, "owner")
@@ -162,6 +166,16 @@ async def _prepare_further_rounds(
     plan = make_plan(recipe, inspections, seed=experiment.seed)
     hosts = tuple(replace(host, rounds=rounds_left[host.host]) for host in plan.hosts)
     return PreparedExperiment(replace(plan, hosts=hosts), login, experiment.command, resumes=id)
+
+
+def _require_same_dumps(recipe: Recipe, saved_states: Iterable[dict[str, Any]]) -> None:
+    """Refuse further rounds if a dump is gone, or is not the one that the earlier rounds ran on."""
+    dump_paths = {Path(case.server.dump) for case in recipe.cases if case.server.dump}
+    try:
+        for path, saved_state in itertools.product(dump_paths, saved_states):
+            inspect_dump(path).require_unchanged(saved_state)
+    except ValueError as error:
+        raise InputError(str(error)) from error
 
 
 def _load_with_recipe(history: History, id: int) -> tuple[Experiment, Recipe]:

@@ -6,7 +6,7 @@ import hashlib
 import lzma
 import tarfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -50,6 +50,11 @@ class DumpFile:
         """A guess at the size of the restored database, with its indexes."""
         is_compressed = self.decompressor or self.format in ("custom", "directory")
         return int(self.size_bytes * (4 if is_compressed else 1.5))
+
+    def require_unchanged(self, saved_state: MutableMapping[str, Any]) -> None:
+        """Raise ValueError if an experiment's saved state knows another version of the dump. Else save this one."""
+        if saved_state.setdefault(f"postgres dump {self.path}", self.fingerprint) != self.fingerprint:
+            raise ValueError(f"{self.path} has changed since the experiment began; start a new experiment")
 
     def pieces(self) -> Iterator[bytes]:
         """Yield the dump in small pieces. A directory is yielded as a tar archive."""

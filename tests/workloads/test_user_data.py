@@ -13,6 +13,7 @@ from labctl.servers.dump_file import inspect_dump
 from labctl.servers.postgres.endpoint import host_and_port
 from labctl.servers.postgres.restore import restore_dump
 from labctl.servers.programs import Package, find_programs
+from labctl.units import format_size
 from labctl.workloads.pgbench.read_only import first_write, turns_read_only_off
 from labctl.workloads.postgres.workload import FOLDERS
 from tests.support.postgres import PASSWORD, fetch_value, prepared, users_server
@@ -86,6 +87,8 @@ async def test_every_format_of_dump_restores_and_is_reset_between_runs(local, re
         return prepared(remote, server={"dump": str(folder / "directory")}, folder=folder, scripts=["sell.sql"])
 
     workload = await restored()
+    dump_size = format_size(sum(file.stat().st_size for file in (folder / "directory").iterdir()))
+    assert any(line.startswith(f"loading directory ({dump_size})") for line in workload.context.report_progress)
     assert (await restored()).context.report_progress == []
     contents = "SELECT (count(*), min(note), shop.note(), sum(stock), (SELECT count(*) FROM pg_policy)) FROM shop.items"
     (folder / "cut").write_bytes((folder / "custom").read_bytes()[:-2500])

@@ -134,6 +134,11 @@ class ManagedDataset(Dataset):
         """Where the data comes from, for messages. None for data that the workload generates."""
         return None
 
+    @property
+    def source_bytes(self) -> int:
+        """The size of what is loaded, for messages."""
+        return self.size_bytes
+
     async def is_loaded(self, connection: Connection) -> bool:
         return await self._comment(connection) == _LOADED_COMMENT
 

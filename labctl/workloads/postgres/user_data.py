@@ -107,12 +107,18 @@ class DumpDataset(_CopiedDataset):
         return self.dump.path.name
 
     @property
+    def source_bytes(self) -> int:
+        return self.dump.size_bytes
+
+    @property
     def identity(self) -> dict[str, str]:
         return {"data": f"{self.source}, {self.dump.size_bytes:,} bytes"}
 
     async def find(self, endpoint: Endpoint, connection: Connection, saved_state: MutableMapping[str, Any]) -> Self:
-        if saved_state.setdefault(f"postgres dump {self.dump.path}", self.dump.fingerprint) != self.dump.fingerprint:
-            raise RunFailed(f"{self.dump.path} has changed since the experiment began; start a new experiment")
+        try:
+            self.dump.require_unchanged(saved_state)
+        except ValueError as error:
+            raise RunFailed(str(error)) from error
         if not await self.is_loaded(connection):
             return self
         # Only now is the size known. A run may have changed it, so every run goes by the first that was seen.

@@ -267,7 +267,7 @@ class PostgresWorkload(Workload[P]):
         assert isinstance(dataset, ManagedDataset)  # any other is always loaded, and never reset
         await dataset.drop(endpoint, connection, own_server=self.server.managed)
         source = dataset.source or f"{self.kind}'s data"
-        message = f"loading {source} ({format_size(dataset.size_bytes)})"
+        message = f"loading {source} ({format_size(dataset.source_bytes)})"
         if storage := await self.server.storage(connection):
             # On a reload, the WAL already has its space.
             needed_bytes = estimates.disk_bytes(self.params, self.context.server, dataset, first_load=first_load)
