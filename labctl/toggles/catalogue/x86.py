@@ -304,6 +304,14 @@ X86 = (
             "on": Mode("tsx=on", needs_one_of=_INTEL),
             "auto": Mode("tsx=auto", needs_one_of=_INTEL, hidden=True),
         },
+        # The kernel switches TSX through a register that only IA32_ARCH_CAPABILITIES can announce.
+        unsupported=(
+            Unsupported(
+                ("off", "on", "auto"),
+                Hosts(has=_INTEL, lacks=("arch_capabilities",)),
+                "this CPU, its microcode or the hypervisor offers no control of TSX",
+            ),
+        ),
         flag="rtm",
         status=StatusPatterns(off="^no flag", on="^flag"),
         protects=False,
