@@ -48,6 +48,12 @@ def rhel(kernel="3.10.0-1160.el7.x86_64", **settings):
         (zen(), "retpoline=on", "no_effect", "already set on this host"),
         (zen(), "ibrs=off", "no_effect", "already set on this host"),
         (zen(), "tsx=on", "unsupported", "GenuineIntel"),
+        (
+            machine(flags="lm\nbugs: its its_native_only", indirect_target_selection="Mitigation: Aligned thunks"),
+            "indirect_target_selection=vmexit",
+            "changes",
+            "Aligned",
+        ),
         (machine(), "tsx=on", "unsupported", "no control of TSX"),
         (machine(), "tsx=off", "no_effect", "no flag rtm"),
         (machine(flags="lm rtm"), "tsx=off", "unsupported", "no control of TSX"),

@@ -351,6 +351,11 @@ X86 = (
                 "on Intel CPUs the kernel never shows this mode, and only some versions apply it",
             ),
             Unsupported(("stuff",), _WITHOUT_STUFFING, "this mode came with Linux 6.2"),
+            Unsupported(
+                ("auto,nosmt",),
+                Hosts(has=_INTEL, shows={"retbleed": "^Vulnerable$"}, cmdline="^(?!.*(retbleed|_v2|mitigations=off))"),
+                "the kernel's own choice leaves this CPU vulnerable, as it does without IBRS",
+            ),
         ),
         variants=(Variant(Hosts(lacks=_AMD), {"depends_on": "spectre_v2"}),),
         file="retbleed",
@@ -451,7 +456,7 @@ X86 = (
             "off": Mode("indirect_target_selection=off"),
             "on": Mode("indirect_target_selection=on"),
             "force": Mode("indirect_target_selection=force", "Aligned", works_if_unaffected=True),
-            "vmexit": Mode("indirect_target_selection=vmexit", hidden=True),
+            "vmexit": Mode("indirect_target_selection=vmexit", "Vulnerable, KVM"),
             "stuff": Mode(
                 "indirect_target_selection=stuff", "Stuffing", requires={"spectre_v2": "retpoline", "retbleed": "stuff"}
             ),
@@ -465,6 +470,11 @@ X86 = (
                 Hosts(before=(6, 16), shows={"retbleed": "^Not affected"}),
                 "this kernel tracks call depth only on CPUs that Retbleed affects",
             ),
+            Unsupported(
+                ("vmexit",),
+                Hosts(has=_INTEL, lacks=("its_native_only",)),
+                "guests can attack this CPU too, so the kernel keeps the whole mitigation",
+            ),
         ),
         file="indirect_target_selection",
         techniques={"kernel": "Aligned|Stuffing", "stuff": "Stuffing"},
@@ -474,6 +484,7 @@ X86 = (
         overrides=(
             Override("spectre_v2", ("off", "eibrs,lfence", *_LFENCE_MODES), "off"),
             Override("retbleed", ("stuff",), "stuff", hosts=Hosts(since=(6, 16)), turns_source_off=True),
+            Override("retbleed", ("stuff",), "stuff", ("on", "force", "vmexit")),
         ),
         vector_rules=(VectorRule(_INTO_KERNEL),),
     ),
