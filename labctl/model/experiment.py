@@ -73,7 +73,7 @@ DrainState = Literal["none", "started", "done"]
 
 @dataclass(frozen=True)
 class HostRecord:
-    """One host's part of an experiment. A listing leaves `facts`, `plan` and `survey` empty."""
+    """One host's part of an experiment. A listing leaves out its facts, plan and preflight results."""
 
     host: str
     profiles: tuple[Profile, ...]

@@ -47,7 +47,7 @@ def load() -> None:
 
 
 def is_loaded() -> bool:
-    """Return True once `load` has finished."""
+    """Return True once plotext has been imported."""
     return _loaded.is_set()
 
 
