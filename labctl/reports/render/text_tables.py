@@ -1,16 +1,17 @@
 """Draw a table for a terminal of any width.
 
-A table of numbers that is too wide is split into parts, each of which repeats the first column. rich only wraps the
-cells: its own tables shorten numbers to make them fit, and are too slow for a report on many hosts.
+rich lays the table out. It would shorten numbers to make a table fit, so a table of numbers that is too wide is first
+split into parts, each of which repeats the first column.
 """
 
 import io
 from collections.abc import Mapping, Sequence
-from itertools import zip_longest
 
 from rich.cells import cell_len
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.style import StyleType
+from rich.table import Column
+from rich.table import Table as RichTable
 from rich.text import Text
 
 from labctl.reports.blocks import Cell, Table
@@ -56,13 +57,14 @@ def draw_table(table: Table, width: int, styles: Styles) -> list[Text]:
     for columns in _split_columns(widths, room):
         if lines:
             lines.append(Text())
-        part_widths = [widths[column] for column in columns]
-        for row in rows:
-            if len(row) == 1:
-                lines += _wrap(console, row[0], width)
-                continue
-            row_lines = _draw_row(console, [row[column] for column in columns], part_widths, align_right=table.figures)
-            lines += [Text(indent) + line for line in row_lines] if indent else row_lines
+        # rich has no cell that spans columns, so the rows between two titles are drawn as a table of their own.
+        for title, group in _group_by_title(rows):
+            if title is not None:
+                lines += _render(console, title)
+            grid = _grid(columns, widths, align_right=table.figures)
+            for row in group:
+                grid.add_row(*(row[column] for column in columns))
+            lines += [Text(indent) + line for line in _render(console, grid)]
     for line in lines:
         line.rstrip()
     return lines
@@ -118,23 +120,27 @@ def _split_columns(widths: Sequence[int], room: int) -> list[list[int]]:
     return parts
 
 
-def _draw_row(console: Console, cells: Sequence[Text], widths: Sequence[int], *, align_right: bool) -> list[Text]:
-    """Return the lines of one row. With `align_right`, that holds for all cells but the first."""
-    wrapped = [_wrap(console, cell, width) for cell, width in zip(cells, widths, strict=True)]
-    lines = []
-    for parts in zip_longest(*wrapped, fillvalue=Text()):
-        pieces: list[Text | str] = []
-        for column, (part, width) in enumerate(zip(parts, widths, strict=True)):
-            padding = " " * (width - part.cell_len)
-            pieces += [padding, part, " " * _GAP] if align_right and column else [part, padding + " " * _GAP]
-        lines.append(Text.assemble(*pieces))
-    return lines
+def _group_by_title(rows: Sequence[Sequence[Text]]) -> list[tuple[Text | None, list[Sequence[Text]]]]:
+    """Return each title with the rows below it. The rows above the first title have None."""
+    groups: list[tuple[Text | None, list[Sequence[Text]]]] = [(None, [])]
+    for row in rows:
+        if len(row) == 1:
+            groups.append((row[0], []))
+        else:
+            groups[-1][1].append(row)
+    return groups
 
 
-def _wrap(console: Console, text: Text, width: int) -> list[Text]:
-    if text.cell_len <= width and "\n" not in text.plain:
-        return [text]
-    lines = list(text.wrap(console, width, overflow="fold"))
-    for line in lines:
-        line.rstrip()
-    return lines
+def _grid(columns: Sequence[int], widths: Sequence[int], *, align_right: bool) -> RichTable:
+    definitions = [
+        Column(width=widths[column], justify="right" if align_right and column > 0 else "left", overflow="fold")
+        for column in columns
+    ]
+    return RichTable.grid(*definitions, padding=(0, _GAP, 0, 0))
+
+
+def _render(console: Console, renderable: RenderableType) -> list[Text]:
+    return [
+        Text.assemble(*((segment.text, segment.style or "") for segment in line))
+        for line in console.render_lines(renderable, pad=False)
+    ]
