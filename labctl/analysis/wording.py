@@ -75,6 +75,15 @@ def _verdict_words(comparison: Comparison, margin: float) -> str:
 
 def verdict_sentence(comparison: Comparison, margin: float = DEFAULT_MARGIN, risk: float = stats.ALPHA) -> str:
     """Return the full answer for one comparison, to follow the profile's name and a colon. `risk` is its host's."""
+    return with_simulation_note(_verdict_sentence(comparison, margin, risk), comparison)
+
+
+def with_simulation_note(answer: str, comparison: Comparison) -> str:
+    """Return an answer so that it says, once, if the comparison is a simulation."""
+    return f"{answer} This is a simulation." if comparison.simulated and "simulated" not in answer else answer
+
+
+def _verdict_sentence(comparison: Comparison, margin: float, risk: float) -> str:
     values = values_words(comparison)
     if comparison.reason == "nothing_switched":
         return (

@@ -61,6 +61,15 @@ def test_a_delay_is_called_a_simulation_and_fails_the_gate_only_if_it_was_asked_
     assert (result.exit_status, "(simulated)" in result.reason) == (status, True)
 
 
+@pytest.mark.parametrize("cases", [["a"], ["a", "b"]])
+@pytest.mark.parametrize("order", [("as-is", "delayed"), ("delayed", "as-is"), ("as-is", "delayed-and-tuned")])
+@pytest.mark.parametrize("values", [scaled(0.8), scaled(1.25), scaled(1, noise=0.2), scaled(1.001), BASE[:1]])
+def test_every_answer_about_a_delay_says_that_it_is_a_simulation(cases, order, values):
+    sides = dict(zip(order, (BASE, values), strict=True))
+    summary = summary_of([run for case in cases for run in measured(sides, case=case)])
+    assert "simulat" in conclusion.answer(summary.hosts[0])[0].text
+
+
 @pytest.mark.parametrize("delayed", [scaled(0.8), scaled(1.001), scaled(1, noise=0.2)])
 def test_the_history_leads_with_a_simulation_beside_hardening_that_changed_nothing(delayed):
     hardened = [replace(run, state=AS_IS) for run in runs({"hardened": scaled(0.7)})]

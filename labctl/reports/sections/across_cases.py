@@ -11,6 +11,10 @@ from labctl.model.results import Comparison, Reason
 
 def describe_cases(comparisons: Sequence[Comparison], margin: float) -> str:
     """Return a sentence for each kind of verdict among the comparisons, to follow the profile's name and a colon."""
+    return wording.with_simulation_note(_describe_verdicts(comparisons, margin), comparisons[0])
+
+
+def _describe_verdicts(comparisons: Sequence[Comparison], margin: float) -> str:
     first, total = comparisons[0], len(comparisons)
     if all(comparison.same_state for comparison in comparisons):
         unswitched = f"inconclusive: {first.explanation}. It " if first.reason == "nothing_switched" else ""
