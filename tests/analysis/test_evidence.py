@@ -50,42 +50,42 @@ def without_rounds(measured):
     return [replace(run, round=None) for run in measured]
 
 
-UNSUPPORTED = [replace(run, state=AS_IS) for run in runs({"as-is": FLAT, "thp": FLAT})]
-ASKED = {"host": {"profiles": (Profile("as-is"), Profile("thp", {"thp": "never"}))}}
-LIGHT = runs({"as-is": FLAT, "thp": FLAT}, case="light")
+UNSUPPORTED = [replace(run, state=AS_IS) for run in runs({"as-is": FLAT, "ssbd": FLAT})]
+ASKED = {"host": {"profiles": (Profile("as-is"), Profile("ssbd", {"spec_store_bypass": "force"}))}}
+LIGHT = runs({"as-is": FLAT, "ssbd": FLAT}, case="light")
 EXAMPLES = {
-    "both overloaded": (latencies({"as-is": FLAT, "thp": FLAT}, warnings=KV_MISSED), "missed_rate", "rate was missed"),
+    "both overloaded": (latencies({"as-is": FLAT, "ssbd": FLAT}, warnings=KV_MISSED), "missed_rate", "rate was missed"),
     "one side overloaded": (
-        latencies({"as-is": FLAT}) + latencies({"thp": scaled(900, FLAT)}, warnings=PGBENCH_MISSED),
+        latencies({"as-is": FLAT}) + latencies({"ssbd": scaled(900, FLAT)}, warnings=PGBENCH_MISSED),
         "missed_rate",
         "the rate was missed in 5 of 10 runs",
     ),
     "one case overloaded": (
-        LIGHT + latencies({"as-is": FLAT, "thp": FLAT}, warnings=KV_MISSED),
+        LIGHT + latencies({"as-is": FLAT, "ssbd": FLAT}, warnings=KV_MISSED),
         "missed_rate",
         "rate was missed",
     ),
     "dropped toggle": (UNSUPPORTED, "nothing_switched", "its toggles changed nothing"),
-    "one zero": (LIGHT + runs({"as-is": FLAT[:3], "thp": [50, 50, 0]}), "zero", "gave 0 in 1 of 3 runs"),
-    "baseline zero": (runs({"as-is": [0] * 5, "thp": FLAT}), "zero", "as-is gave 0 in 5 of 5 runs"),
-    "both zero": (runs({"as-is": [0] * 5, "thp": [0] * 5}), "zero", "gave 0 in 5 of 5 runs"),
-    "zero latency": (latencies({"as-is": FLAT, "thp": [0] * 5}), "zero", "gave 0 in 5 of 5 runs"),
+    "one zero": (LIGHT + runs({"as-is": FLAT[:3], "ssbd": [50, 50, 0]}), "zero", "gave 0 in 1 of 3 runs"),
+    "baseline zero": (runs({"as-is": [0] * 5, "ssbd": FLAT}), "zero", "as-is gave 0 in 5 of 5 runs"),
+    "both zero": (runs({"as-is": [0] * 5, "ssbd": [0] * 5}), "zero", "gave 0 in 5 of 5 runs"),
+    "zero latency": (latencies({"as-is": FLAT, "ssbd": [0] * 5}), "zero", "gave 0 in 5 of 5 runs"),
     "profile failed": (
-        runs({"as-is": FLAT, "thp": FLAT[:3]}) + failed("thp", [4, 5]),
+        runs({"as-is": FLAT, "ssbd": FLAT[:3]}) + failed("ssbd", [4, 5]),
         "lost_runs",
-        "2 of 5 runs of thp failed",
+        "2 of 5 runs of ssbd failed",
     ),
     "baseline failed": (
-        runs({"as-is": FLAT[:3], "thp": FLAT}) + failed("as-is", [4, 5]),
+        runs({"as-is": FLAT[:3], "ssbd": FLAT}) + failed("as-is", [4, 5]),
         "lost_runs",
         "2 of 5 runs of as-is failed",
     ),
     "failed without rounds": (
-        without_rounds(runs({"as-is": FLAT, "thp": FLAT[:3]}) + failed("thp", [4, 5])),
+        without_rounds(runs({"as-is": FLAT, "ssbd": FLAT[:3]}) + failed("ssbd", [4, 5])),
         "lost_runs",
-        "2 of 5 runs of thp failed",
+        "2 of 5 runs of ssbd failed",
     ),
-    "rows missing": (runs({"as-is": FLAT, "thp": FLAT[:3]}), "lost_runs", "only 3 of 5 rounds"),
+    "rows missing": (runs({"as-is": FLAT, "ssbd": FLAT[:3]}), "lost_runs", "only 3 of 5 rounds"),
 }
 
 
@@ -113,15 +113,15 @@ def test_every_output_follows_the_rule_also_after_export_and_import(name, tmp_pa
 @pytest.mark.parametrize(
     "sides",
     [
-        {"as-is": BASE, "thp": [0] * 5},
-        {"as-is": BASE[:1], "thp": [0]},
+        {"as-is": BASE, "ssbd": [0] * 5},
+        {"as-is": BASE[:1], "ssbd": [0]},
         {"as-is": BASE, "all-off": [0] * 5},
         {"as-is": [0] * 5, "all-off": BASE},
-        {"as-is": BASE, "thp": [100, 90, 0, 110, 100]},
+        {"as-is": BASE, "ssbd": [100, 90, 0, 110, 100]},
     ],
 )
 def test_no_work_fails_the_gate_and_comes_before_any_cost(sides):
-    other = {name: scaled(0.5 if name == "thp" else 1) for name in sides}
+    other = {name: scaled(0.5 if name == "ssbd" else 1) for name in sides}
     summary = summary_of(runs(other, case="light") + runs(sides, "db2", "heavy"))
     gate = check_max_cost(summary, 0.05)
     assert gate.exit_status == Exit.TOO_COSTLY
@@ -131,19 +131,19 @@ def test_no_work_fails_the_gate_and_comes_before_any_cost(sides):
 
 
 def test_lost_runs_do_not_excuse_a_sure_cost():
-    summary = summary_of(runs({"as-is": BASE, "thp": scaled(0.5)[:3]}) + failed("thp", [4, 5]))
-    assert listed(summary) == "thp: costs 50%, and 2 of 5 runs of thp failed"
+    summary = summary_of(runs({"as-is": BASE, "ssbd": scaled(0.5)[:3]}) + failed("ssbd", [4, 5]))
+    assert listed(summary) == "ssbd: costs 50%, and 2 of 5 runs of ssbd failed"
     assert check_max_cost(summary, 0.05).exit_status == Exit.TOO_COSTLY
 
 
 def test_one_failure_and_the_round_in_progress_still_count():
-    one_failure = summary_of(runs({"as-is": FLAT, "thp": FLAT[:4]}) + failed("thp", [5]))
-    stopped = summary_of(runs({"as-is": FLAT[:4], "thp": FLAT[:3]}), host={"status": "stopped"})
+    one_failure = summary_of(runs({"as-is": FLAT, "ssbd": FLAT[:4]}) + failed("ssbd", [5]))
+    stopped = summary_of(runs({"as-is": FLAT[:4], "ssbd": FLAT[:3]}), host={"status": "stopped"})
     assert [summary.headlines[0].verdict for summary in (one_failure, stopped)] == ["negligible"] * 2
 
 
 def test_a_case_whose_runs_all_failed_is_not_hidden_by_the_others():
-    summary = summary_of(LIGHT + runs({"as-is": FLAT}, case="heavy") + failed("thp", range(1, 6), "heavy"))
+    summary = summary_of(LIGHT + runs({"as-is": FLAT}, case="heavy") + failed("ssbd", range(1, 6), "heavy"))
     assert "No result in heavy, where runs failed." in answers(summary)[0]
     assert listed(summary).startswith("runs failed")
 
@@ -153,7 +153,7 @@ def sweep(chance, hosts, cases, factor=1.0, rounds=6):
         return [level * chance.lognormvariate(0, 0.03) for _ in range(rounds)]
 
     names = [(f"h{host}", f"c{case}") for host in range(hosts) for case in range(cases)]
-    return summary_of([run for name in names for run in runs({"as-is": noisy(1), "thp": noisy(factor)}, *name)])
+    return summary_of([run for name in names for run in runs({"as-is": noisy(1), "ssbd": noisy(factor)}, *name)])
 
 
 @pytest.mark.parametrize(("hosts", "cases"), [(1, 20), (20, 1)])
@@ -165,7 +165,7 @@ def test_noise_in_many_cases_or_hosts_gets_no_sure_cost(hosts, cases):
     assert sum(check_max_cost(summary, 0).exit_status == Exit.TOO_COSTLY for summary in summaries) <= 4
     marked = next(s for s in summaries if s not in claimed and any(c.verdict == "slower" for c in s.headlines))
     assert "chance can explain this among 20 cases" in " ".join(answers(marked))
-    assert "thp: costs" not in listed(marked)
+    assert "ssbd: costs" not in listed(marked)
 
 
 def test_a_cost_that_all_cases_share_holds_even_in_few_rounds():
@@ -174,9 +174,9 @@ def test_a_cost_that_all_cases_share_holds_even_in_few_rounds():
 
 
 def test_a_cost_is_never_rounded_up_to_everything():
-    summary = summary_of(runs({"as-is": [1000] * 3, "thp": [4] * 3}))
+    summary = summary_of(runs({"as-is": [1000] * 3, "ssbd": [4] * 3}))
     assert answers(summary)[0] == (
-        "thp: 1,000 → 4 tps, so it costs 99.6%; the same load needs 250 times the capacity. "
+        "ssbd: 1,000 → 4 tps, so it costs 99.6%; the same load needs 250 times the capacity. "
         "With 95% confidence, the cost is 99.6%."
     )
     assert [wording.percent(cost) for cost in (0.99996, 1)] == ["99.996%", "100%"]
@@ -189,5 +189,5 @@ def test_values_are_in_the_users_own_units():
 
 
 def test_a_warning_that_most_runs_have_stands_beside_the_verdict():
-    measured = runs({"as-is": BASE}) + runs({"thp": scaled(0.8)}, warnings=("steal: 9% of the time; move the guest",))
+    measured = runs({"as-is": BASE}) + runs({"ssbd": scaled(0.8)}, warnings=("steal: 9% of the time; move the guest",))
     assert full_report([summary_of(measured)])[2].text == "Caution: in 5 of 10 runs, steal: 9% of the time."

@@ -17,13 +17,13 @@ def with_states(measured, states):
 @pytest.mark.parametrize(
     ("limit", "status", "reason"),
     [
-        (0.05, Exit.TOO_COSTLY, "a headline cost is surely above 5%: thp in pgbench on db1."),
-        (0.10, Exit.UNDECIDED, "within 10%: the cost of thp in pgbench on db1 may be higher."),
+        (0.05, Exit.TOO_COSTLY, "a headline cost is surely above 5%: ssbd in pgbench on db1."),
+        (0.10, Exit.UNDECIDED, "within 10%: the cost of ssbd in pgbench on db1 may be higher."),
         (0.12, Exit.DONE, "every headline cost is within 12%."),
     ],
 )
 def test_the_whole_interval_is_judged(limit, status, reason):
-    result = check_max_cost(summary_of(runs({"as-is": BASE, "thp": SLOWER})), limit)
+    result = check_max_cost(summary_of(runs({"as-is": BASE, "ssbd": SLOWER})), limit)
     assert result.exit_status == status
     assert result.reason.endswith(reason)
 
@@ -32,9 +32,9 @@ def test_the_whole_interval_is_judged(limit, status, reason):
     ("sides", "fields", "reason"),
     [
         ({"as-is": BASE}, {}, "nothing was compared"),
-        ({"as-is": BASE, "thp": SLOWER}, {"recipe": {"cases": [{}, {}]}}, "a comparison is missing on db1"),
-        ({"as-is": BASE[:4], "thp": SLOWER[:3]}, {"rounds": 4}, "only 3 of 4 rounds have a value for both sides"),
-        ({"as-is": BASE[:2], "thp": SLOWER[:2]}, {"rounds": 2}, "has no interval"),
+        ({"as-is": BASE, "ssbd": SLOWER}, {"recipe": {"cases": [{}, {}]}}, "a comparison is missing on db1"),
+        ({"as-is": BASE[:4], "ssbd": SLOWER[:3]}, {"rounds": 4}, "only 3 of 4 rounds have a value for both sides"),
+        ({"as-is": BASE[:2], "ssbd": SLOWER[:2]}, {"rounds": 2}, "has no interval"),
     ],
 )
 def test_what_was_not_measured_does_not_pass(sides, fields, reason):
@@ -44,7 +44,7 @@ def test_what_was_not_measured_does_not_pass(sides, fields, reason):
 
 
 def test_a_profile_whose_runs_all_failed_does_not_pass():
-    measured = [*runs({"as-is": BASE, "thp": BASE}), Run("db1", "pgbench", "broken", 1, status="failed", ended=1)]
+    measured = [*runs({"as-is": BASE, "ssbd": BASE}), Run("db1", "pgbench", "broken", 1, status="failed", ended=1)]
     assert check_max_cost(summary_of(measured), 0.5).exit_status == Exit.UNDECIDED
 
 

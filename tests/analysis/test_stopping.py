@@ -39,7 +39,7 @@ def test_the_advised_rounds_settle_about_four_in_five(cost, noise):
 
 @pytest.mark.parametrize("factor", [0.5, 1, 2])
 def test_the_stop_rule_goes_by_the_width_whatever_the_verdict(factor):
-    narrow, wide = (summary_of(runs({"as-is": BASE, "thp": scaled(factor, values)})) for values in (BASE, NOISY))
+    narrow, wide = (summary_of(runs({"as-is": BASE, "ssbd": scaled(factor, values)})) for values in (BASE, NOISY))
     rule = StopRule(0.02)
     assert rule.is_met(narrow.headlines)
     assert not rule.is_met(wide.headlines)
@@ -48,9 +48,9 @@ def test_the_stop_rule_goes_by_the_width_whatever_the_verdict(factor):
 
 
 def test_an_inconclusive_report_gives_the_command_unless_it_cannot_be_run():
-    measured = runs({"as-is": BASE, "thp": NOISY})
+    measured = runs({"as-is": BASE, "ssbd": NOISY})
     summary = summary_of(measured, id=14)
     assert next_step(summary)[-1] == Command(f"labctl extend 14 --rounds {summary.headlines[0].rounds_needed - 5}")
     assert "rounds in all would settle it" in next_step(summary_of(measured, imported=True))[-1].text
     assert next_step(summary_of(measured, host={"status": "stopped"})) == []
-    assert next_step(summary_of(runs({"as-is": BASE, "thp": BASE}))) == []
+    assert next_step(summary_of(runs({"as-is": BASE, "ssbd": BASE}))) == []

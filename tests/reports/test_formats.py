@@ -82,7 +82,7 @@ def test_the_forest_draws_points_to_scale(history):
 
 
 def test_json_has_the_documented_keys(history):
-    data = report_json(load_summary(history, store(history, runs({"as-is": BASE, "thp": [905, 930, 880, 925, 900]}))))
+    data = report_json(load_summary(history, store(history, runs({"as-is": BASE, "ssbd": [905, 930, 880, 925, 900]}))))
     assert (data["id"], data["status"], data["warnings"]) == (1, "done", [])
     assert data["hosts"][0].items() >= {"host": "db1", "status": "done", "restored": True, "error": None}.items()
     run = {"host": "db1", "case": "pgbench", "profile": "as-is", "round": 1, "attempt": 1, "status": "ok"}

@@ -53,10 +53,10 @@ Notes
 @pytest.mark.parametrize(
     ("profile", "values", "expected"),
     [
-        ("thp", SLOWER, "thp: 1,005 → 908 tps, so it costs 9.7%; the same load needs 11% more capacity"),
-        ("thp", scaled(1.1), "so it gains 10%"),
-        ("thp", [1001, 1018, 991, 1008, 1004], "1,004 tps, negligible: any cost or gain is within 2%"),
-        ("thp", NOISY, "too noisy to tell (inconclusive): costs at most 6.9%"),
+        ("ssbd", SLOWER, "ssbd: 1,005 → 908 tps, so it costs 9.7%; the same load needs 11% more capacity"),
+        ("ssbd", scaled(1.1), "so it gains 10%"),
+        ("ssbd", [1001, 1018, 991, 1008, 1004], "1,004 tps, negligible: any cost or gain is within 2%"),
+        ("ssbd", NOISY, "too noisy to tell (inconclusive): costs at most 6.9%"),
         ("all-off", NOISY, "(inconclusive): these mitigations cost at most 5.4%"),
         ("all-off", SLOWER, "is 9.7% slower, and these mitigations cost nothing here"),
         (
@@ -66,7 +66,7 @@ Notes
         ),
         ("as-is#2", NOISY, "came to the same state as as-is, so this measured noise."),
         ("as-is#2", SLOWER, "so this measured noise and its verdict is due to chance"),
-        ("thp", [0, 930, 880, 925, 900], "thp: gave 0 in 1 of 5 runs (1,005 → 727 tps on average)"),
+        ("ssbd", [0, 930, 880, 925, 900], "ssbd: gave 0 in 1 of 5 runs (1,005 → 727 tps on average)"),
     ],
 )
 def test_each_verdict_in_words(history, profile, values, expected):
@@ -117,7 +117,7 @@ def test_a_report_on_process_toggles_ends_with_the_hardening_note(history, brief
 
 def test_a_run_being_measured_is_not_called_failed(history):
     live = Run("db1", "pgbench", "as-is", 6, status="failed", error="the run was cut short", started=1)
-    id = store(history, [*runs({"as-is": BASE, "thp": SLOWER}), live], host={"status": "running"}, rounds=8)
+    id = store(history, [*runs({"as-is": BASE, "ssbd": SLOWER}), live], host={"status": "running"}, rounds=8)
     with take_lock(history.path, id):
         text, data = report_as_one_line(history, id), report_json(load_summary(history, id))
     assert "provisional: the experiment is still running in round 5 of 8" in text
@@ -139,16 +139,16 @@ def test_a_host_that_failed_and_is_not_restored_comes_first(history):
 
 
 def test_superseded_runs_are_left_out_and_outliers_are_counted(history):
-    measured = runs({"as-is": BASE, "thp": [905, 930, 500, 925, 900]})
+    measured = runs({"as-is": BASE, "ssbd": [905, 930, 500, 925, 900]})
     measured = [replace(run, attempt=2) if run.round == 1 else run for run in measured]
     measured[2:4] = [
         replace(run, warnings=(f"steal: the hypervisor took {n}%",)) for n, run in enumerate(measured[2:4])
     ]
-    measured += [replace(measured[0], attempt=1, status="superseded"), *runs({"thp": BASE}, case="lonely")[1:]]
+    measured += [replace(measured[0], attempt=1, status="superseded"), *runs({"ssbd": BASE}, case="lonely")[1:]]
     id = store(history, measured)
     text = report_as_one_line(history, id)
     assert "Left out: 1 superseded run" in text
-    assert "1 outlier, far from the profile's median but still counted: pgbench, thp, round 3 (45% below)" in text
+    assert "1 outlier, far from the profile's median but still counted: pgbench, ssbd, round 3 (45% below)" in text
     assert "round 3 990 outlier 500" in text
     assert "In 2 of 15 runs, all of pgbench: steal: the hypervisor took 0%" in text
     assert "No comparison for lonely: it has no run under the baseline, as-is" in text
