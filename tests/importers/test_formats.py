@@ -216,7 +216,7 @@ def test_other_versions_and_cuts(text, expected):
         "====== SET ======\n  100 requests completed in 1.02 seconds",
         "BEST RUN RESULTS\nType Ops/sec\nTotals 5.00 ",
         "Start 2 transaction threads",
-        "Benchmark 1: ls",
+        "Benchmark 1: ls\n  Time (mean ± σ): unknown",
         "Requests/sec:  748868.53",
         "| profile | tps |\n|---|---|\n| off | 5 |",
     ],

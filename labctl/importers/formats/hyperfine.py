@@ -20,7 +20,7 @@ _TIME = r"Time \((?:mean|abs) [^)]*\): +(.*)"
 _CSV_HEADER = "command,mean,stddev,median,"
 _MARKDOWN_HEADER = r"\| *Command *\| *Mean \[(\w+)\]"
 _JSON_START = re.compile(r'\{\s*"results"\s*:\s*\[\s*\{\s*"command"')
-LANDMARKS = (_COMMAND, _TIME, _CSV_HEADER, _MARKDOWN_HEADER)
+LANDMARKS = (_COMMAND, _TIME, _CSV_HEADER, _MARKDOWN_HEADER, r'(?:\{\s*)?"results": ?\[')
 
 _FAILED = "the command failed, and hyperfine was told to ignore that"
 
@@ -86,7 +86,8 @@ def _table_means(stream: Sequence[Line]) -> Iterator[tuple[Line, ImportedRun | N
         elif in_csv and re.match(rf'(?:".*"|[^,]+),{NUMBER},', line.text):
             command, mean, *_ = next(csv.reader([line.text]))
             yield line, _run(command, float(mean), [line]) if re.fullmatch(NUMBER, mean) else None
-        in_csv = in_csv or line.text.startswith(_CSV_HEADER)
+        elif line.text:
+            in_csv = line.text.startswith(_CSV_HEADER)
 
 
 def _run(command: str, seconds: float, lines: Sequence[Line] = (), *, failed: bool = False) -> ImportedRun:

@@ -85,14 +85,17 @@ def _quiet(stream: Sequence[Line]) -> Iterator[_Result]:
 def _csv(stream: Sequence[Line]) -> Iterator[_Result]:
     """Yield the rows below a header. Before version 6 there is none, and a row has only the test and its rate."""
     columns: Sequence[str] = _CSV_COLUMNS
-    delimiter, has_header = ",", False
+    delimiter, has_header, in_table = ",", False, False
     for line in stream:
         if header := re.match(_CSV_HEADER, line.text):
-            delimiter, has_header = header[1], True
+            delimiter, has_header, in_table = header[1], True, True
             columns = [cell.strip('" ').removesuffix("_latency_ms") for cell in line.text.split(delimiter)]
             continue
-        has_header = has_header or bool(re.match(_CSV_ROW, line.text))
-        if has_header and re.match(rf'(?:".*"|[^"{delimiter}]+){delimiter}"?(?:\d|inf|-?nan)', line.text):
+        if not line.text.strip(delimiter):
+            continue
+        is_row = re.match(rf'(?:".*"|[^"{delimiter}]+){delimiter}"?(?:\d|inf|-?nan)', line.text)
+        in_table = bool(is_row and (in_table or (has_header and line.text[0] == '"') or re.match(_CSV_ROW, line.text)))
+        if in_table:
             cells = next(csv.reader([line.text], delimiter=delimiter))
             fits = len(cells) in (2, len(columns))
             yield line, _run(cells[0], {}, dict(zip(columns, cells, strict=False)), [line]) if fits else None

@@ -70,7 +70,7 @@ def parse_file(text: str, source: str, options: ImportOptions) -> ParsedFile:
     log = read_log(text, source, _LANDMARKS)
     parsed = _read_programs(log, options)
     if parsed.runs:
-        known = {line.number for line in log.lines if line.has_landmark}
+        known = {line.number for line in log.lines if line.has_landmark or line.origin}
         parsed.warnings.extend(
             f"{source}, line {numbers[0]}: this table was not read; give it a file of its own"
             for numbers in wide_table.table_lines(table_text)

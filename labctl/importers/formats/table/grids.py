@@ -58,6 +58,18 @@ def split_cells(line: str, delimiter: str) -> list[str]:
     return cells
 
 
+def _header(line: str, below: str, is_header: Callable[[list[str], list[str]], bool]) -> tuple[str, list[str]] | None:
+    """Return the delimiter and the cells of a line that is a header."""
+    for delimiter in _DELIMITERS:
+        if delimiter in line:
+            cells, row = split_cells(line, delimiter), split_cells(below, delimiter)
+            if delimiter == _SPACES and line.startswith(_SPACES) and len(row) == len(cells) + 1:
+                cells = ["", *cells]
+            if is_header(cells, row):
+                return delimiter, cells
+    return None
+
+
 def find_grids(text: str, is_header: Callable[[list[str], list[str]], bool]) -> Iterator[Grid]:
     """Yield each table. `is_header` is given the cells of a line, and those of the row below it."""
     lines = [
@@ -72,17 +84,10 @@ def find_grids(text: str, is_header: Callable[[list[str], list[str]], bool]) -> 
         if grid and not title and (cells == grid.header or has_figure(cells[1:])) and not line.startswith("# "):
             if cells != grid.header:
                 grid.rows.append((number, cells))
-        elif delimiter := next(
-            (
-                mark
-                for mark in _DELIMITERS
-                if mark in line and is_header(split_cells(line, mark), split_cells(below, mark))
-            ),
-            None,
-        ):
+        elif header := _header(line, below, is_header):
             if grid:
                 yield grid
-            grid, title = Grid(title, number, delimiter, split_cells(line, delimiter)), ""
+            grid, title = Grid(title, number, *header), ""
         elif grid and len(cells) > 1 and not line.startswith("#") and (not title or has_figure(cells[1:])):
             grid.rows.append((number, cells))
         else:

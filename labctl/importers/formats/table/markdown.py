@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 _RULE = re.compile(r"[-:=+─┼ ]*")
-_EMPHASIS = re.compile(r"(\*\*|__|`|\*)(.+?)\1")
+_EMPHASIS = re.compile(r"(__|`|\*)(.+?)\1")
 
 
 def is_rule(cells: Sequence[str]) -> bool:
@@ -14,7 +14,7 @@ def is_rule(cells: Sequence[str]) -> bool:
 
 def plain(cell: str, delimiter: str) -> str:
     """Return a cell without the spaces around it and, between `|`, without the marks for bold, italics and code."""
-    cell = cell.strip()
+    cell = cell.replace("**", "").strip() if delimiter == "|" else cell.strip()
     while delimiter == "|" and (match := _EMPHASIS.fullmatch(cell)):
         cell = match[2].strip()
     return cell
