@@ -104,7 +104,7 @@ def _unwrapped(text: str) -> Iterator[tuple[int, str]]:
     """Yield each line with its number, out of any string that Ansible or a JSON log has put it in."""
     repeated_list = None
     in_repeated_list = False
-    for number, line in enumerate(_plain(text).split("\n"), 1):
+    for number, line in enumerate(plain_text(text).split("\n"), 1):
         line = line.rstrip()
         if in_repeated_list or line.strip() == repeated_list:
             in_repeated_list = not line.lstrip().startswith("]")
@@ -120,13 +120,14 @@ def _unwrapped(text: str) -> Iterator[tuple[int, str]]:
             yield number, part
 
 
-def _plain(text: str) -> str:
+def plain_text(text: str) -> str:
+    """Remove colour codes, and replace no-break spaces by ordinary ones."""
     return _COLOUR.sub("", text).replace("\u00a0", " ")
 
 
 def _decode(string: str) -> str:
     try:
-        return _plain(json.loads(string, strict=False))
+        return plain_text(json.loads(string, strict=False))
     except ValueError:
         return string
 

@@ -1,6 +1,7 @@
 """What a metric's name tells: its unit of time, and whether higher or lower is better."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from labctl.model.results import Better
@@ -74,7 +75,7 @@ def direction(metric: str) -> Better | None:
 
 def metric_name(label: str) -> str:
     """Return labctl's name for a metric that a heading describes: `Throughput (ops/sec)` becomes `ops_per_s`."""
-    stem, unit = split_unit(label)
+    stem, unit = split_unit(unicodedata.normalize("NFKC", label))
     name = _underscored(stem.replace("%", " percent "))
     name = re.sub(r"_per_(sec|second)_", "_per_s_", name)
     name = re.sub(r"_(transactions|trans|txns?|tx)_per_s_", "_tps_", name)

@@ -187,6 +187,7 @@ Test execution summary:
         (OLD_TPS.split("\n")[0] + "\ntps = 12", [{"tps": 10.5}, {"tps": 12}]),
         (OLD_SYSBENCH, [{"ops_per_s": 250, "latency_mean_us": 1420, "latency_p95_us": 2500}]),
         ("transactions: 50 (5.00 per sec.)\n" * 2, [{"tps": 5}] * 2),
+        ("test;rps;p50_latency_ms\nSET;98.000,5;0,25", [{"ops_per_s": 98000.5, "latency_p50_us": 250}]),
         ('"SET","980.50"\n"GET","990.25"', [{"ops_per_s": 980.5}, {"ops_per_s": 990.25}]),
         (
             "Type Ops/sec Hits/sec Misses/sec Latency KB/sec\nTotals 90.50 0.00 9.00 1.13500 7.04",
@@ -216,6 +217,7 @@ def test_other_versions_and_cuts(text, expected):
         "====== SET ======\n  100 requests completed in 1.02 seconds",
         "BEST RUN RESULTS\nType Ops/sec\nTotals 5.00 ",
         "Start 2 transaction threads",
+        '"SET","12 or so"',
         "Benchmark 1: ls\n  Time (mean ± σ): unknown",
         "Requests/sec:  748868.53",
         "| profile | tps |\n|---|---|\n| off | 5 |",
@@ -253,12 +255,14 @@ TPS = [("workload", "off", {"tps": 20.5}), ("workload", "on", {"tps": 18.5})]
     ("text", "expected"),
     [
         (
-            "Results:\n\n| **Metric** | off | on | Δ |\n|:-|-:|-:|-|\n| TPS | **20.5** ± 1 | 18.5 (-9%) | -2 |\n\nThanks",
+            "Hi\n\n| **Metric** | off | on | Δ |\n|:-|-:|-:|-|\n| TPS | **20.5** ± 1 | 18.5 (-9%) | -2 |\n\nThanks",
             TPS,
         ),
         ("> | profile | metric | value |\n> |-|-|-|\n> | `off` | tps | 20.5 |\n> | on | tps | 18.5 |\n\nThanks", TPS),
         ("> profile,tps\n> off,20.5\n> on,18.5", TPS),
         ("Kernel;Transactions/sec\noff;20,5\non;18,5", TPS),
+        ("run2,metric,profile,run1,seen\n20.5,tps,off,,yes\n,tps,on,18.5,yes", TPS),
+        ("Change|Metric|off|on\n-9%|tps|20.5|18.5", TPS),
         (",off,on\ntps,20.5,18.5", TPS),
         ("        off     on\ntps    20.5   18.5", TPS),
         ("Config    TPS     Overhead\noff       20.5    -\non        18.5    9.8%", TPS),

@@ -26,11 +26,12 @@ def read(text: str, source: str, options: ImportOptions) -> ParsedFile:
     place = f"{source}, line"
     profiles: list[str] = []
     in_results = False
+    unmarked: list[int] = []
     rows, warnings = [], []
     for number, line in enumerate(text.split("\n"), 1):
         test, better, *values = [*split_cells(line, delimiter), "", ""]
         if not test and not better and any(values):
-            profiles, in_results = values, False
+            profiles, in_results, unmarked = values, False, []
         elif better.upper() in _DIRECTIONS:
             in_results = True
             if any(value and not "".join(profiles[index : index + 1]) for index, value in enumerate(values)):
@@ -43,8 +44,11 @@ def read(text: str, source: str, options: ImportOptions) -> ParsedFile:
                     rows.append(Row.of(place, number, {**cells, "profile": profile, "value": value}))
                 elif value:
                     warnings.append(f"{place} {number}: {value[:40]!r} under {profile} is no number, and was not read")
-        elif in_results and test and (any(values) or re.search(r"\d", test)):
-            warnings.append(f"{place} {number}: this row has neither HIB nor LIB, and was not read")
+        elif test and (any(values) or re.search(r"\d", test)):
+            unmarked.append(number)
+        if in_results:
+            warnings += [f"{place} {number}: this row has neither HIB nor LIB, and was not read" for number in unmarked]
+            unmarked = []
     parsed = read_runs(Sheet(source, ["case", "metric", "better", "profile", "value"], rows, delimiter), options)
     return ParsedFile(parsed.runs, parsed.warnings + warnings)
 

@@ -1,11 +1,13 @@
 """The output of redis-benchmark and valkey-benchmark: in full, with `-q`, or with `--csv`. Each test is a case."""
 
-import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from labctl.errors import InputError
+from labctl.importers.formats.table.grids import split_cells
+from labctl.importers.formats.table.sheet import column_name
 from labctl.importers.log import Line, Log, find, split_runs
-from labctl.importers.numbers import parse_number
+from labctl.importers.numbers import NumberCell, decimal_sign, parse_number, read_number
 from labctl.importers.records import ImportedRun, ImportOptions, ParsedFile
 from labctl.importers.results import NUMBER, latency, program_run
 from labctl.model.results import Metric
@@ -50,7 +52,9 @@ def read(log: Log, options: ImportOptions) -> ParsedFile:
             if run:
                 parsed.runs.append(run)
             else:
-                parsed.warnings.append(f"{log.where(line)}: this redis-benchmark test lacks its name or its result")
+                parsed.warnings.append(
+                    f"{log.where(line)}: this redis-benchmark test has no name, or no result that can be read"
+                )
     return parsed
 
 
@@ -89,23 +93,30 @@ def _csv(stream: Sequence[Line]) -> Iterator[_Result]:
     for line in stream:
         if header := re.match(_CSV_HEADER, line.text):
             delimiter, has_header, in_table = header[1], True, True
-            columns = [cell.strip('" ').removesuffix("_latency_ms") for cell in line.text.split(delimiter)]
-            continue
-        if not line.text.strip(delimiter):
-            continue
-        is_row = re.match(rf'(?:".*"|[^"{delimiter}]+){delimiter}"?(?:\d|inf|-?nan)', line.text)
-        in_table = bool(is_row and (in_table or (has_header and line.text[0] == '"') or re.match(_CSV_ROW, line.text)))
-        if in_table:
-            cells = next(csv.reader([line.text], delimiter=delimiter))
-            fits = len(cells) in (2, len(columns))
-            yield line, _run(cells[0], {}, dict(zip(columns, cells, strict=False)), [line]) if fits else None
+            columns = [column_name(cell).removesuffix("_latency_ms") for cell in split_cells(line.text, delimiter)]
+        elif line.text.strip(f'"{delimiter}'):
+            is_quoted_row = re.match(_CSV_ROW, line.text) or (has_header and re.match(f'".*"{delimiter}"', line.text))
+            in_table = bool(is_quoted_row or (in_table and line.text.count(delimiter) >= len(columns) - 1))
+            if in_table:
+                yield line, _csv_run(split_cells(line.text, delimiter), columns, line)
+
+
+def _csv_run(cells: Sequence[str], columns: Sequence[str], line: Line) -> ImportedRun | None:
+    """Return a row's run. A spreadsheet may have saved its numbers with other separators."""
+    texts = {name: NumberCell("", text) for name, text in zip(columns, cells, strict=False) if text}
+    numbers = {name: cell for name, cell in texts.items() if name in _CSV_COLUMNS[1:]}
+    try:
+        decimal = decimal_sign(numbers.values(), point_is_usual=True)
+        values = {name: f"{read_number(cell, decimal):f}" for name, cell in numbers.items()}
+    except InputError:
+        return None
+    return _run(cells[0], {}, values, [line]) if cells and len(cells) <= len(columns) else None
 
 
 def _run(
     test: str | None, params: Mapping[str, object], figures: Mapping[str, str], lines: Sequence[Line]
 ) -> ImportedRun | None:
-    # A spreadsheet may have saved the numbers with decimal commas. The program prints no thousands separators.
-    numbers = {name: parse_number(text.replace(",", "."), "point") for name, text in figures.items()}
+    numbers = {name: parse_number(text, "point") for name, text in figures.items()}
     rate = numbers.get("rps")
     if not test or rate is None:
         return None

@@ -32,6 +32,7 @@ _DERIVED = re.compile(
     r"|regression|improvement|degradation|penalty|vs|std ?dev|stdev|sd|std|cv)\b|[Δ±σ]|^%$"
 )
 _AVERAGE = re.compile(r"(?i)(mean|avg\.?|average|median|geomean|min|max|best|worst|total|sum)( \(.*\))?")
+_REMARK = re.compile(r"(?i)notes?|comments?|remarks?|date|time|timestamp")
 _REPEAT = re.compile(r"(?i)(run|round|trial|iteration|iter|repeat|rep|try|sample|r|#)[ _#-]*(\d{1,6})(?: *\((.+)\))?")
 _SIDE = re.compile(
     r"(?i)(?<![^\W_])((?:\w+=)[\w,]+|before|after|off|on|baseline|default|(?:un)?patched|(?:un)?mitigated|old|new)(?![^\W_])"
@@ -116,9 +117,11 @@ def _layout(grid: Grid, source: str) -> _Layout:
             layout.keys[_KEYS[name]] = index
         elif _PARAMETER.fullmatch(name):
             layout.parameters.append(index)
-        elif index and _is_derived(heading, cells):
+        elif index == 0 and _heads_labels(heading, grid.header):
+            labels.append(index)
+        elif _is_derived(heading, cells):
             continue
-        elif _holds_figures(cells) and not (index == 0 and not direction(heading)):
+        elif _holds_figures(cells):
             layout.values.append(index)
         else:
             labels.append(index)
@@ -135,12 +138,23 @@ def _layout(grid: Grid, source: str) -> _Layout:
         "metric" not in layout.keys and any(direction(heading) and not _side(heading) for heading in headings)
     ):
         layout.shape = "metrics"
-    if labels:
+    if labels and not _REMARK.fullmatch(grid.header[labels[0]]):
         role = _role_of_labels(grid.column(labels[0]), layout)
-        if role not in layout.keys:
+        # Text after the values is a remark, unless nothing else names the rows.
+        if role not in layout.keys and (labels[0] < layout.values[0] or not layout.keys):
             layout.keys[role] = labels.pop(0)
     layout.unread += labels
     return layout
+
+
+def _heads_labels(heading: str, header: Sequence[str]) -> bool:
+    """Return True if the first column names the rows, even though its cells may be numbers, as versions are."""
+    keys = {_KEYS.get(column_name(cell)) for cell in header}
+    if "metric" in keys and "profile" not in keys:
+        return False
+    return not (
+        direction(heading) or _REPEAT.fullmatch(heading) or _SIDE.fullmatch(heading) or _DERIVED.search(heading)
+    )
 
 
 def _is_derived(heading: str, cells: Sequence[str]) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from labctl.csv_cells import unescape_formula
 from labctl.errors import InputError
 from labctl.importers.formats.table import markdown
+from labctl.importers.log import plain_text
 
 _SPACES = "  "
 _DELIMITERS = ("|", "\t", ";", ",", _SPACES)
@@ -46,7 +47,8 @@ def split_cells(line: str, delimiter: str) -> list[str]:
     if delimiter == _SPACES:
         cells = re.split(r" {2,}", line.strip())
     elif delimiter == "|":
-        cells = [cell.replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", line.strip().removeprefix("|"))]
+        cells = re.split(r"(?<!\\)\|", line.strip().removeprefix("|"))
+        cells = [re.sub(r'^ *"(.*)" *$', r"\1", cell).replace("\\|", "|") for cell in cells]
     else:
         try:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != "\t"), [])
@@ -74,7 +76,7 @@ def find_grids(text: str, is_header: Callable[[list[str], list[str]], bool]) -> 
     """Yield each table. `is_header` is given the cells of a line, and those of the row below it."""
     lines = [
         (number, line.lstrip("\ufeff"))
-        for number, line in enumerate(text.split("\n"), 1)
+        for number, line in enumerate(plain_text(text).split("\n"), 1)
         if not re.fullmatch(r'[-:=+|,;"─┼\s]*|\s*```\w*', line)
     ]
     grid, title = None, ""
