@@ -1,8 +1,9 @@
 """Compare two experiments: did performance change, did the cost change, and what else is different?"""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from labctl.analysis import compare, evidence, stats
@@ -77,7 +78,7 @@ def diff_experiments(before: Summary, after: Summary) -> ExperimentDiff:
     if not pairs:
         raise InputError(f"{both} have no host in common; `labctl report` puts them side by side")
     hosts = [
-        HostDiff(old, new, list(_performance(old, new)), list(_cost_changes(old, new)), _differences(old, new))
+        HostDiff(old, new, list(_performance(old, new)), list(_cost_changes(old, new)), host_differences(old, new))
         for old, new in pairs
     ]
     if not any(host.performance for host in hosts):
@@ -86,6 +87,21 @@ def diff_experiments(before: Summary, after: Summary) -> ExperimentDiff:
             f"the other has {_case_names(after)}); `labctl report` puts them side by side"
         )
     return ExperimentDiff(before, after, hosts)
+
+
+def has_sound_cost(comparison: Comparison) -> bool:
+    """Return True if a cost can be set against that of another experiment.
+
+    A profile that changes nothing in just one of them, as after a kernel update, did change its cost.
+    """
+    return comparison.reason in (None, "chance", "nothing_switched")
+
+
+def loss_p_value(host: HostDiff, comparison: Comparison, loss: float) -> float:
+    """Return how likely noise alone would put one of `host.performance` so far from `loss`. It must have no zero."""
+    earlier, later = (side.counted[comparison.case][comparison.profile] for side in (host.before, host.after))
+    values = compare.compared_values(earlier, later, comparison.metric, interleaved=False)
+    return values.logarithms().gain(comparison.better).p_value(math.log1p(-loss))
 
 
 def _pair_hosts(before: Summary, after: Summary) -> list[tuple[HostSummary, HostSummary]]:
@@ -136,8 +152,7 @@ def _cost_changes(before: HostSummary, after: HostSummary) -> Iterator[CostChang
         earlier, later = with_cost_side(earlier, removes), with_cost_side(later, removes)
         change = _cost_estimate(after, later) - _cost_estimate(before, earlier)
         low, high = change.interval(stats.ALPHA / profiles_in_case[earlier.case]) or (None, None)
-        # A profile that changes nothing in just one experiment, as after a kernel update, did change its cost.
-        counts = not {earlier.reason, later.reason} & {"missed_rate", "lost_runs"}
+        counts = has_sound_cost(earlier) and has_sound_cost(later)
         verdict = _cost_verdict(low, high, after.experiment.margin) if counts else "inconclusive"
         yield CostChange(earlier, later, change.mean, low, high, verdict)
 
@@ -163,10 +178,10 @@ def _cost_verdict(low: float | None, high: float | None, margin: float) -> CostV
     return "lower" if high < 0 else "inconclusive"
 
 
-def _differences(before: HostSummary, after: HostSummary) -> list[Difference]:
+def host_differences(before: HostSummary, after: HostSummary, only_case: str | None = None) -> list[Difference]:
     """List what differs between two hosts. Skip what only one side recorded: an import records little."""
-    old, new = before.facts, after.facts
-    cases = [case for case in before.cases if case in after.counted]
+    old, new = _facts(before), _facts(after)
+    cases = [case for case in before.cases if case in after.counted and only_case in (None, case)]
     profiles = [profile for profile in before.states if profile in after.states]
     return [
         *_changed_facts(old, new, *_MACHINE_FACTS),
@@ -177,6 +192,14 @@ def _differences(before: HostSummary, after: HostSummary) -> list[Difference]:
         *_changed(_parameters(before, cases), _parameters(after, cases)),
         *_changed(_identities(before, cases), _identities(after, cases)),
     ]
+
+
+def _facts(host: HostSummary) -> Facts:
+    """Return a host's facts. An import has its kernel and command line only in the state of its runs."""
+    state = host.states.get(host.baseline)
+    if host.facts.kernel or not state:
+        return host.facts
+    return replace(host.facts, kernel=state.kernel or None, cmdline=state.cmdline or None)
 
 
 def _changed_facts(before: Facts, after: Facts, *names: str) -> Iterator[Difference]:

@@ -29,7 +29,7 @@ _MEDIAN_TO_DEVIATION = 1.4826
 class Shifts:
     """The levels of a series."""
 
-    starts: Sequence[int] = ()
+    starts: tuple[int, ...] = ()
     """The index of the first night at each new level."""
     last_is_apart: bool = False
     """True if the last night is beyond the noise, but alone, so that it may be a shift or an outlier."""
@@ -52,7 +52,7 @@ def find_shifts(values: Sequence[float]) -> Shifts:
             start -= 1
         starts.append(start)
     earlier = [index for index in kept if index < len(values) - 1]
-    return Shifts(starts, _is_apart(values[-1], _Series([values[index] for index in earlier]), bounds))
+    return Shifts(tuple(starts), _is_apart(values[-1], _Series([values[index] for index in earlier]), bounds))
 
 
 def _rough_noise(values: Sequence[float]) -> float:

@@ -283,6 +283,15 @@ class Summary:
         left_out = p_values.keys() - evidence.beyond_chance(p_values, self.tested_cases)
         return {comparison for comparison in left_out if not comparison.reason}
 
+    @cached_property
+    def metrics(self) -> set[str]:
+        """The names of the metrics of all runs."""
+        return {name for run in self.runs for name in run.metrics}
+
+    def with_headline(self, metric: str) -> "Summary":
+        """Return the summary that there would be if this metric were the headline of every case."""
+        return replace(self, runs=[replace(run, headline=metric) for run in self.runs])
+
     def host(self, name: str) -> HostSummary:
         """Return the part of one of the experiment's hosts."""
         return next(host for host in self.hosts if host.name == name)

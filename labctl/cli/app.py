@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from labctl.cli import options
-from labctl.cli.commands import history, host, inspect, report, run, ui
+from labctl.cli.commands import history, host, inspect, report, run, trend, ui
 from labctl.errors import Exit, LabError
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -22,6 +22,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "resume": run.resume,
     "extend": run.extend,
     "watch": ui.watch,
+    "wait": run.wait,
     "stop": run.stop,
     "apply": host.apply,
     "restore": host.restore,
@@ -29,6 +30,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "history": history.list_history,
     "report": report.report,
     "compare": report.compare,
+    "trend": trend.trend,
     "export": report.export,
     "import": history.import_files,
     "note": history.note,

@@ -52,15 +52,18 @@ class _Interrupts:
         self.count += 1
 
 
-def follow(history: History, id: int, *, after: int = 0, stop: bool = False) -> None:
+def follow(history: History, id: int, *, after: int = 0, stop: bool = False, only_watch: bool = False) -> None:
     """Show an experiment's progress until it ends, starting after the log line with the id `after`.
 
     The first Ctrl-C, or `stop`, asks the worker to stop. The next one raises Stopped, and leaves the worker to finish.
+    With `only_watch`, the first one raises Stopped, and the experiment goes on.
     """
     stop_requested = False
     next_log_read = 0.0
     with _count_interrupts(1 if stop else 0) as interrupts, _open_display(history) as display:
         while True:
+            if interrupts.count and only_watch:
+                raise Stopped(f"no longer waiting; experiment {id} goes on, and `labctl stop {id}` ends it")
             if interrupts.count and not stop_requested:
                 stop_requested = _request_stop(history, id, display)
             if interrupts.count > 1:

@@ -26,8 +26,8 @@ SshConfig = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Change settings and reboot without asking.")]
-Id = Annotated[str, typer.Argument(metavar="ID", help="An experiment's number, or `last`.")]
-Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Experiment numbers, or `last`.")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="An experiment's number, `last` or `previous`.")]
+Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Experiment numbers, `last` or `previous`.")]
 HostNames = Annotated[
     list[str] | None,
     typer.Argument(metavar="[HOST]...", autocompletion=completion.hosts, help=f"{HOST_HELP} {HOST_LIST_HELP}"),

@@ -54,15 +54,17 @@ class History:
         self.db.close()
 
     def find(self, name: str) -> int:
-        """Return the id of the experiment that a user names as `14`, `#14` or `last`."""
+        """Return the id of the experiment that a user names as `14`, `#14`, `last` or `previous`."""
         text = name.strip().lower().removeprefix("#")
         if text == "last":
             newest = self.db.rows("SELECT max(id) AS id FROM experiments")[0]["id"]
             if newest is None:
                 raise InputError("the history has no experiment yet; try `labctl run quick`")
             return int(newest)
+        if text == "previous":
+            return self._previous(self.experiment(self.find("last"), brief=True))
         if not text.isdecimal() or len(text) > _MAX_ID_DIGITS:
-            raise InputError(f"{name!r} is not an experiment; give its number, or `last`")
+            raise InputError(f"{name!r} is not an experiment; give its number, `last` or `previous`")
         if not self.db.rows("SELECT 1 FROM experiments WHERE id = ?", int(text)):
             raise _no_such_experiment(int(text))
         return int(text)
@@ -215,6 +217,19 @@ class History:
             self.db.execute("DELETE FROM experiments WHERE id = ?", experiment)
             for suffix in ("log", "lock"):
                 worker_file(self.path, experiment, suffix).unlink(missing_ok=True)
+
+    def _previous(self, last: Experiment) -> int:
+        """Return the id of the latest finished experiment before this one that has its recipe and its hosts."""
+        hosts = {record.host for record in last.hosts}
+        query = "SELECT id FROM experiments WHERE id < ? AND name = ? ORDER BY id DESC"
+        for row in self.db.rows(query, last.id, last.name):
+            earlier = self.experiment(row["id"], brief=True)
+            if earlier.status == "done" and {record.host for record in earlier.hosts} == hosts:
+                return earlier.id
+        raise InputError(
+            f"there is no `previous`: no finished experiment before {last.id} has its recipe, {last.name}, "
+            "and its hosts"
+        )
 
     def _select_experiments(
         self, where: str, *values: object, limit: int | None = None, brief: bool = True

@@ -10,6 +10,7 @@ from typing import Literal
 
 from labctl.analysis.diff import ExperimentDiff
 from labctl.analysis.summary import Summary
+from labctl.analysis.trend import Series
 from labctl.history.store import History
 from labctl.operations.output_file import check_output_path as check_output_path
 from labctl.operations.output_file import open_output
@@ -19,6 +20,7 @@ from labctl.reports.export import Format, Level, export
 from labctl.reports.json_format import report_json
 from labctl.reports.report import brief_report, full_report
 from labctl.reports.sections.diff import diff_json, diff_report
+from labctl.reports.sections.trend import trend_json, trend_report
 
 ReportFormat = Literal["text", "markdown", "html", "json"]
 
@@ -87,6 +89,13 @@ def render_diff(diff: ExperimentDiff, format: ReportFormat, *, terminal_width: i
     if format == "json":
         return json.dumps(diff_json(diff), indent=2)
     return _render_blocks(diff_report(diff), format, terminal_width)
+
+
+def render_trend(series: Sequence[Series], format: ReportFormat, *, terminal_width: int | None = None) -> str:
+    """Return the trend in the given format. Its text has charts in a file or a job's log too."""
+    if format == "json":
+        return json.dumps(trend_json(series), indent=2)
+    return _render_blocks(trend_report(series), format, terminal_width or FILE_WIDTH)
 
 
 def _render_blocks(blocks: list[Block], format: ReportFormat, terminal_width: int | None) -> str:

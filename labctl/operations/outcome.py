@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from labctl.analysis import status
-from labctl.analysis.gate import GateResult, check_max_cost
+from labctl.analysis.gate import GateResult, Limit, check_max_cost
 from labctl.analysis.summary import Summary
-from labctl.errors import Exit
+from labctl.errors import Exit, InputError
 from labctl.history.store import History
 from labctl.model.experiment import Experiment
 from labctl.operations.results import load_summary, rounds_done, unrestored_notices
@@ -28,14 +28,14 @@ class Outcome:
     exit_status: Exit
 
 
-def load_outcome(history: History, id: int, max_cost: float | None = None) -> Outcome:
-    """Return the outcome of an experiment that has ended. `max_cost` is a fraction, as 0.05 for `--max-cost 5`."""
+def load_outcome(history: History, id: int, limit: Limit | None = None) -> Outcome:
+    """Return the outcome of an experiment that has ended."""
     summary = load_summary(history, id)
     experiment = summary.experiment
     exit_status = _exit_status(experiment)
     gate = None
-    if exit_status == Exit.DONE and max_cost is not None:
-        gate = check_max_cost(summary, max_cost)
+    if exit_status == Exit.DONE and limit:
+        gate = _gate(summary, limit)
         exit_status = gate.exit_status
 
     notices = [status.unrestored_notice(record) for record in status.unrestored_hosts(experiment)]
@@ -43,6 +43,14 @@ def load_outcome(history: History, id: int, max_cost: float | None = None) -> Ou
     notices += unrestored_notices(history, [record.host for record in experiment.hosts if not record.facts])
     can_resume = status.can_resume(experiment, rounds_done(history, id))
     return Outcome(summary, _errors(history, experiment), can_resume, notices, gate, exit_status)
+
+
+def _gate(summary: Summary, limit: Limit) -> GateResult:
+    """Return the gate's result. A metric that no run has is bad input, which must not hide the report."""
+    try:
+        return check_max_cost(summary, limit.max_cost, limit.metric)
+    except InputError as error:
+        return GateResult(error.exit_status, f"nothing was judged: {str(error).removeprefix('--metric: ')}")
 
 
 def _exit_status(experiment: Experiment) -> Exit:

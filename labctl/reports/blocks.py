@@ -3,6 +3,7 @@
 All text here is plain. Each output format in `render` escapes and styles it in its own way.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -12,6 +13,7 @@ from labctl.units import format_number
 
 Tone = Literal["plain", "answer", "aside", "warning", "danger"]
 
+_MAX_DATES = 4
 _MIN_FOREST_REACH = 0.02
 _MIN_FOREST_OVERHANG = 0.25
 
@@ -129,22 +131,32 @@ class Forest:
 
 @dataclass(frozen=True)
 class LineChart:
-    """One line for each series, over the values of a swept parameter."""
+    """One line for each series, over the values of a swept parameter, or over time."""
 
     title: str
     x_name: str
     xs: Sequence[str]
     """Drawn evenly spaced, since the values of a sweep mostly double, or are not numbers."""
     series: Mapping[str, Sequence[float | None]]
+    over_time: bool = False
+    """The xs are dates, of which a few are enough as labels, and the y axis need not reach zero."""
+    marks: Sequence[int] = ()
+    """The indexes into `xs` at which a vertical line is drawn."""
 
     def points(self, name: str) -> list[tuple[int, float]]:
         """Return a series as pairs of an index into `xs` and a value, without its gaps."""
         return [(x, y) for x, y in enumerate(self.series[name]) if y is not None]
 
     def span(self) -> tuple[float, float]:
-        """Return the ends of the y axis. It includes zero, so that no difference looks larger than it is."""
-        values = [0, *(y for name in self.series for _, y in self.points(name))]
+        """Return the ends of the y axis. A sweep's includes zero, so that no difference looks larger than it is."""
+        values = [y for name in self.series for _, y in self.points(name)]
+        if not self.over_time or len(set(values)) < 2:
+            values.append(0)
         return (min(values), max(values)) if any(values) else (0, 1)
+
+    def labelled_indexes(self, most: int) -> range:
+        """Return at most so many indexes into `xs`, evenly spaced. Dates are long, so they get fewer."""
+        return range(0, len(self.xs), math.ceil(len(self.xs) / min(most, _MAX_DATES if self.over_time else most)))
 
     def table(self) -> Table:
         """Return the same data as a table."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from labctl.analysis.diff import CostChange, HostDiff
+from labctl.analysis.diff import CostChange, Difference, HostDiff
 from labctl.analysis.notes import notes
 from labctl.analysis.outliers import outliers
 from labctl.analysis.stopping import precision_reached
@@ -98,11 +98,13 @@ def host_diff_json(host: HostDiff) -> dict[str, Any]:
         "after": host.after.name,
         "performance": [_performance_change_json(comparison) for comparison in host.performance],
         "costs": [_cost_change_json(cost) for cost in host.costs],
-        "differences": [
-            {"what": difference.what, "before": difference.before, "after": difference.after}
-            for difference in host.differences
-        ],
+        "differences": [difference_json(difference) for difference in host.differences],
     }
+
+
+def difference_json(difference: Difference) -> dict[str, Any]:
+    """Return something that is not the same in two experiments."""
+    return {"what": difference.what, "before": difference.before, "after": difference.after}
 
 
 def optional_time(epoch: float | None) -> str | None:

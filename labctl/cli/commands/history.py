@@ -11,6 +11,15 @@ from labctl.cli import completion, options
 
 _DEFAULT_LIMIT = 20
 
+RecipeFilter = Annotated[
+    str | None,
+    typer.Option("--recipe", metavar="NAME", autocompletion=completion.recipes, help="Only those of this recipe."),
+]
+Since = Annotated[
+    str | None,
+    typer.Option("--since", metavar="WHEN", help="Only those started since a date (2026-03-01) or an age (7d)."),
+]
+
 
 def list_history(
     hosts: Annotated[
@@ -23,10 +32,7 @@ def list_history(
             help=f"Only those on this host. May be repeated. {options.HOST_LIST_HELP}",
         ),
     ] = None,
-    recipe: Annotated[
-        str | None,
-        typer.Option("--recipe", metavar="NAME", autocompletion=completion.recipes, help="Only those of this recipe."),
-    ] = None,
+    recipe: RecipeFilter = None,
     profile: Annotated[
         str | None, typer.Option("-p", "--profile", metavar="NAME", help="Only those with this profile.")
     ] = None,
@@ -34,10 +40,7 @@ def list_history(
         Literal["running", "done", "stopped", "failed", "interrupted"] | None,
         typer.Option("--status", case_sensitive=False, help="Only those with this status."),
     ] = None,
-    since: Annotated[
-        str | None,
-        typer.Option("--since", metavar="WHEN", help="Only those started since a date (2026-03-01) or an age (7d)."),
-    ] = None,
+    since: Since = None,
     until: Annotated[
         str | None, typer.Option("--until", metavar="WHEN", help="Only those started up to then, that day included.")
     ] = None,

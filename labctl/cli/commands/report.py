@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from labctl.cli import options
+from labctl.cli.gate_options import MaxLoss, Metric, parse_limit
 
 ReportFormat = Annotated[
     Literal["text", "markdown", "html", "json"] | None,
@@ -47,31 +48,41 @@ def report(
 
 
 def compare(
-    before: Annotated[str, typer.Argument(metavar="BEFORE", help="The earlier experiment's number.")],
+    before: Annotated[str, typer.Argument(metavar="BEFORE", help="The earlier experiment's number, or `previous`.")],
     after: Annotated[str, typer.Argument(metavar="AFTER", help="The later experiment's number, or `last`.")],
     format: ReportFormat = None,
     path: options.Output = None,
     as_json: options.Json = False,
+    max_cost: MaxLoss = None,
+    metric: Metric = None,
 ) -> None:
     """Show what changed between two experiments.
 
     This covers performance, the cost of each profile, and the hosts and parameters.
     """
+    from labctl.analysis.gate import check_max_loss
+    from labctl.cli import terminal
     from labctl.cli.output import Destination
     from labctl.history.store import History
     from labctl.operations.export import render_diff
     from labctl.operations.results import compare_experiments
 
+    limit = parse_limit(max_cost, metric)
     with History() as history:
         diff = compare_experiments(history, history.find(before), history.find(after))
+    gate = check_max_loss(diff, limit.max_cost, limit.metric) if limit else None
     output = Destination(path)
     format = output.report_format(format, as_json)
     output.write(render_diff(diff, format, terminal_width=output.terminal_width), format)
+    if gate:
+        terminal.print_status(f"--max-cost: {gate.reason}")
+        raise typer.Exit(gate.exit_status)
 
 
 def export(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="Experiment numbers, or `last`. Default: all.")
+        list[str] | None,
+        typer.Argument(metavar="[ID]...", help="Experiment numbers, `last` or `previous`. Default: all."),
     ] = None,
     level: Level = "runs",
     format: DataFormat = None,

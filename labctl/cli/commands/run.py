@@ -1,4 +1,4 @@
-"""The commands that plan, start, continue and stop experiments."""
+"""The commands that plan, start, continue, wait for and stop experiments."""
 
 import sys
 from collections.abc import Callable, Coroutine
@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from labctl.cli import completion, options
+from labctl.cli.gate_options import MaxCost, Metric, parse_limit
 from labctl.errors import InputError, NotRestored
 
 if TYPE_CHECKING:
+    from labctl.analysis.gate import Limit
     from labctl.experiment.plan.build import Plan
     from labctl.history.store import History
     from labctl.hosts.login import Login
@@ -70,14 +72,6 @@ Seed = Annotated[
     int | None, typer.Option("--seed", metavar="N", help="Fix the order of profiles and the load's random choices.")
 ]
 Detach = Annotated[bool, typer.Option("--detach", help="Start the experiment, print its number and exit.")]
-MaxCost = Annotated[
-    str | None,
-    typer.Option(
-        "--max-cost",
-        metavar="PERCENT",
-        help="Exit with 3 if a headline cost is surely above this, or with 5 if the results can't tell.",
-    ),
-]
 
 
 def recipes(
@@ -160,6 +154,7 @@ def run(
     detach: Detach = False,
     as_json: options.Json = False,
     max_cost: MaxCost = None,
+    metric: Metric = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
     """Measure a recipe's workloads under each profile.
@@ -170,7 +165,11 @@ def run(
 
     request = _request(recipe, hosts, profiles, each, settings, rounds, budget, seed, precision, max_changed)
     _start_and_report(
-        lambda login, history, confirm: run_experiment(request, login, history, confirm), yes, detach, as_json, max_cost
+        lambda login, history, confirm: run_experiment(request, login, history, confirm),
+        yes,
+        detach,
+        as_json,
+        parse_limit(max_cost, metric),
     )
 
 
@@ -182,6 +181,7 @@ def replay(
     detach: Detach = False,
     as_json: options.Json = False,
     max_cost: MaxCost = None,
+    metric: Metric = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
     """Run a past experiment again.
@@ -199,7 +199,7 @@ def replay(
         yes,
         detach,
         as_json,
-        max_cost,
+        parse_limit(max_cost, metric),
     )
 
 
@@ -210,6 +210,7 @@ def resume(
     detach: Detach = False,
     as_json: options.Json = False,
     max_cost: MaxCost = None,
+    metric: Metric = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
     """Continue a stopped, interrupted or failed experiment."""
@@ -220,7 +221,7 @@ def resume(
         yes,
         detach,
         as_json,
-        max_cost,
+        parse_limit(max_cost, metric),
     )
 
 
@@ -233,6 +234,7 @@ def extend(
     detach: Detach = False,
     as_json: options.Json = False,
     max_cost: MaxCost = None,
+    metric: Metric = None,
     ssh_config: options.SshConfig = None,
 ) -> None:
     """Add rounds to a finished experiment.
@@ -247,8 +249,34 @@ def extend(
         yes,
         detach,
         as_json,
-        max_cost,
+        parse_limit(max_cost, metric),
     )
+
+
+def wait(name: options.Id, as_json: options.Json = False, max_cost: MaxCost = None, metric: Metric = None) -> None:
+    """Wait for an experiment, and end as `run` would have.
+
+    Ctrl-C ends only the waiting.
+    """
+    from labctl.cli import terminal
+    from labctl.cli.follow import follow
+    from labctl.experiment.plan.metrics import require_possible_metric
+    from labctl.history.store import History
+    from labctl.operations.experiments import last_log_line
+    from labctl.operations.outcome import load_outcome
+    from labctl.recipe.model import Recipe
+
+    limit = parse_limit(max_cost, metric)
+    with History() as history:
+        id = history.find(name)
+        experiment = history.experiment(id)
+        if experiment.status == "running":
+            if limit and limit.metric and not experiment.imported:
+                require_possible_metric(Recipe.from_json(experiment.recipe).cases, limit.metric)
+            terminal.print_status(f"Waiting for experiment {id}. Ctrl-C ends only the waiting.")
+            follow(history, id, after=last_log_line(history, id), only_watch=True)
+        outcome = load_outcome(history, id, limit)
+    _report_and_exit(outcome, as_json)
 
 
 def stop(name: options.Id) -> None:
@@ -299,22 +327,30 @@ def _request(
     )
 
 
-def _start_and_report(start: "StartOperation", yes: bool, detach: bool, as_json: bool, max_cost: str | None) -> None:
+def _start_and_report(start: "StartOperation", yes: bool, detach: bool, as_json: bool, limit: "Limit | None") -> None:
     """Start an experiment and, unless `detach` is set, follow it to its end, print its report and exit."""
     import asyncio
 
     from labctl.cli import terminal
     from labctl.cli.follow import follow
     from labctl.cli.output import print_brief_report
+    from labctl.experiment.plan.metrics import require_possible_metric
     from labctl.history.store import History
     from labctl.operations.outcome import load_outcome
     from labctl.operations.results import load_summary
 
-    if max_cost is not None and detach:
-        raise InputError("--max-cost checks the final result, which --detach doesn't wait for; leave out one of them")
-    cost_limit = None if max_cost is None else _parse_max_cost(max_cost)
+    if limit and detach:
+        raise InputError(
+            "--max-cost checks the final result, which --detach doesn't wait for; give it to `labctl wait` instead"
+        )
+
+    async def confirm(plan: "Plan") -> bool:
+        if limit and limit.metric:
+            require_possible_metric(plan.recipe.cases, limit.metric)
+        return await _confirm_plan(plan, yes)
+
     with History() as history:
-        started = asyncio.run(start(terminal.login(), history, lambda plan: _confirm_plan(plan, yes)))
+        started = asyncio.run(start(terminal.login(), history, confirm))
         id = started.id
         if detach:
             terminal.print_status(
@@ -327,10 +363,8 @@ def _start_and_report(start: "StartOperation", yes: bool, detach: bool, as_json:
             return
         terminal.print_status(f"Experiment {id} has started. Ctrl-C stops it; closing this terminal does not.")
         follow(history, id, after=started.last_log_line)
-        outcome = load_outcome(history, id, cost_limit)
-    print_brief_report([outcome.summary], as_json)
-    _print_outcome(id, outcome)
-    raise typer.Exit(outcome.exit_status)
+        outcome = load_outcome(history, id, limit)
+    _report_and_exit(outcome, as_json)
 
 
 async def _confirm_plan(plan: "Plan", yes: bool) -> bool:
@@ -348,9 +382,12 @@ async def _confirm_plan(plan: "Plan", yes: bool) -> bool:
     return terminal.go_ahead(yes)
 
 
-def _print_outcome(id: int, outcome: "Outcome") -> None:
+def _report_and_exit(outcome: "Outcome", as_json: bool) -> None:
     from labctl.cli import terminal
+    from labctl.cli.output import print_brief_report
 
+    id = outcome.summary.experiment.id
+    print_brief_report([outcome.summary], as_json)
     for error in outcome.errors:
         terminal.print_error(error)
     if outcome.can_resume:
@@ -359,13 +396,4 @@ def _print_outcome(id: int, outcome: "Outcome") -> None:
         terminal.print_error(notice)
     if outcome.gate:
         terminal.print_status(f"--max-cost: {outcome.gate.reason}")
-
-
-def _parse_max_cost(text: str) -> float:
-    """Return the fraction for a percentage such as `5` or `2.5%`."""
-    from labctl.operations.request import parse_percent
-
-    percent = parse_percent(text)
-    if not 0 <= percent <= 100:
-        raise InputError(f"--max-cost must be a percentage from 0 to 100, not {text!r}")
-    return percent / 100
+    raise typer.Exit(outcome.exit_status)

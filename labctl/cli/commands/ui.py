@@ -43,7 +43,7 @@ def ui(
 
 
 def watch(
-    id: Annotated[str, typer.Argument(metavar="[ID]", help="An experiment's number, or `last`.")] = "last",
+    id: Annotated[str, typer.Argument(metavar="[ID]", help="An experiment's number, `last` or `previous`.")] = "last",
     layout: Layout = None,
     no_braille: NoBraille = False,
     light: Light = False,

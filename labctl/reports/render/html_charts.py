@@ -40,7 +40,7 @@ class LineChartAxes:
     def __init__(self, chart: LineChart) -> None:
         self._count = len(chart.xs)
         self.y_ticks = _round_ticks(*chart.span())
-        self.labelled_indexes = range(0, self._count, math.ceil(self._count / _MAX_X_LABELS))
+        self.labelled_indexes = chart.labelled_indexes(_MAX_X_LABELS)
 
     def x(self, index: int) -> str:
         """Return the horizontal position of the sweep's value at an index."""

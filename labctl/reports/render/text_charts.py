@@ -12,6 +12,7 @@ from labctl.reports.render.text_tables import Styles, one_line
 from labctl.units import format_number
 
 _MARKERS = "●○■□▲△◆◇×+*#"
+_SHIFT_MARKER = "┊"
 _MAX_WIDTH = 100
 _MIN_BAR_WIDTH = 10
 _LINE_CHART_HEIGHT = 18
@@ -70,6 +71,8 @@ def draw_line_chart(chart: LineChart, width: int) -> list[Text]:
     figure.plot_size(min(width, _MAX_WIDTH), _LINE_CHART_HEIGHT)
     markers = dict(zip(chart.series, itertools.cycle(_MARKERS)))
     coordinates = {name: list(zip(*chart.points(name), strict=True)) for name in chart.series}
+    for mark in chart.marks:
+        figure.draw(figure.signal([mark, mark], list(chart.span()), marker=_SHIFT_MARKER).lines())
     for xs, ys in coordinates.values():
         figure.draw(figure.signal(list(xs), list(ys), marker="·").lines())
     # The first series is drawn last, so that the baseline is never hidden.
@@ -80,7 +83,8 @@ def draw_line_chart(chart: LineChart, width: int) -> list[Text]:
     figure.ruler("y").lim(low, high)
     figure.ruler("y").ticks(levels, [format_number(level) for level in levels])
     figure.ruler("x").lim(0, len(chart.xs) - 1)
-    figure.ruler("x").ticks(list(range(len(chart.xs))), [one_line(x)[:_MAX_TICK_LENGTH] for x in chart.xs])
+    labelled = list(chart.labelled_indexes(len(chart.xs)))
+    figure.ruler("x").ticks(labelled, [one_line(chart.xs[index])[:_MAX_TICK_LENGTH] for index in labelled])
     plot = figure.build().string(colorless=True).splitlines()
     return [_title(chart.title, width), *map(Text, plot), *map(Text, _legend(markers, width))]
 
