@@ -10,6 +10,11 @@ _TUNING_TOGGLES = ("server", "workload", "sysctl", "custom", "irq", "thp", "huge
 """Toggles, and families of them, that have nothing to do with mitigations, unlike the kernel's version or PCID."""
 
 
+def is_tuning_toggle(name: str) -> bool:
+    """Return True if a toggle has nothing to do with mitigations."""
+    return name.partition(".")[0] in _TUNING_TOGGLES
+
+
 def classify(comparison: Comparison, state: HostState | None, baseline: HostState | None) -> Comparison:
     """Return the comparison with `tuning` and `simulated` set from the states of its two sides, if they are known."""
     if not state or not baseline:
@@ -21,7 +26,7 @@ def classify(comparison: Comparison, state: HostState | None, baseline: HostStat
 def _is_tuning(state: HostState, baseline: HostState) -> bool:
     """Return True if two states differ in tuning, or in any other setting while their protections are the same."""
     changed = changed_settings(state, baseline).keys() - {SYSCALL_DELAY}
-    if any(name.partition(".")[0] in _TUNING_TOGGLES for name in changed):
+    if any(map(is_tuning_toggle, changed)):
         return True
     return bool(changed) and has_same_protections(state, baseline)
 

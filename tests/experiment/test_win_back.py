@@ -32,6 +32,16 @@ def test_set_adds_all_off():
     assert (recipe.profiles[-1].name, recipe.profiles[-1].toggles) == ("all-off", {"mitigations": "off"})
 
 
+def test_the_plan_warns_if_a_remedy_is_the_baseline_of_all_off():
+    def warns(*profiles, settings=()):
+        warnings = host_plan("win-back", profiles=profiles, settings=settings).warnings
+        return any(warning.startswith("all-off lacks the baseline's workload.protocol") for warning in warnings)
+
+    assert warns("prepared-statements", "all-off")
+    assert not warns("as-is", "prepared-statements", "all-off")
+    assert not warns("as-is", "all-off", settings=["toggles.workload.protocol=prepared"])
+
+
 def test_win_back_quick_needs_no_consent():
     host = host_plan("win-back-quick")
     assert not host.needs_consent

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from labctl.analysis import stats
+from labctl.analysis.tuning import is_tuning_toggle
 from labctl.errors import InputError, LabError, NotRestored
 from labctl.experiment.plan.inspection import HostInspection
 from labctl.hosts.lock import HostBusy
@@ -130,6 +131,7 @@ def plan_host(recipe: Recipe, inspection: HostInspection) -> HostPlan:
             f"a simulation, which adds {recipe.fallback_delay} to each system call of the server"
         )
         changes = replace(changes, warnings=(notice, *changes.warnings))
+    changes = replace(changes, warnings=(*_tuned_baseline_warnings(changes), *changes.warnings))
     requirements = _requirements(recipe, profiles, changes, changes.for_sizing(inspection.facts))
     noise = {}
     for case in recipe.cases:
@@ -138,6 +140,18 @@ def plan_host(recipe: Recipe, inspection: HostInspection) -> HostPlan:
             noise[case.name] = spread
     plan = HostPlan(inspection, profiles, changes, requirements, noise, recipe.rounds)
     return replace(plan, refusals=tuple(_refusals(plan)))
+
+
+def _tuned_baseline_warnings(changes: ChangePlan) -> list[str]:
+    """Warn of each profile that removes protections but lacks the baseline's tuning, as after `-p tuned -p all-off`."""
+    baseline, *others = changes.profiles
+    tuning = [toggle.name for toggle in baseline.changing_toggles if is_tuning_toggle(toggle.name)]
+    return [
+        f"{profile.name} lacks the baseline's {', '.join(lacking)}, so it can't show what the mitigations cost; "
+        "the first profile is the baseline, so put as-is first"
+        for profile in others
+        if profile.exposes and (lacking := [name for name in tuning if name not in profile.in_effect])
+    ]
 
 
 def _without_unchanged(
