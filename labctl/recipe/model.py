@@ -85,7 +85,8 @@ class Recipe:
         """Return the profile that simulates a mitigation, if the recipe has one for a host with these facts."""
         toggles = {name: value for profile in self.profiles for name, value in profile.toggles.items()}
         name_is_taken = any(profile.name == FALLBACK_PROFILE for profile in self.profiles)
-        if self.fallback_delay and hardens_in_vain(toggles, facts) and not name_is_taken:
+        starts_servers = not any(case.server.address for case in self.cases)
+        if self.fallback_delay and hardens_in_vain(toggles, facts) and starts_servers and not name_is_taken:
             return Profile(FALLBACK_PROFILE, {SYSCALL_DELAY: self.fallback_delay})
         return None
 

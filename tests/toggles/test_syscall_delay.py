@@ -69,3 +69,10 @@ def test_quick_simulates_a_mitigation_where_it_cannot_harden(facts, requested, p
     (host,) = make_plan(stored, [HostInspection("db1", facts)]).hosts
     assert [profile.name for profile in host.profiles] == profiles
     assert any("a simulation" in warning for warning in host.warnings) == (len(profiles) == 3)
+
+
+def test_no_simulation_is_added_for_an_existing_server_which_could_not_have_it():
+    recipe = load_recipe("quick", settings=["server.settings={}", "server.address=/run/postgresql"])
+    (host,) = make_plan(recipe, [HostInspection("db1", NO_CHOICE)]).hosts
+    assert [profile.name for profile in host.profiles] == ["as-is", "process-hardened"]
+    assert not host.refusals

@@ -30,6 +30,7 @@ _WARN_IF_OFF_BY = 0.25
 _VERIFICATION_FACTOR = 4
 """A later timing may differ by this factor. It has to prove that the filter works, on however noisy a host."""
 _VERIFICATION_TRIES = 8
+_ADVICE = "remove syscall_delay or, if labctl added it, use --set fallback_delay=off"
 
 
 class _Filter(NamedTuple):
@@ -96,7 +97,7 @@ class SyscallDelays:
         fixed_ns = await self._typical_added_ns(0)
         found = _Filter(_TRIAL_MULTIPLICATIONS, await self._typical_added_ns(_TRIAL_MULTIPLICATIONS))
         if found.added_ns <= max(0, fixed_ns):
-            raise HostError(f"{self._host.name}: a seccomp filter slows no system call here; remove syscall_delay")
+            raise HostError(f"{self._host.name}: a seccomp filter slows no system call here; {_ADVICE}")
         tried = [found]
         for _ in range(_CALIBRATION_STEPS):
             count = round(found.multiplications * (wanted_ns - fixed_ns) / (found.added_ns - fixed_ns))
@@ -114,7 +115,8 @@ class SyscallDelays:
         label = f"time a system call under a filter of {multiplications} multiplications"
         result = await self._host.run(self._command(multiplications, ()), check=False, label=label)
         if result.status:
-            raise HostError(f"{self._host.name}: syscall_delay does not work here: {last_lines(result.stderr)}")
+            problem = last_lines(result.stderr)
+            raise HostError(f"{self._host.name}: syscall_delay does not work here: {problem}; {_ADVICE}")
         return float(result.stdout)
 
     def _command(self, multiplications: int, argv: Sequence[str]) -> list[str]:
