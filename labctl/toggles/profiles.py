@@ -28,6 +28,11 @@ def check_toggle(name: str, value: object) -> tuple[str, str]:
         key = fold_key(name)
         if (family := key.partition(".")[0]) in TOGGLES:
             raise ValueError(f"{family} takes one value, not a table")
+        if family == "server":
+            raise ValueError(
+                f"{name!r} is not a toggle; a profile can change server.settings.NAME, server.version, "
+                "server.programs and server.cpus, and the other keys of [server] hold for all profiles"
+            )
         raise ValueError(f"{name!r} is not a toggle; {_suggest_from_kernel_name(key) or suggestion(key, TOGGLES)}")
     kind, toggle = found
     if not isinstance(value, str | int | float):

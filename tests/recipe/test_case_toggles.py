@@ -46,6 +46,7 @@ def test_a_version_replaces_the_recipes_programs():
         ("server.version=new", "'new' is not a version"),
         ("server.valkey.version=8", "no workload of this recipe runs such a server"),
         ("server.port=5433", "is not a toggle"),
+        ("server.dump=shop.dump", r"other keys of \[server\] hold for all profiles"),
     ],
 )
 def test_bad_toggles_are_errors_in_the_recipe(toggles, message):

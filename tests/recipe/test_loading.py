@@ -231,3 +231,9 @@ def test_a_file_beside_the_recipe_comes_first_and_a_recipe_sees_no_other(shell_f
         load(PGBENCH + 'scripts = ["b.sql"]')
     with pytest.raises(InputError, match=r"shell/missing\.sql"):
         load(PGBENCH, settings=["scripts=missing.sql"])
+
+
+@pytest.mark.parametrize("typed", ["[a.sql@9,b.sql]", "a.sql,b.sql", "[a.sql]"])
+def test_a_list_of_scripts_without_its_quotes_gets_advice(shell_folder, typed):
+    with pytest.raises(InputError, match="write a list like"):
+        load_recipe("quick", settings=[f"scripts={typed}"])
