@@ -7,18 +7,23 @@ list of logging systems is needed. The lines around a landmark lose a prefix of 
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 _SEARCHED_LENGTH = 500
+_TABLE_SEARCHED_LENGTH = 1 << 16
 _SHAPES_REMEMBERED = 8
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_QUOTE = r"(?m)^ *(?:>+ )+"
 _DAY = r"(?:\d{4}[-/]\d\d[-/]\d\d|(?:[A-Z][a-z]{2} )?[A-Z][a-z]{2} +\d\d?)"
 _TIMESTAMP = rf"\[?(?:{_DAY}[T _])?\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[-+]\d\d:?\d\d| UTC)?\]?"
 _MARGIN = re.compile(rf"[>\s]*(?:{_TIMESTAMP}\s+)?")
+_TABLE_PREFIX = re.compile(
+    rf"(?m)^ *(?:>+(?: |(?=[|\n]))|{_TIMESTAMP} |[\w.-]+[-_]\d+ +\| "
+    r"|\S+ [\w.-]+\[\d+\]: |[\w./-]+\.[a-z]{2,4}:(?:\d+:)?)+"
+)
+"""A table has no landmarks, so its prefixes are listed: mail, timestamps, docker compose, system logs and grep."""
 _NOT_THE_ORIGIN = re.compile(rf"{_TIMESTAMP}|(?i:\b(?:info|warn|warning|error|debug|stdout|stderr)\b)|:\d+:$|-\d+-$")
 
 _JSON_STRING = r'"(?:[^"\\]|\\.)*"'
@@ -67,9 +72,13 @@ def read_log(text: str, source: str, landmarks: Collection[str]) -> Log:
     return Log(source, lines, list(streams.values()))
 
 
-def unquoted(text: str, *, only_quoted: bool = False) -> str:
-    """Remove a mail's quotation marks from each line. With `only_quoted`, leave out the lines that have none."""
-    return "\n".join(re.findall(f"{_QUOTE}(.*)", text)) if only_quoted else re.sub(_QUOTE, "", text)
+def table_without_prefixes(text: str, is_table: Callable[[str], bool]) -> str:
+    """Remove the prefixes of a text's lines, if the first lines that have one are a table without it."""
+    first_lines = text[:_TABLE_SEARCHED_LENGTH].split("\n")
+    prefixed = [line[prefix.end() :] for line in first_lines if (prefix := _TABLE_PREFIX.match(line))]
+    others = [line for line in first_lines if not _TABLE_PREFIX.match(line)]
+    has_prefixes = is_table("\n".join(prefixed)) and not is_table("\n".join(others))
+    return _TABLE_PREFIX.sub("", text) if has_prefixes else text
 
 
 def split_runs(lines: Sequence[Line], order: Sequence[str], *, repeated: str = "") -> Iterator[list[Line]]:

@@ -150,6 +150,22 @@ def test_a_prefix_changes_nothing(wrapper):
         assert (figures(parsed), parsed.warnings) == (figures(parse(example(name))), []), name
 
 
+@pytest.mark.parametrize("wrapper", ["mail", "compose", "syslog", "grep", "grep -n"])
+def test_a_prefix_changes_nothing_in_a_table(wrapper):
+    for name in ("table-markdown.txt", "wide-profiles.txt", "wide-metrics.csv", "wide-runs.csv", "phoronix.csv"):
+        assert figures(parse(WRAPPERS[wrapper](example(name)))) == figures(parse(example(name))), name
+
+
+def test_a_first_cell_is_not_taken_for_a_prefix():
+    parsed = parse("host | case | profile | metric | value\ndb-1 | test | a | tps | 5\ndb-2 | test | a | tps | 6")
+    assert [imported.run.host for imported in parsed.runs] == ["db-1", "db-2"]
+
+
+def test_reports_in_html_and_text_share_a_file():
+    parsed = parse(example("awr-compare-html.txt") + example("awr-repeated-rows.txt"))
+    assert headlines(parsed) == [[READS, 2100400.5, 1932368.5], [READS, 3100200.5, 3150900.5]]
+
+
 def test_a_log_of_all_programs_has_every_run_as_often_as_it_is_there():
     texts = [example(name) for name in LOGS]
     expected = [row for text in texts for row in figures(parse(text))]
@@ -188,6 +204,7 @@ Test execution summary:
         (OLD_SYSBENCH, [{"ops_per_s": 250, "latency_mean_us": 1420, "latency_p95_us": 2500}]),
         ("transactions: 50 (5.00 per sec.)\n" * 2, [{"tps": 5}] * 2),
         ("test;rps;p50_latency_ms\nSET;98.000,5;0,25", [{"ops_per_s": 98000.5, "latency_p50_us": 250}]),
+        ("Totals  90.50  0.00  9.00  1.13500  7.04\n" * 2, [{"ops_per_s": 90.5}] * 2),
         ('"SET","980.50"\n"GET","990.25"', [{"ops_per_s": 980.5}, {"ops_per_s": 990.25}]),
         (
             "Type Ops/sec Hits/sec Misses/sec Latency KB/sec\nTotals 90.50 0.00 9.00 1.13500 7.04",
@@ -263,6 +280,9 @@ TPS = [("workload", "off", {"tps": 20.5}), ("workload", "on", {"tps": 18.5})]
         ("Kernel;Transactions/sec\noff;20,5\non;18,5", TPS),
         ("run2,metric,profile,run1,seen\n20.5,tps,off,,yes\n,tps,on,18.5,yes", TPS),
         ("Change|Metric|off|on\n-9%|tps|20.5|18.5", TPS),
+        ("profile,tps_run1,tps_run2\noff,20.5,\non,,18.5", TPS),
+        ("Metric,off run 1,on run 1\ntps,20.5,18.5", TPS),
+        ("Metric,Unit,off,on\nThroughput,trans/s,20.5,18.5", TPS),
         (",off,on\ntps,20.5,18.5", TPS),
         ("        off     on\ntps    20.5   18.5", TPS),
         ("Config    TPS     Overhead\noff       20.5    -\non        18.5    9.8%", TPS),

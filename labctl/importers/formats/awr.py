@@ -158,8 +158,9 @@ def _text_lines(log: Log) -> list[_Line]:
     """Return the report's lines. In HTML, each table row, paragraph and heading is one."""
     if not any(re.search(r"(?i)<(html|table)\b", line.raw) for line in log.lines):
         return [(log.where(line), line.text.replace("|", " ")) for line in log.lines]
-    markup = " ".join(line.raw for line in log.lines)
+    markup = "\n".join(line.raw if "<" in line.raw else line.text for line in log.lines)
+    markup = re.sub(r"(?is)<table\b.*?(?:</table>|\Z)", lambda table: table[0].replace("\n", " ") + "\n", markup)
     markup = re.sub(r'(?i)<a\b[^<>]*\bhref="?#[^<>]*>[^<>]*', " ", markup)  # the table of contents
     markup = re.sub(r"(?i)<(?:tr|p|h\d)\b[^<>]*>", "\n", markup)
     text = html.unescape(re.sub(r"<[^<>]*>", " ", markup))
-    return [(log.source, " ".join(line.split())) for line in text.split("\n")]
+    return [(log.source, " ".join(line.split())) for line in text.split("\n") if line.strip()]

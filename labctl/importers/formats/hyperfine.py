@@ -19,7 +19,7 @@ _COMMAND = r"Benchmark #?\d+: (.+)"
 _TIME = r"Time \((?:mean|abs) [^)]*\): +(.*)"
 _CSV_HEADER = "command,mean,stddev,median,"
 _MARKDOWN_HEADER = r"\| *Command *\| *Mean \[(\w+)\]"
-_JSON_START = re.compile(r'\{\s*"results"\s*:\s*\[\s*\{\s*"command"')
+_JSON_START = re.compile(r'\{\s*"results"\s*:\s*\[\s*\{\s*"(?:command|mean|times|exit_codes)"')
 LANDMARKS = (_COMMAND, _TIME, _CSV_HEADER, _MARKDOWN_HEADER, r'(?:\{\s*)?"results": ?\[')
 
 _FAILED = "the command failed, and hyperfine was told to ignore that"

@@ -13,7 +13,7 @@ _CONNECTIONS = r"(\d+) +Connections per thread"
 _PROGRESS = r"\[RUN #\d+"
 _TITLE = r"(ALL STATS|BEST RUN RESULTS|WORST RUN RESULTS|AGGREGATED AVERAGE RESULTS)"
 _HEADER = r"(Type\s+Ops/sec.*)"
-_TOTALS = r"(Totals\s+\d+\.\d+\s.*)"
+_TOTALS = r"(Totals\s+\d+\.\d+(?:\s+(?:[\d.]+|---|-?nan)){3,})$"
 LANDMARKS = (_CONNECTIONS, _PROGRESS, _TITLE, _HEADER, _TOTALS)
 
 
@@ -21,7 +21,7 @@ def read(log: Log, options: ImportOptions) -> ParsedFile:
     """Return a run for each table of results, and a warning for each run that has none."""
     parsed = ParsedFile([])
     for stream in log.streams:
-        if not find(stream, f"({_PROGRESS}|{_TITLE}|{_HEADER}|{_CONNECTIONS})"):
+        if not find(stream, f"({'|'.join(LANDMARKS)})"):
             continue
         header = None
         for lines, table in _results(stream):
@@ -31,7 +31,7 @@ def read(log: Log, options: ImportOptions) -> ParsedFile:
             else:
                 parsed.warnings.append(
                     f"{log.where(lines[0])}: this memtier_benchmark run was not read; "
-                    "it needs the header and the row Totals of ALL STATS or of the average"
+                    "it needs the whole row Totals of ALL STATS or of the average"
                 )
     return parsed
 
@@ -55,7 +55,9 @@ def _results(stream: Sequence[Line]) -> Iterator[tuple[list[Line], list[Line]]]:
 def _run(lines: Sequence[Line], header: str | None, totals: str | None) -> ImportedRun | None:
     columns = re.findall(r"(?:Avg\. |p[\d.]+ )?\S+", header or "")
     cells = (totals or "").split()
-    if not cells or len(cells) != len(columns):
+    if not header:  # Only the first column is the same in all versions and modes.
+        columns, cells = ["Type", "Ops/sec"], cells[:2]
+    if len(cells) != len(columns):
         return None
     metrics = {}
     for column, cell in zip(columns, cells, strict=True):

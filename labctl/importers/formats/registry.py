@@ -19,7 +19,7 @@ from labctl.importers.formats import (
     sysbench,
     wide_table,
 )
-from labctl.importers.log import Log, read_log, unquoted
+from labctl.importers.log import Log, read_log, table_without_prefixes
 from labctl.importers.records import ImportedRun, ImportOptions, ParsedFile
 
 
@@ -59,8 +59,7 @@ _OTHER_RESULT = re.compile(
 
 def parse_file(text: str, source: str, options: ImportOptions) -> ParsedFile:
     """Read a file's text in the formats that its content shows. Raise InputError if it is in none."""
-    quoted = unquoted(text, only_quoted=True)
-    table_text = unquoted(text) if any(table.detect(quoted) for table in (*TABLES, wide_table)) else text
+    table_text = table_without_prefixes(text, lambda rest: any(table.detect(rest) for table in (*TABLES, wide_table)))
     for table in TABLES:
         if table.detect(table_text):
             parsed = table.read(table_text, source, options)

@@ -33,7 +33,10 @@ _DERIVED = re.compile(
 )
 _AVERAGE = re.compile(r"(?i)(mean|avg\.?|average|median|geomean|min|max|best|worst|total|sum)( \(.*\))?")
 _REMARK = re.compile(r"(?i)notes?|comments?|remarks?|date|time|timestamp")
-_REPEAT = re.compile(r"(?i)(run|round|trial|iteration|iter|repeat|rep|try|sample|r|#)[ _#-]*(\d{1,6})(?: *\((.+)\))?")
+_REPEAT = re.compile(
+    r"(?i)(?:(?P<label>.+?)[ _-]+)?(?P<noun>run|round|trial|iteration|iter|repeat|rep|try|sample|r|#)"
+    r"[ _#-]*(?P<number>\d{1,6})(?: *(?P<unit>\(.+\)))?"
+)
 _SIDE = re.compile(
     r"(?i)(?<![^\W_])((?:\w+=)[\w,]+|before|after|off|on|baseline|default|(?:un)?patched|(?:un)?mitigated|old|new)(?![^\W_])"
 )
@@ -126,7 +129,7 @@ def _layout(grid: Grid, source: str) -> _Layout:
         else:
             labels.append(index)
     headings = [grid.header[index] for index in layout.values]
-    numbered = len(headings) > 2 and headings == [str(number + 1) for number in range(len(headings))]
+    numbered = len(headings) > 1 and headings == [str(number + 1) for number in range(len(headings))]
     if numbered or any(map(_REPEAT.fullmatch, headings)):
         layout.shape = "repeats"
         repeats = [index for index in layout.values if numbered or _REPEAT.fullmatch(grid.header[index])]
@@ -209,12 +212,14 @@ def _cells(keys: dict[str, str], layout: _Layout, heading: str, figure: str, lin
     if layout.shape == "metrics":
         label, cells["run"] = heading, str(line_number)
     elif layout.shape == "repeats":
-        repeat = _REPEAT.fullmatch(heading)
-        cells["run"] = heading
-        if repeat and repeat[1].lower() == "round":
-            cells["round"] = repeat[2]
-        if repeat and repeat[3]:
-            label = f"{label} ({repeat[3]})".strip()
+        if not (repeat := _REPEAT.fullmatch(heading)):
+            cells["run"] = heading
+        else:
+            cells["round" if repeat["noun"].lower() == "round" else "run"] = repeat["number"]
+            own = repeat["label"] or ""
+            if own and "profile" not in keys and not direction(own):
+                cells["profile"], own = own, ""
+            label = " ".join(filter(None, [label, own, repeat["unit"]]))
     else:
         cells["profile"], rest = _side(heading) or (heading, "")
         label = f"{label} {rest}".strip()
@@ -222,12 +227,12 @@ def _cells(keys: dict[str, str], layout: _Layout, heading: str, figure: str, lin
         label = stated[0]
     match = _FIGURE.fullmatch(figure)
     number, unit = (match["number"], match["unit"] or "") if match else (figure, "")
+    if not unit and direction(cells.get("unit", "")) == "higher":
+        unit = cells.pop("unit")
     if time_unit(unit) or time_unit(cells.get("unit", "")):
         label = label or "elapsed"
     elif unit == "%" or direction(unit) == "higher":
         label, unit = label if metric_name(unit) in metric_name(label) else f"{label} {unit}", ""
-    elif direction(cells.get("unit", "")) == "higher" and not direction(label):
-        label = f"{label} {cells.pop('unit')}"
     if time_unit(label.strip("()")):
         label = f"elapsed ({label.strip('()')})"
     if hint := re.search(r"(?i)[ ,(]*\b(higher|lower) is better\)?", label):
