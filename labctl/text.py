@@ -41,3 +41,8 @@ def sparkline(values: Sequence[float], top: float | None = None) -> str:
     """Draw one bar for each value, on a scale from zero to `top`, or else to the largest value."""
     top = top or max(values, default=0) or 1
     return "".join(_BARS[max(0, min(7, int(value / top * 8)))] for value in values)
+
+
+def value_text(value: object) -> str:
+    """Return a recipe's value as text, with a boolean spelt as in TOML."""
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -6,6 +6,7 @@ from typing import Any
 
 from labctl.model.results import Run
 from labctl.model.toggle_names import IGNORED
+from labctl.text import value_text
 
 
 def with_case_values(run: Run, varied_keys: Mapping[str, str], server_values: Mapping[str, str]) -> Run:
@@ -32,6 +33,4 @@ def _parameter(params: Mapping[str, Any], key: str) -> str:
     """Return the value of `workload.NAME` or `workload.NAME.ENTRY` among a run's parameters, as text."""
     _, field, *entry = key.split(".", 2)
     value = params[field].get(entry[0]) if entry else params[field]
-    if value is None:
-        return "unset"
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return "unset" if value is None else value_text(value)

@@ -9,6 +9,7 @@ from labctl.files import fold_key
 from labctl.masking import secrets_in
 from labctl.model.facts import Facts
 from labctl.model.workload_kinds import SERVER_KINDS
+from labctl.text import value_text
 from labctl.toggles.kinds.base import ObservedState, ProfileDraft, RawValue, Toggle, ToggleKind, by_name
 from labctl.toggles.names import member_of
 from labctl.toggles.plans import ProfilePlan, ToggleOutcome
@@ -19,7 +20,7 @@ class _CaseKind(ToggleKind):
     """Toggles that take any one line of text, and that every host supports."""
 
     def parse(self, toggle: Toggle, value: RawValue) -> str:
-        text = str(value).lower() if isinstance(value, bool) else str(value).strip()
+        text = value_text(value).strip()
         if not text.isprintable():
             raise ValueError(f"{toggle.name} contains a line break or a control character; write it on one line")
         return text

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from labctl.files import fold_key
 from labctl.model.facts import Facts
+from labctl.text import value_text
 from labctl.toggles.kinds.base import ALREADY_SET, ObservedState, ProfileDraft, RawValue, Toggle, ToggleKind
 from labctl.toggles.names import member_of
 from labctl.toggles.plans import ProfilePlan, SettingWrite, ToggleOutcome
@@ -26,7 +27,7 @@ class _ValueKind(ToggleKind):
     prefix: ClassVar[str]
 
     def parse(self, toggle: Toggle, value: RawValue) -> str:
-        text = str(value).lower() if isinstance(value, bool) else str(value).strip()
+        text = value_text(value).strip()
         if not text:
             raise ValueError(f"{toggle.name} has no value")
         if not text.replace("\t", " ").isprintable():
