@@ -54,7 +54,7 @@ def measure() -> Iterator[Figure]:
 
 
 def _against_small(command: Sequence[str], small: Path, large: Path) -> Figure:
-    times = [[_run([*LABCTL, *command], home)[0] for home in (small, large)] for _ in range(REPEATS)]
+    times = [[timed_run([*LABCTL, *command], home)[0] for home in (small, large)] for _ in range(REPEATS)]
     few, many = map(min, zip(*times, strict=True))
     return Figure(
         f"`labctl {command[0]}` on 10,000 runs and 5 million samples, best of {REPEATS}",
@@ -68,10 +68,10 @@ def _against_small(command: Sequence[str], small: Path, large: Path) -> Figure:
 def _export(small: Path, large: Path) -> Iterator[Figure]:
     file = large / "samples.csv"
     command = [*LABCTL, "export", "--level", "samples", "-o", str(file)]
-    _, few_bytes = _run(command, small)
-    ours, many_bytes = _run(command, large)
+    _, few_bytes = timed_run(command, small)
+    ours, many_bytes = timed_run(command, large)
     size = file.stat().st_size
-    plain, _ = _run([sys.executable, "-c", _PLAIN_EXPORT, str(large / "history.db"), str(file)], large)
+    plain, _ = timed_run([sys.executable, "-c", _PLAIN_EXPORT, str(large / "history.db"), str(file)], large)
     if file.stat().st_size != size:
         raise RuntimeError("labctl's export and the plain one differ")
     yield Figure(
@@ -102,7 +102,7 @@ def _disk(home: Path) -> Figure:
         recorder = Recorder(history, _add(history), "db1")
         for second in range(3600):
             if second % 60 == 0:
-                run = recorder.add_run(_run_record(random_source, second // 60, PROFILES[0], 0), _output(random_source))
+                run = recorder.add_run(run_record(random_source, second // 60, PROFILES[0], 0), _output(random_source))
             recorder.add_samples(run, [_sample(random_source, second % 60)], START + second)
             split = shares(58, 9), shares(27, 7), shares(4, 3), shares(1, 1.5), shares(0, 1)
             recorder.add_cores("db1", run, CoreSample(START + second, cpus, *split, random_source.uniform(2e6, 3e6)))
@@ -127,7 +127,7 @@ def _fill(home: Path, experiments: int) -> None:
             for round in range(1, ROUNDS + 1):
                 for profile in PROFILES:
                     for case in range(CASES):
-                        recorder.add_run(_run_record(random_source, round, profile, case))
+                        recorder.add_run(run_record(random_source, round, profile, case))
         recorder.add_samples(1, samples, START)
         history.db.execute(
             "INSERT INTO samples SELECT r.id, elapsed_s, time, warmup, rate, latency_us, p99_us "
@@ -140,7 +140,7 @@ def _add(history: History) -> int:
     return add_experiment(history, Experiment("cost", (host,), PROFILES[0], START, rounds=ROUNDS, command="labctl run"))
 
 
-def _run_record(random_source: random.Random, round: int, profile: str, case: int) -> Run:
+def run_record(random_source: random.Random, round: int, profile: str, case: int) -> Run:
     protected = profile == PROFILES[0]
     metrics = {"tps": Metric(random_source.gauss(1e5 if protected else 1.2e5, 2e3), "higher")}
     metrics |= {name: Metric(random_source.uniform(10, 20), "lower") for name in _METRICS}
@@ -172,7 +172,7 @@ def _output(random_source: random.Random) -> str:
     )
 
 
-def _run(command: Sequence[str], home: Path) -> tuple[float, int]:
+def timed_run(command: Sequence[str], home: Path) -> tuple[float, int]:
     """Run a command, and return its time in seconds and its peak memory in bytes."""
     environment = {**os.environ, "LABCTL_HOME": str(home)}
     done = subprocess.run([sys.executable, "-Sc", _PROBE, *command], env=environment, capture_output=True, check=True)

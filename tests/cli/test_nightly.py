@@ -129,11 +129,12 @@ def test_the_last_night_alone_is_a_change_only_after_an_update(labctl, history, 
     assert len(series["changes"] + series["outliers"]) == 1
 
 
-def test_imports_go_by_name_in_the_order_of_their_start(labctl, tmp_path):
+@pytest.mark.parametrize("protections", ["", "none"])
+def test_imports_go_by_name_in_the_order_of_their_start(labctl, tmp_path, protections):
     rows = ["experiment,experiment_started,host,case,profile,round,metric,value,kernel,protections"]
     for day in reversed(range(1, 11)):
         value, kernel = (80, "6.2") if day > 6 else (100, "6.1")
-        rows += [f"n{day},2026-03-{day:02}T02:00:00Z,db1,read,as-is,1,tps,{value + day % 3},{kernel},none"]
+        rows += [f"n{day},2026-03-{day:02}T02:00:00Z,db1,read,as-is,1,tps,{value + day % 3},{kernel},{protections}"]
     (tmp_path / "nights.csv").write_text("\n".join(rows))
     labctl("import", tmp_path / "nights.csv")
     (series,) = json.loads(labctl("trend", "--json"))["series"]

@@ -94,7 +94,9 @@ def describe_run(row: Row, run: Run) -> ImportedRun:
         started=_time(row, "started"),
         ended=_time(row, "ended"),
     )
-    facts: dict[str, Any] = {name: row.get(name) for name in _FACTS if row.get(name)}
+    # A table without the runs' states can still name the host's kernel.
+    fact_names = _FACTS if run.state else (*_FACTS, "kernel", "cmdline")
+    facts: dict[str, Any] = {name: row.get(name) for name in fact_names if row.get(name)}
     if "cpus" in facts:
         facts["cpus"] = _typed_value(facts["cpus"])
     return ImportedRun(
