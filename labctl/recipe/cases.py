@@ -6,7 +6,7 @@ import types
 import typing
 from collections.abc import Iterable, Iterator
 
-from labctl.masking import masked_env
+from labctl.masking import Secrets
 from labctl.model.workload_kinds import SERVER_KINDS, workload_kind
 from labctl.recipe.document import Document, Table
 from labctl.recipe.model import Case
@@ -65,7 +65,8 @@ def _expand_workload(document: Document, workload: Table, table_key: str, *, max
             params = params.for_server(server)
         except ValueError as error:
             raise document.error(table_key, str(error)) from error
-        pairs = [f"{key}={_value_in_name(value, getattr(params, key), values[key])}" for key, value in swept.items()]
+        secrets = Secrets([getattr(params, "env", {})])
+        pairs = [f"{key}={_value_in_name(swept[key], getattr(params, key), values[key], secrets)}" for key in swept]
         yield Case(" ".join([name.strip(), *pairs]), kind, params, server)
 
 
@@ -77,14 +78,21 @@ def _takes_list(annotation: object) -> bool:
     return origin is tuple
 
 
-def _value_in_name(written: object, validated: object, sweep: list[object]) -> str:
-    """Return a swept value for a case's name: a keyword in labctl's spelling, anything else (`10s`) in the user's."""
-    if isinstance(validated, str):
-        return validated
-    if isinstance(written, dict) and (masked := masked_env(written)) != written:
-        # Two tables may differ only in their secrets, so the name needs the position.
-        return f"{str(masked).lower()}#{sweep.index(written) + 1}"
-    return written.strip() if isinstance(written, str) else str(written).lower()
+def _value_in_name(written: object, validated: object, sweep: list[object], secrets: Secrets) -> str:
+    """Return a swept value for a case's name: a keyword in labctl's spelling, anything else (`10s`) in the user's.
+
+    Where masking or lower case may make two values read alike, the value's position in the sweep follows it.
+    """
+    if isinstance(written, dict):
+        text = str(secrets.mask_params({"env": written})["env"]).lower()
+        has_twin = any(other != written and str(other).lower() == text for other in sweep)
+        needs_position = has_twin or text != str(written).lower()
+    else:
+        spelling = written.strip() if isinstance(written, str) else str(written).lower()
+        spelling = validated if isinstance(validated, str) else spelling
+        text = secrets.mask(spelling)
+        needs_position = text != spelling
+    return f"{text}#{sweep.index(written) + 1}" if needs_position else text
 
 
 def main_server(workload_kinds: Iterable[str]) -> str | None:

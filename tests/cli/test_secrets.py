@@ -88,3 +88,20 @@ def test_a_refusal_does_not_repeat_the_secret(recipe, arguments):
 def test_the_cases_of_a_sweep_are_named_without_their_secrets(recipe):
     cases = load_recipe(str(recipe), settings=['env=[{DB_PASSWORD="abc123"}, {DB_PASSWORD="abc124"}]']).cases
     assert [case.name for case in cases] == [f"command env={{'db_password': '***'}}#{number}" for number in (1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "names"),
+    [
+        (
+            ['env=[{A="-pabc123", PW="abc123"}, {A="x"}]'],
+            ["env={'a': '-p***', 'pw': '***'}#1", "env={'a': 'x'}"],
+        ),
+        (['env={PW="abc123"}', 'variant=["-pabc123", "x"]'], ["variant=-p***#1", "variant=x"]),
+        (['env=[{FLAG="-O"}, {FLAG="-o"}]'], ["env={'flag': '-o'}#1", "env={'flag': '-o'}#2"]),
+    ],
+    ids=["repeated in another variable", "repeated in another key", "differing in letter case"],
+)
+def test_swept_values_get_distinct_names_that_repeat_no_secret(recipe, settings, names):
+    cases = load_recipe(str(recipe), settings=settings).cases
+    assert [case.name.removeprefix("command ") for case in cases] == names
