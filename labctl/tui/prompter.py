@@ -24,7 +24,8 @@ class DialogPrompter:
         """Ask for a password or a passphrase. Return None if the user cancels."""
         from labctl.tui.dialogs.password import PasswordDialog
 
-        return await self._ask(PasswordDialog(question))
+        dialog = PasswordDialog(question)
+        return None if await self._ask(dialog) is None else dialog.field.text
 
     async def _ask(self, dialog: Screen[str | None]) -> str | None:
         """Wait for the answer, and close the dialog if the login is cancelled.

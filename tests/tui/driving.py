@@ -12,6 +12,7 @@ from textual.widgets import DataTable, Input
 
 from labctl.history.store import History
 from labctl.tui.app import LabApp
+from labctl.tui.dialogs.password import SecretField
 from labctl.tui.state.app_state import AppState
 
 SMALL, LARGE = (80, 24), (200, 60)
@@ -73,6 +74,13 @@ class User:
         self.app.focused.value = ""
         self.app.post_message(events.Paste(text))
         await self.until(lambda: self.app.focused.value == text)
+        await self.press("enter")
+
+    async def enter_secret(self, text):
+        """Paste a text into the password dialog, and accept it."""
+        await self.until(lambda: isinstance(self.app.focused, SecretField))
+        self.app.post_message(events.Paste(text))
+        await self.until(lambda: self.app.focused.text == text)
         await self.press("enter")
 
     async def agree(self, title):

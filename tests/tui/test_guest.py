@@ -34,7 +34,7 @@ async def test_a_toggle_is_applied_shown_and_restored(guest, toggle, value, plan
         await user.sees("For how long?")
         await user.enter("1h")
         await user.sees("Password for sudo on guest-asked")
-        await user.enter(SUDO_PASSWORD)
+        await user.enter_secret(SUDO_PASSWORD)
         assert f"This will {consent}" in await user.agree("Change guest-asked?")
         if consent == "REBOOT":
             await user.sees("is being changed from this terminal")
