@@ -1,13 +1,20 @@
-"""The warnings that undermine a profile's verdict, which a report puts beside it."""
+"""The warnings that undermine a profile's verdict, which reports and the TUI put beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from labctl.analysis.summary import HostSummary
-from labctl.analysis.warnings import group_run_warnings
+from labctl.analysis.warnings import group_run_warnings, merge_by_host
 from labctl.analysis.wording import join_names
 from labctl.text import pluralise
 
 _MAX_CASES_NAMED = 3
+_MAX_CAUTIONS = 3
+
+
+def caution_sentences(host: HostSummary, profiles: Sequence[str]) -> list[str]:
+    """Return the sentences to show after the verdicts of these profiles. One that is not for all names its profiles."""
+    by_profile = {profile: cautions(host, profile)[:_MAX_CAUTIONS] for profile in profiles}
+    return [f"Caution: {line}." for line in merge_by_host(by_profile)]
 
 
 def cautions(host: HostSummary, profile: str) -> list[str]:

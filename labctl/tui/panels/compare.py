@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rich.segment import Segment
 
 from labctl.analysis import wording
+from labctl.analysis.cautions import caution_sentences
 from labctl.analysis.metric_names import metric_label
 from labctl.analysis.stats import FEWEST_ROUNDS
 from labctl.analysis.summary import HostSummary
@@ -141,9 +142,10 @@ def _comparison_cells(
 
 
 def _verdicts(view: ExperimentView, cases: Sequence[str], viewport: Viewport) -> list[Line]:
-    """Return a sentence for each comparison. While the host runs, one that has no interval yet is left out."""
+    """Return a sentence for each comparison, and the cautions. While the host runs, one needs an interval first."""
     experiment, palette, running = view.experiment, viewport.palette, view.status == "running"
     lines: list[Line] = []
+    judged_profiles = []
     if view.can_resume and view.status != "done":
         text = f"Status: {view.status}. `labctl resume {experiment.id}` continues the experiment."
         lines += wrap(text, viewport.width, palette.warning)
@@ -155,6 +157,9 @@ def _verdicts(view: ExperimentView, cases: Sequence[str], viewport: Viewport) ->
         name = f"{comparison.profile}, {comparison.case}" if len(cases) > 1 else comparison.profile
         sentence = wording.verdict_sentence(comparison, experiment.margin, view.summary.record.risk)
         lines += wrap(f"{name}: {sentence}", viewport.width)
+        judged_profiles.append(comparison.profile)
+    for caution in caution_sentences(view.summary, list(dict.fromkeys(judged_profiles))):
+        lines += wrap(caution, viewport.width, palette.warning)
     if running and all(comparison.low is None for comparison in view.summary.headlines):
         lines += wrap(f"Intervals need {FEWEST_ROUNDS} rounds.", viewport.width, palette.faint)
     return lines
