@@ -3,16 +3,14 @@
 A comparison that does not count gets a `reason` and an `explanation`. docs/statistics.md lists the reasons.
 """
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from labctl.analysis.cost import has_cost_verdict
+from labctl.model.missed_rate import warns_of_missed_rate
 from labctl.model.results import Comparison, Reason, Run
 from labctl.text import pluralise
 
-_MISSED_RATE = re.compile(r"missed (its )?rate")
-"""How the workloads' warning starts. Stored and exported runs have no other record of it."""
 _SHARE_OF_RUNS_NEEDED = 3 / 4
 """A comparison needs more than this share of its rounds and runs: those that failed may be those that were hurt."""
 
@@ -94,11 +92,6 @@ def _zeros(comparison: Comparison, sides: Sides) -> str:
             zero = "0 or less" if min(values) < 0 else "0"
             parts.append(f"{runs[0].profile} gave {zero} in {_some_runs(count, len(values))}")
     return ", and ".join(parts)
-
-
-def warns_of_missed_rate(warnings: Sequence[str]) -> bool:
-    """Return True if a run's warnings say that it did not keep up with its fixed rate."""
-    return any(map(_MISSED_RATE.match, warnings))
 
 
 def _missed_rate(comparison: Comparison, sides: Sides) -> str:

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from labctl.analysis.evidence import warns_of_missed_rate
 from labctl.errors import RunFailed
+from labctl.model.missed_rate import warns_of_missed_rate
 from labctl.model.results import Metric, Sample
 from labctl.model.slo import STEPS_PARAM, LatencyTarget, SearchStep
 from labctl.workloads.base import Measurement, Params, RunHooks

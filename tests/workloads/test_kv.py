@@ -99,7 +99,7 @@ async def test_a_frozen_server_shows_in_the_tail(local, freeze_s, duration, p99_
 
 async def test_a_rate_out_of_reach_is_flagged(local):
     measurement = await (await prepared(await make_context(local), rate="50000k", processes=1)).run(StandInHooks())
-    assert "missed its rate" in measurement.warnings[0]
+    assert "missed rate: " in measurement.warnings[0]
     assert measurement.metrics["latency_p50_us"].value > 400_000
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from labctl.errors import RunFailed
+from labctl.model.missed_rate import missed_rate_warning
 from labctl.model.results import Metric
 
 _MAX_UNSENT_SHARE = 0.01
@@ -44,10 +45,8 @@ def build_warnings(result: Mapping[str, Any], duration_s: float, rate: int | Non
             warnings.append(f"{saturation}, so this peak may be its own and not the server's; {_SATURATION_ADVICE}")
         return warnings
     if result["unsent"] > max(1, _MAX_UNSENT_SHARE * rate * duration_s):
-        warnings.append(
-            f"missed its rate: {result['answered'] / duration_s:,.0f} of {rate:,} requests a second were answered, "
-            "so the latencies are those of a growing queue; lower `rate`"
-        )
+        answered = f"{result['answered'] / duration_s:,.0f} of {rate:,} requests a second were answered"
+        warnings.append(missed_rate_warning(f"{answered}, so the latencies are those of a growing queue; lower `rate`"))
     elif result["queued"] > _MAX_QUEUED_SHARE * result["answered"]:
         warnings.append(
             f"{min(1, result['queued'] / result['answered']):.0%} of the requests waited for a free connection, "

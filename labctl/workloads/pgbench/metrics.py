@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from labctl.errors import RunFailed
+from labctl.model.missed_rate import missed_rate_warning
 from labctl.model.results import Metric
 from labctl.model.script_metrics import script_metric
 from labctl.workloads.base import Measurement
@@ -98,10 +99,8 @@ def _warnings(
         scheduled = rate * totals.seconds
         # pgbench schedules transactions at random times, so their number varies by about its square root.
         if totals.transactions < 0.98 * scheduled - 4 * math.sqrt(scheduled):
-            warnings.append(
-                f"missed rate: {totals.tps:,.0f} of {rate:,.0f} tps, so the latencies are mostly time in a queue; "
-                "lower the rate, or add clients"
-            )
+            finding = f"{totals.tps:,.0f} of {rate:,.0f} tps, so the latencies are mostly time in a queue"
+            warnings.append(missed_rate_warning(f"{finding}; lower the rate, or add clients"))
     if log.count < _MIN_SAMPLES:
         warnings.append(f"the percentiles rest on {log.count} transactions; raise sampling or the duration")
     all_blocks = blocks.hits + blocks.reads
