@@ -191,3 +191,19 @@ def test_values_are_in_the_users_own_units():
 def test_a_warning_that_most_runs_have_stands_beside_the_verdict():
     measured = runs({"as-is": BASE}) + runs({"ssbd": scaled(0.8)}, warnings=("steal: 9% of the time; move the guest",))
     assert full_report([summary_of(measured)])[2].text == "Caution: in 5 of 10 runs, steal: 9% of the time."
+
+
+def test_a_caution_among_single_mitigations_names_those_that_it_is_for():
+    measured = runs({"as-is": BASE, "all-off": scaled(1.3), "no-mds": scaled(1.1)})
+    measured += runs({"no-pti": scaled(1.2)}, warnings=("steal: 9% of the time; move the guest",))
+    blocks = full_report([summary_of(measured, recipe={"profiles": []})])
+    texts = [block.text for block in blocks if isinstance(block, Paragraph)]
+    assert texts[texts.index("One mitigation off at a time:") + 1] == (
+        "Caution: no-pti: in 5 of 10 runs, steal: 9% of the time."
+    )
+
+
+def test_a_missed_rate_that_the_first_release_stored_gives_no_verdict():
+    stored = ("missed its rate: 44,900 of 5,000,000 requests a second were answered",)
+    (comparison,) = summary_of(latencies({"as-is": FLAT, "thp": FLAT}, warnings=stored)).headlines
+    assert (comparison.verdict, comparison.reason) == ("inconclusive", "missed_rate")

@@ -38,7 +38,8 @@ async def test_a_host_key_and_a_passphrase_are_asked_for_in_dialogs(own_sshd):
         await user.sees("Passphrase for")
         await user.press(*"Q7zx")
         assert "Q7zx" not in await user.sees("••••")
-        await user.enter("open sesame")
+        await user.press("ctrl+u")
+        await user.enter_secret("open sesame")
         await user.sees("[db1] ●", "4 CPUs")
 
 

@@ -157,6 +157,13 @@ async def test_comparisons_are_provisional_and_name_the_exposure(running):
     assert any(line.startswith("no-pti: ") and "so these mitigations cost" in line for line in rest)
 
 
+async def test_a_caution_follows_the_verdicts(running):
+    view = running.experiment_view
+    state = replace(view.summary.states["no-pti"], unverified=("pti=off",))
+    view.summary.states["no-pti"] = state
+    assert "Caution: no-pti: the effect of pti=off could not be verified." in drawn("compare", running, 130, 20)
+
+
 @pytest.mark.parametrize(
     ("ratios", "bar"),
     [

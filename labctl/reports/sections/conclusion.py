@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from labctl.analysis import status, wording
-from labctl.analysis.cautions import cautions
+from labctl.analysis.cautions import caution_sentences
 from labctl.analysis.cost import cost_rank, highest_cost
 from labctl.analysis.each import ALL_OFF, CostSum, single_profiles, sum_of_single_costs
 from labctl.analysis.host_groups import MANY_HOSTS
@@ -15,7 +15,6 @@ from labctl.reports.blocks import Block, Bullets, Paragraph
 from labctl.reports.sections.across_cases import describe_cases
 
 _MAX_HOSTS_IN_TITLE = 4
-_MAX_CAUTIONS = 3
 
 
 def title(summary: Summary) -> str:
@@ -54,9 +53,10 @@ def answer(host: HostSummary) -> list[Block]:
     for profile in sorted(host.profiles[1:], key=lambda profile: _urgency(host, profile)):
         if profile not in singles and (verdict := _profile_verdict(host, profile)):
             blocks.append(Paragraph(f"{profile}: {verdict}{_exposure_sentence(host, profile)}", "answer"))
-            blocks += [Paragraph(f"Caution: {line}.", "warning") for line in cautions(host, profile)[:_MAX_CAUTIONS]]
+            blocks += _caution_blocks(host, [profile])
     if singles:
         blocks += [Paragraph("One mitigation off at a time:"), Bullets(_single_verdicts(host, singles), "answer")]
+        blocks += _caution_blocks(host, singles)
         sums = [sum_of_single_costs(host, case, singles) for case in host.cases]
         if lines := [_describe_sum(cost_sum) for cost_sum in sums if cost_sum]:
             blocks += [Paragraph(f"Compared with {ALL_OFF}:"), Bullets(lines)]
@@ -78,6 +78,10 @@ def hardening_note(summaries: Sequence[Summary]) -> list[Block]:
             f"host that may be rebooted: `labctl run cost {flags or '-H HOST'}`"
         )
     ]
+
+
+def _caution_blocks(host: HostSummary, profiles: Sequence[str]) -> list[Block]:
+    return [Paragraph(sentence, "warning") for sentence in caution_sentences(host, profiles)]
 
 
 def _urgency(host: HostSummary, profile: str) -> tuple[bool, bool]:
