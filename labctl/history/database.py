@@ -157,6 +157,12 @@ class Database:
         finally:
             self.execute(f"PRAGMA busy_timeout = {_BUSY_TIMEOUT_S * 1000}")
 
+    def can_be_made_private(self) -> bool:
+        """Return True if other users have access to the history, and this user owns it and may change it."""
+        with self.translate_errors():
+            file = self.path.stat()
+        return bool(file.st_mode & 0o077) and file.st_uid == os.geteuid() and not self.read_only
+
     def make_private(self) -> None:
         """Take away other users' access to the history's files."""
         with self.translate_errors():

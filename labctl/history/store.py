@@ -46,6 +46,9 @@ class History:
         self.path = path or paths.history_file()
         self.db = Database(self.path)
         self._secrets: dict[int, Secrets] = {}
+        # The first release left the file readable by everyone, with whatever secrets it held.
+        if self.db.can_be_made_private() and self._holds_secrets():
+            self.db.make_private()
 
     def __enter__(self) -> Self:
         return self
@@ -82,6 +85,10 @@ class History:
             rows = self.db.rows("SELECT recipe FROM experiments WHERE id = ?", experiment)
             self._secrets[experiment] = Secrets.of_recipe(json.loads(rows[0]["recipe"]) if rows else {})
         return self._secrets[experiment]
+
+    def _holds_secrets(self) -> bool:
+        with_variables = self.db.rows("SELECT id FROM experiments WHERE recipe GLOB ?", '*"env":{"*')
+        return any(self.secrets(row["id"]) for row in with_variables)
 
     def experiments(self, *, host: str | None = None, limit: int | None = None) -> list[Experiment]:
         """List all experiments, or those of one host, newest first."""

@@ -12,6 +12,7 @@ from labctl import paths
 from labctl.errors import InputError
 from labctl.history.store import History
 from labctl.recipe.loading import load_recipe
+from tests.reports.examples import BASE, runs, store
 from tests.support.processes import labctl
 from tests.support.workloads import StandInHooks
 from tests.workloads.test_command import run
@@ -60,6 +61,16 @@ def test_secrets_that_the_first_release_stored_are_masked_when_read(recipe, tmp_
         read = str([history.experiments(), history.runs(1), history.output(1), history.log(1)])
     assert "with ***" in read
     assert "abc123" not in read
+
+
+@pytest.mark.parametrize(("variable", "mode"), [("DB_PASSWORD", 0o600), ("DB_USER", 0o644)])
+def test_an_open_history_becomes_private_at_the_next_command_if_it_holds_a_secret(variable, mode):
+    recipe = {"cases": [{"params": {"env": {variable: "abc123"}}}]}
+    with History() as history:
+        store(history, runs({"as-is": BASE}), recipe=recipe)
+    paths.history_file().chmod(0o644)
+    History().db.close()
+    assert paths.history_file().stat().st_mode & 0o777 == mode
 
 
 async def test_no_process_has_a_variable_among_its_arguments(host):
