@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from labctl.cli import options
-from labctl.cli.commands import history, host, inspect, report, run, trend, ui
+from labctl.cli.commands import advise, history, host, inspect, report, run, trend, ui
 from labctl.errors import Exit, LabError
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -30,6 +30,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "history": history.list_history,
     "report": report.report,
     "compare": report.compare,
+    "advise": advise.advise,
     "trend": trend.trend,
     "export": report.export,
     "import": history.import_files,

@@ -81,24 +81,25 @@ def render_report(
         reports = [report_json(summary) for summary in summaries]
         return json.dumps(reports if as_array else reports[0], indent=2)
     blocks = brief_report(summaries) if brief else full_report(summaries)
-    return _render_blocks(blocks, format, terminal_width)
+    return render_blocks(blocks, format, terminal_width)
 
 
 def render_diff(diff: ExperimentDiff, format: ReportFormat, *, terminal_width: int | None = None) -> str:
     """Return the comparison of two experiments in the given format."""
     if format == "json":
         return json.dumps(diff_json(diff), indent=2)
-    return _render_blocks(diff_report(diff), format, terminal_width)
+    return render_blocks(diff_report(diff), format, terminal_width)
 
 
 def render_trend(series: Sequence[Series], format: ReportFormat, *, terminal_width: int | None = None) -> str:
     """Return the trend in the given format. Its text has charts in a file or a job's log too."""
     if format == "json":
         return json.dumps(trend_json(series), indent=2)
-    return _render_blocks(trend_report(series), format, terminal_width or FILE_WIDTH)
+    return render_blocks(trend_report(series), format, terminal_width or FILE_WIDTH)
 
 
-def _render_blocks(blocks: list[Block], format: ReportFormat, terminal_width: int | None) -> str:
+def render_blocks(blocks: list[Block], format: ReportFormat, terminal_width: int | None) -> str:
+    """Return blocks as text, Markdown or HTML."""
     # Each renderer is imported only when it is used, since rich and Jinja2 are slow to import.
     if format == "html":
         from labctl.reports.render.html import as_html

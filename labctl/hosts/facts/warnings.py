@@ -22,7 +22,7 @@ FLAG_MEANINGS = {
 
 def host_warnings(facts: Facts) -> list[str]:
     """List the warnings for a host. Each says what was seen and what to do about it."""
-    warnings = list(filter(None, [_pti_warning(facts), _microcode_warning(facts)]))
+    warnings = list(filter(None, [_pti_warning(facts), microcode_warning(facts)]))
     if facts.guest:
         warnings.append(
             "this is a guest: its hypervisor's mitigations cost time too, but can't be seen or switched here; "
@@ -71,7 +71,7 @@ def _pti_warning(facts: Facts) -> str | None:
     return None
 
 
-def _microcode_warning(facts: Facts) -> str | None:
+def microcode_warning(facts: Facts) -> str | None:
     """Warn if the kernel says that a mitigation lacks its microcode."""
     names = [name for name, report in facts.vulnerabilities.items() if "no microcode" in report.text.lower()]
     old_microcode = facts.vulnerabilities.get("old_microcode")

@@ -1,0 +1,212 @@
+"""The page and the JSON of `labctl advise`."""
+
+import shlex
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from labctl.advice.decision import HostAdvice, MitigationAdvice, is_known
+from labctl.analysis import wording
+from labctl.analysis.summary import HostSummary, Summary
+from labctl.hosts.facts.warnings import microcode_warning
+from labctl.model.results import Comparison, format_toggles
+from labctl.reports.blocks import Block, Command, Heading, Line, Lines, Paragraph, Table, bullets, section
+from labctl.reports.sections.conclusion import status_notices
+from labctl.toggles.catalogue.rules import SIBLINGS
+from labctl.toggles.catalogue.threats import vectors_of_gap
+
+_ATTACKS = {
+    "user_kernel": "a process that attacks the kernel",
+    "user_user": "a process that attacks another",
+    "guest_host": "a guest that attacks this host",
+    "guest_guest": "a guest that attacks another",
+    "cross_thread": "code on the other thread of a core",
+}
+_NO_THREAT = (
+    "This advice assumes that no untrusted code ever runs here. A database runs more of it than is often thought: "
+    "check for extensions, procedural languages, JIT compilation, and monitoring or backup agents."
+)
+_ORDER = ("may_disable", "cheaper_mode", "keep", "measure")
+
+
+def advice_report(summary: Summary, hosts: Sequence[HostAdvice]) -> list[Block]:
+    """Return a page for each host: what is open, the advice, and how to verify, apply and undo it."""
+    blocks: list[Block] = []
+    for advice in hosts:
+        host, facts = advice.host, advice.host.facts
+        attacks = [f"{threat} ({_ATTACKS[threat]})" for threat in advice.threats]
+        blocks += [
+            Heading(f"Advice for {host.name}, from experiment {summary.experiment.id}", 1),
+            *status_notices(summary),
+            Paragraph(f"{facts.model or 'An unknown CPU'}, with Linux {facts.kernel}, as the experiment found it."),
+            Paragraph(f"It must resist {wording.join_names(attacks)}.")
+            if attacks
+            else Paragraph(_NO_THREAT, "warning"),
+            *section("Look at these first", bullets(_problems(advice), "danger")),
+            *section("Advice", _overview(advice)),
+            *section("Reasons", _reasons(advice)),
+            *_steps(advice),
+        ]
+    if unknown := _unknown_hosts(summary):
+        blocks.append(
+            Paragraph(f"No advice for {wording.join_names(unknown)}: too few facts were recorded.", "warning")
+        )
+    return blocks
+
+
+def advice_json(summary: Summary, hosts: Sequence[HostAdvice]) -> dict[str, Any]:
+    """Return what `labctl advise --json` prints."""
+    return {"hosts": [_host_json(advice) for advice in hosts], "hosts_without_facts": _unknown_hosts(summary)}
+
+
+def _host_json(advice: HostAdvice) -> dict[str, Any]:
+    return {
+        "host": advice.host.name,
+        "threats": list(advice.threats),
+        "warnings": _problems(advice) + ([] if advice.threats else [_NO_THREAT]),
+        "cmdline": " ".join(advice.change.added) or None,
+        "remove": list(advice.change.removed),
+        "verify": _verify_command(advice),
+        "mitigations": [_mitigation_json(row) for row in advice.mitigations],
+    }
+
+
+def _mitigation_json(row: MitigationAdvice) -> dict[str, Any]:
+    comparison = row.comparison
+    is_shared = comparison and row.shared_with
+    return {
+        "toggle": row.toggle,
+        "cves": list(row.cves),
+        "vectors": list(row.vectors),
+        **_cost_json(None if is_shared else comparison),
+        "advice": row.advice,
+        "reason": row.reason,
+        "case": comparison.case if comparison else None,
+        "cheaper_mode": row.cheaper_mode,
+        "shared": {"with": row.shared_with, **_cost_json(comparison)} if is_shared else None,
+        "cautions": list(row.measurement.cautions) if row.measurement else [],
+    }
+
+
+def _cost_json(comparison: Comparison | None) -> dict[str, float | None]:
+    costs = (comparison.cost, comparison.cost_low, comparison.cost_high) if comparison else (None, None, None)
+    return dict(zip(("cost", "cost_low", "cost_high"), costs, strict=True))
+
+
+def _unknown_hosts(summary: Summary) -> list[str]:
+    return [host.name for host in summary.hosts if not is_known(host)]
+
+
+def _problems(advice: HostAdvice) -> list[str]:
+    """Return a sentence on missing microcode, and one for each vulnerability that is open already."""
+    facts = advice.host.facts
+    problems = [f"The {warning}."] if (warning := microcode_warning(facts)) else []
+    for gap in advice.open_gaps:
+        name, _, part = gap.partition(":")
+        if name == "old_microcode":
+            continue
+        if part == SIBLINGS:
+            problems.append(f"{name} is open to any code on the other thread of a core. Turning SMT off closes that.")
+            continue
+        problem = f"{name} is {'partly open' if part else 'open'} to {wording.join_names(vectors_of_gap(gap))}."
+        if name in facts.vulnerabilities:
+            problem += f' The kernel says "{facts.vulnerabilities[name].text}".'
+        problems.append(problem)
+    return list(dict.fromkeys(problems))
+
+
+def _in_order(advice: HostAdvice) -> list[MitigationAdvice]:
+    return sorted(advice.mitigations, key=lambda row: _ORDER.index(row.advice))
+
+
+def _label(row: MitigationAdvice) -> str:
+    return row.advice.replace("_", " ")
+
+
+def _overview(advice: HostAdvice) -> list[Block]:
+    if not advice.mitigations:
+        return [Paragraph("No mitigation is on, so there is nothing to save.", "answer")]
+    toggles = format_toggles(advice.change.toggles)
+    answer = f"After a verifying run, you may set {toggles}." if toggles else "Turn nothing off."
+    rows = [[row.toggle, _label(row), _cost_cell(row)] for row in _in_order(advice)]
+    return [Paragraph(answer, "answer"), Table(["Mitigation", "Advice", "Cost"], rows, figures=False)]
+
+
+def _cost_cell(row: MitigationAdvice) -> str:
+    if not row.measurement:
+        return "not measured"
+    comparison = row.comparison
+    if not comparison or comparison.cost is None:
+        return wording.verdict_label(row.measurement.highest)
+    cost = f"{wording.cost_figure(comparison.cost)} ({wording.cost_interval(comparison) or 'no interval'})"
+    if not row.measurement.has_sure_cost:
+        cost += f", {comparison.verdict}"
+    return f"together with {wording.join_names(row.shared_with)}: {cost}" if row.shared_with else cost
+
+
+def _reasons(advice: HostAdvice) -> list[Block]:
+    blocks: list[Block] = []
+    for row in _in_order(advice):
+        lines = [
+            Line(f"{row.toggle}: {_label(row)}. {row.reason}"),
+            Line(f"{', '.join(row.cves)}. Protects against {wording.join_names(row.vectors)}.", indent=1),
+        ]
+        if measured := row.measurement:
+            case = measured.highest.case + (", where it costs most" if len(measured.comparisons) > 1 else "")
+            lines.append(
+                Line(f"With {measured.profile}, in {case}: {wording.values_words(measured.highest)}.", indent=1)
+            )
+            lines += [Line(f"Caution: {caution}.", "warning", 1) for caution in measured.cautions]
+        if row.cheaper_mode and row.advice != "cheaper_mode":
+            lines.append(Line(f"A cheaper mode that still protects: {row.toggle}={row.cheaper_mode}.", indent=1))
+        blocks.append(Lines(lines))
+    return blocks
+
+
+def _steps(advice: HostAdvice) -> list[Block]:
+    blocks: list[Block] = []
+    change = advice.change
+    if verify := _verify_command(advice):
+        opened = wording.join_names(list(dict.fromkeys(gap.partition(":")[0] for gap in change.opens)), 30)
+        exposes = f" It gives up protection against {opened}." if change.opens else ""
+        blocks += [
+            Heading("Verify it first"),
+            Paragraph(f"Savings do not simply add up, so measure this exact set on a host you may reboot.{exposes}"),
+            Command(verify),
+            Heading("Make it permanent"),
+        ]
+        undo = []
+        if change.added:
+            blocks += [Paragraph("Add these kernel parameters in the boot loader:"), Command(" ".join(change.added))]
+            undo.append(f"remove `{' '.join(change.added)}`")
+        if change.removed:
+            blocks += [Paragraph("Remove these kernel parameters:"), Command(" ".join(change.removed))]
+            undo.append(f"put back `{' '.join(change.removed)}`")
+        inspect = shlex.join(["labctl", "inspect", advice.host.name])
+        blocks += [
+            Paragraph("Then reboot. labctl never makes this change itself."),
+            Heading("The way back"),
+            Paragraph(f"In the boot loader, {' and '.join(undo)}. Reboot, and check the result with `{inspect}`."),
+        ]
+    if any(row.advice == "measure" and not row.measurement for row in advice.mitigations):
+        text = "This measures each mitigation by itself, with reboots:"
+        blocks += [Heading("Measure the rest"), Paragraph(text), Command(_run_command(advice.host, "--each"))]
+    return blocks
+
+
+def _verify_command(advice: HostAdvice) -> str | None:
+    toggles = advice.change.toggles
+    return _run_command(advice.host, "-p", format_toggles(toggles)) if toggles else None
+
+
+def _run_command(host: HostSummary, *profiles: str) -> str:
+    """Return the command that runs the experiment's workloads on one host, with other profiles."""
+    experiment = host.experiment
+    words = shlex.split(experiment.command)
+    arguments = ["labctl", "run", words[2] if words[2:] else experiment.name, "-H", host.name]
+    if experiment.ssh_config:
+        arguments += ["-F", experiment.ssh_config]
+    for flag, value in pairwise(words):
+        if flag == "--set" and not value.lower().startswith("profiles."):
+            arguments += [flag, value]
+    return shlex.join([*arguments, *profiles])
