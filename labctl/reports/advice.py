@@ -134,7 +134,7 @@ def _overview(advice: HostAdvice) -> list[Block]:
 
 def _cost_cell(row: MitigationAdvice) -> str:
     if not row.measurement:
-        return "not measured"
+        return "not measured by itself"
     comparison = row.comparison
     if not comparison or comparison.cost is None:
         return wording.verdict_label(row.measurement.highest)
@@ -168,7 +168,7 @@ def _steps(advice: HostAdvice) -> list[Block]:
     change = advice.change
     if verify := _verify_command(advice):
         opened = wording.join_names(list(dict.fromkeys(gap.partition(":")[0] for gap in change.opens)), 30)
-        exposes = f" It gives up protection against {opened}." if change.opens else ""
+        exposes = f" It gives up some or all protection against {opened}." if change.opens else ""
         blocks += [
             Heading("Verify it first"),
             Paragraph(f"Savings do not simply add up, so measure this exact set on a host you may reboot.{exposes}"),
