@@ -25,7 +25,8 @@ from labctl.units import format_time
 _WIN_BACK = "What tuning wins back"
 _MAX_BRIEF_VERDICTS = 12
 """With more comparisons than this, a brief report shows the more compact table of cases by profiles."""
-_MAX_BRIEF_HOSTS = 20
+_MAX_HOSTS_SHOWN = 20
+"""At most so many hosts get a line in a brief report, or sections of their own in a full one."""
 
 
 def brief_report(summaries: Sequence[Summary]) -> list[Block]:
@@ -57,7 +58,7 @@ def _has_many_hosts(summary: Summary) -> bool:
 def _brief_experiment(summary: Summary) -> list[Block]:
     blocks: list[Block] = [Heading(conclusion.title(summary), 1), *conclusion.status_notices(summary)]
     if _has_many_hosts(summary):
-        blocks += fleet.by_model(summary) + fleet.by_host(summary, _MAX_BRIEF_HOSTS)
+        blocks += fleet.by_model(summary) + fleet.by_host(summary, _MAX_HOSTS_SHOWN)
     else:
         for host in summary.hosts:
             blocks += section(host.name, _brief_host(host)) if len(summary.hosts) > 1 else _brief_host(host)
@@ -85,7 +86,11 @@ def _full_experiment(summary: Summary) -> list[Block]:
         blocks += fleet.by_model(summary) + fleet.by_host(summary)
     if len(summary.hosts) > 1:
         blocks += next_step(summary)
-    for host in summary.hosts:
+    shown = fleet.worst_hosts(summary, _MAX_HOSTS_SHOWN)
+    if len(shown) < len(summary.hosts):
+        others = f"`labctl report {experiment.id} --json` and `labctl export {experiment.id}` have every host."
+        blocks.append(Paragraph(f"The {len(shown)} hosts with the worst results follow. {others}", "aside"))
+    for host in shown:
         if len(summary.hosts) > 1:
             blocks += section(host.name, conclusion.answer(host) + _results(host, level=3))
         else:
@@ -93,7 +98,7 @@ def _full_experiment(summary: Summary) -> list[Block]:
     blocks += section("Warnings", bullets(warnings(summary), "warning"))
     users_note = [experiment.note] if experiment.note else []
     blocks += section("Notes", bullets(users_note + notes(summary)))
-    for host in summary.hosts:
+    for host in shown:
         blocks += section(f"The state of {host.name}", host_state.machine(host) + host_state.states(host))
     return blocks + _origin(experiment)
 

@@ -51,6 +51,14 @@ def test_the_brief_report_has_a_line_for_each_of_the_worst_hosts():
     assert (len(rows), set(rows[:10])) == (20, set(NAMES[20:]))
 
 
+def test_the_full_report_has_a_line_for_every_host_and_sections_for_the_worst():
+    lines = words(full_report([two_models()]))
+    assert {line.split()[0] for line in lines if "all-off pgbench" in line} >= set(NAMES)
+    titles = {line for line in lines if line in NAMES}
+    assert len(titles) >= 20 and titles >= set(NAMES[20:])
+    assert sum(line.startswith("The state of db") for line in lines) == 20
+
+
 def test_hosts_with_cases_of_their_own_make_no_empty_cells():
     measured = [run for name in NAMES for run in runs({"as-is": BASE, "all-off": scaled(1.25)}, name, f"on-{name}")]
     text = " ".join(words(full_report([summary_of(measured)])))

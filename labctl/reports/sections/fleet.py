@@ -56,6 +56,13 @@ def by_host(summary: Summary, limit: int | None = None) -> list[Block]:
     return section("Each host's worst result", blocks)
 
 
+def worst_hosts(summary: Summary, limit: int) -> list[HostSummary]:
+    """Return the hosts with the worst results, in the experiment's order. Those without a comparison rank last."""
+    ranked = sorted(summary.hosts, key=lambda host: max(map(cost_rank, host.headlines), default=()), reverse=True)
+    names = {host.name for host in ranked[:limit]}
+    return [host for host in summary.hosts if host.name in names]
+
+
 def _shared_row(result: SharedResult) -> Row:
     first = result.comparisons[0]
     verdicts = Counter(map(_verdict, result.comparisons))
