@@ -19,9 +19,10 @@ def notes(summary: Summary, merge: Merge = merge_by_host) -> list[str]:
     """Return the notes of all hosts and, where there are many cases, the number of false verdicts to expect."""
     lines = merge({host.name: _host_notes(host) for host in summary.hosts})
     if summary.tested_cases >= _MANY_CASES:
+        expected = float(f"{summary.tested_cases * stats.ALPHA:.2g}")
         lines.append(
             f"Each of the {summary.tested_cases} cases has an interval and a verdict of its own, so if nothing "
-            f"differed, expect about {summary.tested_cases * stats.ALPHA:.2g} false verdicts among them. "
+            f"differed, expect about {expected:,g} false verdicts among them. "
             "The answer claims only what holds over all the cases together."
         )
     return lines
