@@ -9,7 +9,7 @@ from labctl.model.facts import Facts
 from labctl.toggles.plans import SettingWrite
 from labctl.toggles.runtime.cpusets import cpuset_files, list_cpusets_script
 from labctl.toggles.runtime.settings import PATHS, SMT_ACTIVE
-from labctl.toggles.runtime.write import read_script
+from labctl.toggles.runtime.write import SETTINGS_TIMEOUT_S, read_script
 
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
 _WATCHED = (BOOT_ID, f"{VULNERABILITIES}*", SMT_ACTIVE, *(path for paths in PATHS.values() for path in paths))
@@ -37,4 +37,4 @@ async def read_state(host: Host, extra: Sequence[SettingWrite], *, root: bool) -
 async def _read_watched_after(host: Host, script: str, *, root: bool) -> dict[str, str]:
     command = f"{script}grep -s '' /dev/null {' '.join(_WATCHED)}; exit 0"
     label = "read the boot id, runtime settings and vulnerabilities"
-    return split_files(await host.output(command, root=root, label=label))
+    return split_files((await host.run(command, root=root, timeout=SETTINGS_TIMEOUT_S, label=label)).stdout)

@@ -15,7 +15,7 @@ from labctl.toggles.plans import SettingWrite
 from labctl.toggles.restore import lease
 from labctl.toggles.restore.record import UNDO, RestoreRecord
 from labctl.toggles.restore.standalone import standalone_script
-from labctl.toggles.runtime.write import put_commands, put_functions
+from labctl.toggles.runtime.write import SETTINGS_TIMEOUT_S, put_commands, put_functions
 
 UndoStep = Literal["disarm", "knobs", "finish", "forget"]
 """`knobs` restores the runtime settings. The undo scripts of other releases take these names, so they can't change."""
@@ -42,7 +42,9 @@ def undo_script(record: RestoreRecord, disarm_function: str | None) -> str:
 
 async def run_undo_step(host: Host, step: UndoStep, *, check: bool) -> CommandResult:
     """Run one step of the undo script as root. If the script is missing, the lease has already restored the host."""
-    return await host.run(f"[ ! -e {UNDO} ] || sh {UNDO} {step}", root=True, check=check, label=f"sh {UNDO} {step}")
+    command = f"sh {UNDO} {step}"
+    script = f"[ ! -e {UNDO} ] || {command}"
+    return await host.run(script, root=True, check=check, timeout=SETTINGS_TIMEOUT_S, label=command)
 
 
 async def marked_boot_files(host: Host) -> list[str]:

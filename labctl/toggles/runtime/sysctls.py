@@ -16,6 +16,7 @@ _REFUSED = {
         "kernel.kexec_load_disabled",
         "kernel.kexec_load_limit_*",
         "kernel.tainted",
+        "kernel.max_rcu_stall_to_panic",
         "kernel.cap-bound",
         "kernel.grsecurity.grsec_lock",
         "vm.memfd_noexec",
@@ -37,6 +38,12 @@ _REFUSED = {
     ),
     "it is a secret, and every user can read the record from which it would be set back": (
         "net.ipv4.tcp_fastopen_key",
+    ),
+    "it shows a rounded value, which is too coarse to set back; use the sysctl that ends in _bytes or _ms": (
+        "net.ipv[46].neigh.*.unres_qlen",
+        "net.ipv[46].neigh.*.base_reachable_time",
+        "net.ipv[46].neigh.*.retrans_time",
+        "net.ipv[46].route.gc_min_interval",
     ),
     "labctl has a toggle for that; write hugepages=NUMBER": ("vm.nr_hugepages", "vm.nr_hugepages_mempolicy"),
 }

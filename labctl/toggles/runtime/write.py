@@ -9,6 +9,9 @@ from labctl.text import last_lines
 from labctl.toggles.plans import SettingWrite
 from labctl.toggles.runtime.settings import PATHS
 
+SETTINGS_TIMEOUT_S = 600
+"""How long reading or writing all settings may take. Each command of a custom toggle gets a minute."""
+
 
 def command_functions() -> str:
     """Return the shell functions that run the commands of a setting."""
@@ -48,7 +51,9 @@ async def write_settings(host: Host, writes: Sequence[SettingWrite]) -> str | No
     label = "set " + ", ".join(dict.fromkeys(f"{write.setting} to {write.value}" for write in writes))
     script = put_functions() + "\n".join(put_commands(writes))
     # With thousands of cpusets, the script is too long for an argument of sudo.
-    result = await host.run(["sh"], stdin=f"{{\n{script}\n}}\n", root=True, check=False, timeout=600, label=label)
+    result = await host.run(
+        ["sh"], stdin=f"{{\n{script}\n}}\n", root=True, check=False, timeout=SETTINGS_TIMEOUT_S, label=label
+    )
     return last_lines(result.stderr, 1) if result.stderr.strip() else None
 
 
