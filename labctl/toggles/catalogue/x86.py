@@ -23,6 +23,7 @@ _WITHOUT_STUFFING = Hosts(before=(6, 2), kernel=_NOT_RED_HAT)
 _SRSO_WITHOUT_MICROCODE = Hosts(shows={"spec_rstack_overflow": "(?i)no microcode"})
 _SRSO_WITH_MICROCODE = Hosts(shows={"spec_rstack_overflow": "(?i)^(?!.*no microcode)"})
 _SRSO_FOR_GUESTS = "VMEXIT only|Reduced Speculation"
+_SRSO_MICROCODE_ONLY = ": [Mm]icrocode"  # Linux 6.1 has `Mitigation: microcode`, and later kernels call it vulnerable.
 # From Zen 5 on, SRSO can't cross from user space to the kernel, but no flag says so. Such a CPU is known by the mode
 # that the kernel chose for it, or by a flag that AMD introduced with it.
 _ZEN_5 = (
@@ -402,7 +403,7 @@ X86 = (
                 Variant(
                     hosts,
                     {
-                        "gaps": (Gap("guests", "Microcode, no", ("microcode",)),),
+                        "gaps": (Gap("guests", _SRSO_MICROCODE_ONLY, ("microcode",)),),
                         "vector_rules": (
                             VectorRule(("user_user", "guest_host", "guest_guest")),
                             VectorRule(("guest_host",), "microcode"),
@@ -421,8 +422,8 @@ X86 = (
         ),
         techniques={"kernel": "(?i): safe RET|IBPB$", "guests": "(?i): safe RET|IBPB|Reduced"},
         gaps=(
-            Gap("kernel", f"Microcode, no|{_SRSO_FOR_GUESTS}", ("microcode", "ibpb-vmexit")),
-            Gap("guests", "Microcode, no", ("microcode",)),
+            Gap("kernel", f"{_SRSO_MICROCODE_ONLY}|{_SRSO_FOR_GUESTS}", ("microcode", "ibpb-vmexit")),
+            Gap("guests", _SRSO_MICROCODE_ONLY, ("microcode",)),
         ),
         shared_costs={_RETURN_THUNK: "(?i): safe RET", _BARRIER: "IBPB"},
         overrides=(
