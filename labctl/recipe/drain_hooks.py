@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from labctl import paths
 from labctl.recipe.document import Document
 from labctl.recipe.validation import validate_table
 from labctl.workloads.base import Duration
@@ -21,7 +23,7 @@ class DrainHooks:
     """Runs after the host's verified restore."""
     timeout_s: float
     folder: str
-    """Where they run: the recipe's folder, like every other relative path in a recipe."""
+    """Where they run: the recipe's folder or, for a built-in recipe, the folder in which labctl was started."""
 
     def to_json(self) -> dict[str, Any]:
         """Return the form that the history stores."""
@@ -59,4 +61,5 @@ def read_hooks(document: Document) -> DrainHooks | None:
         raise document.error("hooks.undrain", 'missing, so hosts would stay drained; if that is meant, write "true"')
     if not table.undrain:
         return None
-    return DrainHooks(table.drain, table.undrain, table.timeout, str(document.path.parent.absolute()))
+    folder = Path.cwd() if document.path.parent == paths.shipped("recipes") else document.path.parent
+    return DrainHooks(table.drain, table.undrain, table.timeout, str(folder.absolute()))

@@ -164,3 +164,9 @@ async def test_waiting_hosts_fail_once_every_slot_is_stuck():
 def test_bad_keys_are_refused(setting, message):
     with pytest.raises(InputError, match=message):
         load_recipe("quick", settings=[setting])
+
+
+def test_hooks_of_a_built_in_recipe_run_in_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    hooks = load_recipe("quick", settings=["hooks.drain=./drain.sh", "hooks.undrain=true"]).hooks
+    assert (hooks.drain, hooks.undrain, hooks.folder) == ("./drain.sh", "true", str(tmp_path))
