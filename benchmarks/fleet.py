@@ -4,11 +4,12 @@ import itertools
 import os
 import random
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks._lab import own_lab
+from benchmarks._lab import own_lab, peak_memory
 from benchmarks.figures import Figure
 from labctl.units import format_size
 from tests.support.processes import LABCTL, labctl
@@ -36,12 +37,17 @@ def measure(inspected: int = 200, reported: int = 1000) -> list[Figure]:
 
 def _usage(arguments: list[str]) -> _Usage:
     start = time.perf_counter()
-    with subprocess.Popen([*LABCTL, *arguments], stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        lines = sum(1 for _ in process.stdout)
+    memory = 0
+    with tempfile.TemporaryFile() as output, subprocess.Popen([*LABCTL, *arguments], stdout=output) as process:
+        # Not `ru_maxrss`, which starts at the size of this process.
+        while peak := peak_memory(process.pid):
+            memory = peak
+            time.sleep(0.01)
         _, status, usage = os.wait4(process.pid, 0)
+        output.seek(0)
+        lines = sum(1 for _ in output)
     assert status == 0, arguments
-    return _Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, lines)
+    return _Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, memory, lines)
 
 
 def _medians(small: list[str], large: list[str], times: int) -> tuple[_Usage, _Usage]:
