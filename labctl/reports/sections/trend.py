@@ -161,7 +161,8 @@ def _chart(group: Sequence[Series], of: Quantity) -> list[Block]:
         line = lines[_label(one)] = [None for _ in order]
         for point in one.points:
             if (value := point.quantity(of)) is not None:
-                line[places[point.experiment]] = value * 100 if of == "cost" else value
+                # Rounded, so that the axis is not stretched over the last bits of equal values.
+                line[places[point.experiment]] = round(value * 100, 3) if of == "cost" else float(f"{value:.6g}")
     subject = group[0].subject
     cost_title = f"{'cost or loss' if any(map(_is_tuning, drawn)) else 'cost'} against {subject.baseline} (%)"
     marks = {places[change.point.experiment] for one in drawn for change in one.changes if change.of == of}
