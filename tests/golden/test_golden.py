@@ -73,6 +73,16 @@ def corrected_plan(plan):
     return plan
 
 
+def with_imported_kernel(name, output):
+    """Return an output of the release with the kernel that later.csv names, which the release dropped unmentioned."""
+    kernel = "6.1.0-60-cloud-amd64"
+    if name == "report-imported.json":
+        output["hosts"][0]["kernel"] = kernel
+    elif name == "compare.json":
+        output["hosts"][0]["differences"].append({"what": "kernel", "before": "6.1.0-59-cloud-amd64", "after": kernel})
+    return output
+
+
 def assert_as_released(outputs):
     differences = []
     for name, actual in outputs.items():
@@ -80,7 +90,7 @@ def assert_as_released(outputs):
         if name.startswith("plan-"):
             found = json_differences(corrected_plan(json.loads(text)), actual)
         elif name.endswith(".json"):
-            found = json_differences(json.loads(text), actual)
+            found = json_differences(with_imported_kernel(name, json.loads(text)), actual)
         elif name.endswith(".csv"):
             found = table_differences(list(csv.reader(text.splitlines(keepends=True))), actual)
         else:
