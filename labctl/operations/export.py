@@ -71,6 +71,7 @@ def render_report(
     *,
     as_array: bool,
     brief: bool = False,
+    all_hosts: bool = False,
     terminal_width: int | None = None,
 ) -> str:
     """Return a report in the given format. JSON is one object or, with `as_array`, an array of them.
@@ -80,7 +81,7 @@ def render_report(
     if format == "json":
         reports = [report_json(summary) for summary in summaries]
         return json.dumps(reports if as_array else reports[0], indent=2)
-    blocks = brief_report(summaries) if brief else full_report(summaries)
+    blocks = brief_report(summaries) if brief else full_report(summaries, all_hosts=all_hosts)
     return render_blocks(blocks, format, terminal_width)
 
 

@@ -37,17 +37,18 @@ def brief_report(summaries: Sequence[Summary]) -> list[Block]:
     return blocks + conclusion.hardening_note(summaries)
 
 
-def full_report(summaries: Sequence[Summary]) -> list[Block]:
+def full_report(summaries: Sequence[Summary], *, all_hosts: bool = False) -> list[Block]:
     """Return the full report. With several hosts or experiments, it starts with an overview of them all.
 
-    An experiment on many hosts has a summary of its own instead, since the overview has a column for each host.
+    An experiment on many hosts has a summary of its own instead, since the overview has a column for each host. Only
+    its worst hosts get sections of their own, unless `all_hosts` is set.
     """
     blocks: list[Block] = []
     if len(overview.labelled_hosts(summaries)) > 1 and not any(map(_has_many_hosts, summaries)):
         blocks += section("What the mitigations cost", overview.overview(summaries), 1)
         blocks += section("Side by side; 100% is no cost", overview.side_by_side(summaries), 1)
     for summary in summaries:
-        blocks += _full_experiment(summary)
+        blocks += _full_experiment(summary, all_hosts)
     return blocks + conclusion.hardening_note(summaries)
 
 
@@ -79,16 +80,16 @@ def _brief_host(host: HostSummary) -> list[Block]:
     return blocks + section(_WIN_BACK, won_back(host), 3)
 
 
-def _full_experiment(summary: Summary) -> list[Block]:
+def _full_experiment(summary: Summary, all_hosts: bool) -> list[Block]:
     experiment = summary.experiment
     blocks: list[Block] = [Heading(conclusion.title(summary), 1), *conclusion.status_notices(summary)]
     if _has_many_hosts(summary):
         blocks += fleet.by_model(summary) + fleet.by_host(summary)
     if len(summary.hosts) > 1:
         blocks += next_step(summary)
-    shown = fleet.worst_hosts(summary, _MAX_HOSTS_SHOWN)
+    shown = summary.hosts if all_hosts else fleet.worst_hosts(summary, _MAX_HOSTS_SHOWN)
     if len(shown) < len(summary.hosts):
-        others = f"`labctl report {experiment.id} --json` and `labctl export {experiment.id}` have every host."
+        others = f"`labctl report {experiment.id} --full` has every host."
         blocks.append(Paragraph(f"The {len(shown)} hosts with the worst results follow. {others}", "aside"))
     for host in shown:
         if len(summary.hosts) > 1:

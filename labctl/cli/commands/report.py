@@ -6,6 +6,7 @@ import typer
 
 from labctl.cli import options
 from labctl.cli.gate_options import MaxLoss, Metric, parse_limit
+from labctl.errors import InputError
 
 ReportFormat = Annotated[
     Literal["text", "markdown", "html", "json"] | None,
@@ -20,6 +21,7 @@ Level = Annotated[
     typer.Option("--level", case_sensitive=False, help="What the rows are."),
 ]
 Brief = Annotated[bool, typer.Option("--brief", help="Print the short report, as at the end of `labctl run`.")]
+Full = Annotated[bool, typer.Option("--full", help="Give every host its sections, however many hosts there are.")]
 
 
 def report(
@@ -28,6 +30,7 @@ def report(
     format: ReportFormat = None,
     path: options.Output = None,
     brief: Brief = False,
+    full: Full = False,
     as_json: options.Json = False,
 ) -> None:
     """Show what each profile costs, with the evidence.
@@ -39,11 +42,15 @@ def report(
     from labctl.operations.export import render_report
     from labctl.operations.results import find_experiments, load_summary
 
+    if brief and full:
+        raise InputError("give either --brief or --full")
     with History() as history:
         summaries = [load_summary(history, id, baseline) for id in find_experiments(history, names)]
     output = Destination(path)
     format = output.report_format(format, as_json)
-    text = render_report(summaries, format, as_array=len(names) > 1, brief=brief, terminal_width=output.terminal_width)
+    text = render_report(
+        summaries, format, as_array=len(names) > 1, brief=brief, all_hosts=full, terminal_width=output.terminal_width
+    )
     output.write(text, format)
 
 
