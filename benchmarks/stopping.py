@@ -11,7 +11,7 @@ from functools import partial
 
 from benchmarks.figures import Figure
 from labctl.analysis.compare import compare
-from labctl.analysis.looks import PRECISION_RISK, risk_after_extension
+from labctl.analysis.repeated_testing import PRECISION_RISK, risk_after_extension
 from labctl.analysis.stopping import StopRule
 from labctl.model.experiment import DEFAULT_RISK
 from labctl.model.results import Comparison, Metric, Run
@@ -75,7 +75,7 @@ def advised(comparison: Comparison) -> int | None:
 def stopped_at_precision(simulation: Simulation, precision: float) -> Comparison:
     """Run until the stop rule is met or the cap comes, and return the last comparison."""
     rule = StopRule(precision)
-    for rounds in filter(rule.looks_after, range(_CAP + 1)):
+    for rounds in filter(rule.is_checked_after, range(_CAP + 1)):
         comparison = simulation.run_until(rounds, PRECISION_RISK)
         if rule.is_met([comparison]):
             break

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from labctl.analysis import looks, stats
+from labctl.analysis import repeated_testing, stats
 from labctl.analysis.cost import cost_interval, cost_of
 from labctl.analysis.exposure import run_removes_protections
 from labctl.model.experiment import DEFAULT_MARGIN
@@ -87,7 +87,7 @@ def compare(
         for metric in dict.fromkeys(metrics):
             for profile_runs in others:
                 alpha = risk / len(others)
-                next_alpha = looks.risk_after_extension(risk) / len(others)
+                next_alpha = repeated_testing.risk_after_extension(risk) / len(others)
                 if comparison := compare_sides(
                     baseline_runs, profile_runs, metric, alpha=alpha, margin=margin, next_alpha=next_alpha
                 ):
@@ -131,7 +131,7 @@ def compare_sides(
         if interval:
             low, high = map(_exp, interval)
         if verdict == "inconclusive" and next_alpha:
-            rounds_needed = looks.rounds_to_settle(gain, rounds, math.log1p(margin), next_alpha)
+            rounds_needed = repeated_testing.rounds_to_settle(gain, rounds, math.log1p(margin), next_alpha)
     else:
         baseline_value, value = stats.mean(values.baseline), stats.mean(values.profile)
         verdict = _verdict(values.gain(better).interval(alpha), (0, 0))

@@ -8,7 +8,7 @@ from labctl.analysis.wording import at_most, confidence
 from labctl.model.experiment import DEFAULT_RISK
 from labctl.model.results import Comparison
 
-FIRST_LOOK = 6
+FIRST_CHECKED_ROUND = 6
 """With fewer rounds, the spread too often looks small by luck."""
 
 
@@ -22,9 +22,9 @@ class StopRule:
     precision: float
     """The most that an interval may reach to each side, as a share of its estimate."""
 
-    def looks_after(self, rounds: int) -> bool:
+    def is_checked_after(self, rounds: int) -> bool:
         """Return True if the rule is checked after this many rounds: an even number, since drift cancels in pairs."""
-        return rounds >= FIRST_LOOK and rounds % 2 == 0
+        return rounds >= FIRST_CHECKED_ROUND and rounds % 2 == 0
 
     def is_met(self, headlines: Sequence[Comparison]) -> bool:
         """Return True if there are comparisons, and all are narrow enough."""

@@ -176,7 +176,7 @@ def verdict_cost(comparison: Comparison) -> str:
 def cost_range(comparison: Comparison) -> str:
     """Return the interval of a cost, such as `24% to 30%`, or one number if both ends round to it."""
     low, high = comparison.cost_low or 0, comparison.cost_high or 0
-    as_text = cost_figure if high - low < _NARROW_INTERVAL else percent
+    as_text = cost_percent if high - low < _NARROW_INTERVAL else percent
     return " to ".join(dict.fromkeys([as_text(low), as_text(high)]))
 
 
@@ -184,10 +184,10 @@ def cost_interval(comparison: Comparison) -> str:
     """Return the interval of a cost for a table, such as `24.1 to 30.3%`, or an empty string if there is none."""
     if comparison.cost_low is None or comparison.cost_high is None:
         return ""
-    return f"{cost_figure(comparison.cost_low).removesuffix('%')} to {cost_figure(comparison.cost_high)}"
+    return f"{cost_percent(comparison.cost_low).removesuffix('%')} to {cost_percent(comparison.cost_high)}"
 
 
-def cost_figure(cost: float) -> str:
+def cost_percent(cost: float) -> str:
     """Return a cost with one decimal place, or with as many as keep it from reading as 100%."""
     for decimals in range(1, _MAX_DECIMALS):
         if cost >= 1 or round(cost * 100, decimals) < 100:
@@ -244,7 +244,7 @@ def exposure_words(exposure: Exposure) -> str:
 def percent(fraction: float) -> str:
     """Return a fraction as a rounded percentage: `4.2%`, `4%`, `31%`. Less than all is never `100%`."""
     if 0.995 <= fraction < 1:
-        return cost_figure(fraction)
+        return cost_percent(fraction)
     if abs(fraction) >= 0.0995:
         return f"{fraction:,.0%}"
     return f"{fraction:z.1%}".replace(".0%", "%")
@@ -253,7 +253,7 @@ def percent(fraction: float) -> str:
 def at_most(cost: float) -> str:
     """Return an upper bound as a percentage, rounded up so that it stays a bound."""
     if cost > 0.999:
-        return cost_figure(cost)
+        return cost_percent(cost)
     steps = 100 if 0.1 <= cost <= 0.99 else 1000
     return percent(math.ceil(round(cost * steps, 6)) / steps)
 

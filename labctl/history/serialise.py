@@ -81,7 +81,7 @@ def host_to_row(experiment: int, record: HostRecord) -> dict[str, Any]:
         "warnings": json_text(record.warnings),
         "facts": json_text(record.facts),
         "plan": json_text(record.plan),
-        "survey": json_text(record.survey),
+        "survey": json_text(record.preflight),
     }
 
 
@@ -97,7 +97,7 @@ def host_from_row(row: Row) -> HostRecord:
         warnings=tuple(json.loads(row["warnings"])),
         facts=_optional_json(row, "facts"),
         plan=_optional_json(row, "plan"),
-        survey=_optional_json(row, "survey"),
+        preflight=_optional_json(row, "survey"),
         risk=json.loads(row["risk"]) if row["risk"] else DEFAULT_RISK,
         planned_rounds=json.loads(row["planned_rounds"] or "null"),
         drain=json.loads(row["drain"]) if row["drain"] else "none",

@@ -37,7 +37,7 @@ _MAX_ID_DIGITS = 18  # more would overflow SQLite's integers
 class History:
     """The stored experiments. Use as `with History() as history`, on one thread.
 
-    A listing holds experiments without their recipe, and without their hosts' facts, plan and survey.
+    A listing holds experiments without their recipe, and without their hosts' facts, plan and preflight results.
 
     Only an experiment's recipe has its secrets. The first release stored them elsewhere too, so reads mask them.
     """

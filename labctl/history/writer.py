@@ -101,7 +101,7 @@ class RestoredMarks:
     """The ids of the experiments whose "not restored" mark `mark_restored` looked at, oldest first."""
 
     cleared: tuple[int, ...]
-    kept: tuple[int, ...]
+    left_marked: tuple[int, ...]
     """These left another machine changed, which they reached by the same host name."""
 
 

@@ -21,7 +21,7 @@ _WANTS_PASSWORD = re.compile("password is required|authentication is required")
 _WRONG_PASSWORD = re.compile("incorrect password|try again|authentication failed", re.IGNORECASE)
 
 
-class Run(Protocol):
+class RunCommand(Protocol):
     """Runs a command on the host as the login user, as `Host.run` does."""
 
     async def __call__(self, command: Command, *, stdin: str = ..., check: bool = ...) -> CommandResult: ...
@@ -32,14 +32,14 @@ def password_key(host_name: str) -> str:
     return f"sudo {host_name}"
 
 
-async def has_root(run: Run, host_name: str, login: Login) -> bool:
+async def has_root(run: RunCommand, host_name: str, login: Login) -> bool:
     """Return True if commands can run as root without a question to the user."""
     if password_key(host_name) in login.secrets or await _is_root(run):
         return True
     return (await run([*_WITHOUT_PASSWORD, *_DO_NOTHING], check=False)).status == 0
 
 
-async def find_sudo_prefix(run: Run, host_name: str, login: Login) -> list[str]:
+async def find_sudo_prefix(run: RunCommand, host_name: str, login: Login) -> list[str]:
     """Return the arguments that make a command run as root: none if the login is root.
 
     Ask for sudo's password if it needs one, and keep that in `login.secrets`. Raise HostError if there is no way.
@@ -59,11 +59,11 @@ async def find_sudo_prefix(run: Run, host_name: str, login: Login) -> list[str]:
     return WITH_PASSWORD
 
 
-async def _is_root(run: Run) -> bool:
+async def _is_root(run: RunCommand) -> bool:
     return (await run("id -u")).stdout.strip() == "0"
 
 
-async def _obtain_password(run: Run, host_name: str, login: Login) -> None:
+async def _obtain_password(run: RunCommand, host_name: str, login: Login) -> None:
     """Leave a password that sudo accepts in `login.secrets`: the one that is there, or one that the user types."""
     key = password_key(host_name)
     question = f"Password for sudo on {host_name}"

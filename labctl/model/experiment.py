@@ -87,7 +87,7 @@ class HostRecord:
     """The host as it was found, for `Facts.from_json`."""
     plan: Mapping[str, Any] = field(default_factory=dict)
     """The host's entry in `labctl plan --json`."""
-    survey: Mapping[str, Any] = field(default_factory=dict)
+    preflight: Mapping[str, Any] = field(default_factory=dict)
     """What the preflight checks found, for `Preflight.from_json`."""
     risk: float = DEFAULT_RISK
     """The chance that an interval misses the true value. It is lower where the results were tested more than once."""

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from labctl.analysis.looks import PRECISION_RISK
+from labctl.analysis.repeated_testing import PRECISION_RISK
 from labctl.errors import InputError
 from labctl.experiment.plan.build import Plan
 from labctl.experiment.worker.connection import reconnect_timeout
@@ -129,7 +129,7 @@ def _new_experiment(prepared: PreparedExperiment, ssh_config: str | None) -> Exp
             warnings=tuple(host.warnings),
             facts=host.inspection.facts.to_json(),
             plan=host.to_json(),
-            survey=host.inspection.preflight.to_json(),
+            preflight=host.inspection.preflight.to_json(),
             risk=DEFAULT_RISK if recipe.precision is None else PRECISION_RISK,
         )
         for host in plan.hosts

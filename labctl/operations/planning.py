@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from labctl.analysis import looks, stats, status
+from labctl.analysis import repeated_testing, stats, status
 from labctl.analysis.wording import confidence
 from labctl.errors import HostError, InputError
 from labctl.experiment.plan.build import Plan, make_plan
@@ -117,7 +117,7 @@ async def prepare_extension(id: int, rounds: int | None, login: Login, history: 
     for record in experiment.hosts:
         record = replace(record, planned_rounds=experiment.rounds_of(record))
         if record.host in going_ahead:
-            risk = looks.risk_after_extension(record.risk)
+            risk = repeated_testing.risk_after_extension(record.risk)
             record = replace(record, planned_rounds=experiment.rounds_of(record) + further, risk=risk)
         records.append(record)
     note = (
@@ -199,7 +199,7 @@ def _with_original_facts(inspection: HostInspection, record: HostRecord, owner: 
         return inspection
     if is_unrestored(inspection.facts) and owner_of(inspection.facts) != owner:
         return inspection
-    original, preflight = Facts.from_json(record.facts), Preflight.from_json(record.survey)
+    original, preflight = Facts.from_json(record.facts), Preflight.from_json(record.preflight)
     try:
         check_host_unchanged(inspection.host, original, inspection.facts)
         if not is_unrestored(inspection.facts):

@@ -91,5 +91,5 @@ def _update_history(history_path: Path | None, name: str, facts: Facts) -> list[
     return [
         f"experiment {id} left a different machine named {name} changed, so it is still marked NOT RESTORED; "
         f"restore that machine, or if it is gone, run `labctl delete {id} --force`"
-        for id in marks.kept
+        for id in marks.left_marked
     ]

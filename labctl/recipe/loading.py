@@ -22,7 +22,7 @@ from labctl.recipe.overrides import apply_override
 from labctl.recipe.profiles import choose_profiles, validate_toggles
 from labctl.recipe.validation import validate_table
 from labctl.toggles.kinds.registry import leaves_host_alone
-from labctl.toggles.profiles import BUILT_IN, check_toggle, merge_toggles
+from labctl.toggles.profiles import BUILT_IN, merge_toggles, normalise_toggle
 from labctl.workloads.base import Keyword
 
 EACH_ROUNDS = 12
@@ -52,7 +52,7 @@ class _TopLevel(BaseModel):
     skip_unsupported: Annotated[bool | Literal["process", "profiles"], Keyword] = False
     load_host: str | None = None
     max_changed: int | None = Field(None, ge=1)
-    fallback_delay: Annotated[str, BeforeValidator(lambda value: check_toggle(SYSCALL_DELAY, value)[1])] = "off"
+    fallback_delay: Annotated[str, BeforeValidator(lambda value: normalise_toggle(SYSCALL_DELAY, value)[1])] = "off"
 
 
 def open_document(name: str, settings: Sequence[str] = ()) -> Document:

@@ -9,7 +9,7 @@ from labctl.model.results import Profile
 from labctl.model.toggle_names import SYSCALL_DELAY
 from labctl.recipe.drain_hooks import DrainHooks
 from labctl.servers.spec import ServerSpec
-from labctl.toggles.kinds.process import hardens_in_vain
+from labctl.toggles.kinds.process import hardening_changes_nothing
 from labctl.toggles.plans import SettingCommands
 from labctl.toggles.profiles import each_profiles, merge_toggles
 from labctl.workloads.base import Params
@@ -86,7 +86,7 @@ class Recipe:
         toggles = {name: value for profile in self.profiles for name, value in profile.toggles.items()}
         name_is_taken = any(profile.name == FALLBACK_PROFILE for profile in self.profiles)
         starts_servers = not any(case.server.address for case in self.cases)
-        if self.fallback_delay and hardens_in_vain(toggles, facts) and starts_servers and not name_is_taken:
+        if self.fallback_delay and hardening_changes_nothing(toggles, facts) and starts_servers and not name_is_taken:
             return Profile(FALLBACK_PROFILE, {SYSCALL_DELAY: self.fallback_delay})
         return None
 

@@ -6,7 +6,7 @@ from labctl.errors import InputError
 from labctl.model.results import Profile
 from labctl.recipe.document import Document, Table, built_in_name
 from labctl.text import suggestion
-from labctl.toggles.profiles import BUILT_IN, check_toggle, merge_toggles, parse_toggles
+from labctl.toggles.profiles import BUILT_IN, merge_toggles, normalise_toggle, parse_toggles
 
 MAX_PROFILES = 100
 
@@ -35,7 +35,7 @@ def validate_toggles(document: Document, table: Table, table_key: str) -> dict[s
     toggles = {}
     for key, written_value in table.items():
         try:
-            name, value = check_toggle(key, written_value)
+            name, value = normalise_toggle(key, written_value)
         except ValueError as error:
             raise document.error(f"{table_key}.{key}", str(error)) from error
         toggles[name] = value

@@ -129,7 +129,7 @@ def _overview(advice: HostAdvice) -> list[Block]:
     toggles = format_toggles(advice.change.toggles)
     answer = f"After a verifying run, you may set {toggles}." if toggles else "Turn nothing off."
     rows = [[row.toggle, _label(row), _cost_cell(row)] for row in _in_order(advice)]
-    return [Paragraph(answer, "answer"), Table(["Mitigation", "Advice", "Cost"], rows, figures=False)]
+    return [Paragraph(answer, "answer"), Table(["Mitigation", "Advice", "Cost"], rows, numeric=False)]
 
 
 def _cost_cell(row: MitigationAdvice) -> str:
@@ -138,7 +138,7 @@ def _cost_cell(row: MitigationAdvice) -> str:
     comparison = row.comparison
     if not comparison or comparison.cost is None:
         return wording.verdict_label(row.measurement.highest)
-    cost = f"{wording.cost_figure(comparison.cost)} ({wording.cost_interval(comparison) or 'no interval'})"
+    cost = f"{wording.cost_percent(comparison.cost)} ({wording.cost_interval(comparison) or 'no interval'})"
     if not row.measurement.has_sure_cost:
         cost += f", {comparison.verdict}"
     return f"together with {wording.join_names(row.shared_with)}: {cost}" if row.shared_with else cost

@@ -89,7 +89,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Row]
     """A row of one cell is a title for the rows below it."""
-    figures: bool = True
+    numeric: bool = True
     """The columns after the first hold numbers, which are aligned right and never wrapped."""
 
     def cells(self) -> list[list[Cell]]:

@@ -29,7 +29,7 @@ def fleet_blocks(groups: Sequence[HostGroup], facts: Mapping[str, Facts], unreac
     blocks: list[Block] = [Paragraph(_headline(groups, unreachable), "answer")]
     if groups:
         header = ["hosts", "", "CPU", "kernel", "microcode", "open to"]
-        blocks.append(Table(header, [_group_row(group) for group in groups], figures=False))
+        blocks.append(Table(header, [_group_row(group) for group in groups], numeric=False))
     blocks += section("Odd ones out", [_odd_group(group) for group in groups if group.differences], 3)
     blocks += section("Unreachable", [Paragraph(", ".join(unreachable), "danger")] if unreachable else [], 3)
     warnings = merge_by_host({name: host_warnings(host_facts) for name, host_facts in facts.items()})

@@ -24,7 +24,7 @@ def history_table(summaries: Sequence[Summary]) -> Table:
         rows.append([str(experiment.id), started, experiment.name, hosts, state, _result(summary)])
         if experiment.note:
             rows.append(["", "", "", "", "", f"note: {experiment.note}"])
-    return Table(["id", "started", "recipe", "hosts", "status", "result"], rows, figures=False)
+    return Table(["id", "started", "recipe", "hosts", "status", "result"], rows, numeric=False)
 
 
 def _result(summary: Summary) -> Cell:

@@ -103,7 +103,7 @@ def run_blocks(run: Run) -> list[Block]:
 
 
 def _label_table(rows: Mapping[str, str]) -> list[Block]:
-    return [Table(["", ""], list(rows.items()), figures=False)] if rows else []
+    return [Table(["", ""], list(rows.items()), numeric=False)] if rows else []
 
 
 def _vulnerabilities(facts: Facts) -> Block:
@@ -113,7 +113,7 @@ def _vulnerabilities(facts: Facts) -> Block:
     for name, vulnerability in facts.vulnerabilities.items():
         state = Cell(state_label(vulnerability.state), tone=_STATE_TONES.get(vulnerability.state, "plain"))
         rows.append([name, state, "" if vulnerability.state == "not_affected" else vulnerability.text])
-    return Table(["", "", ""], rows, figures=False)
+    return Table(["", "", ""], rows, numeric=False)
 
 
 def _flags(facts: Facts) -> list[Block]:
@@ -124,4 +124,4 @@ def _flags(facts: Facts) -> list[Block]:
         return section("Flags", [Paragraph(" ".join(facts.flags))], level=3)
     rows = [[flag, "yes" if flag in facts.flags else "no", meaning] for flag, meaning in FLAG_MEANINGS.items()]
     title = f"Flags that matter here (--json lists all {len(facts.flags)})"
-    return section(title, [Table(["", "", ""], rows, figures=False)], level=3)
+    return section(title, [Table(["", "", ""], rows, numeric=False)], level=3)

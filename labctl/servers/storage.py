@@ -13,7 +13,7 @@ from labctl.hosts.shell import quote
 from labctl.model.facts import Facts
 from labctl.servers.context import ServerContext
 from labctl.servers.spec import ServerSpec
-from labctl.servers.user import give_script, unprivileged
+from labctl.servers.user import chown_script, unprivileged
 from labctl.text import last_lines
 from labctl.units import format_size
 
@@ -48,7 +48,7 @@ async def temp_dir(host: Host, facts: Facts, *, for_login: bool = False) -> Asyn
     # PostgreSQL reads its socket folder as a list, in which commas and double quotes are special.
     if len(path.encode()) > _SOCKET_FOLDER_BYTES or "," in path or '"' in path:
         path = f"/tmp/{name}"
-    give = "" if for_login else give_script(facts, path)
+    give = "" if for_login else chown_script(facts, path)
     script = shell_script("labctl.servers", "hold_temp_dir.sh", path, give)
     async with host.start(script, cleanup=quote("rm", "-rf", path), label=f"hold the private folder {path}") as job:
         async for line in job.lines():
@@ -71,7 +71,7 @@ async def data_folder(context: ServerContext, name: str) -> str:
     else:
         base, link = f"{directory}/data", ""
     path = f"{base}/{name}"
-    arguments = [base, path, data_dir or "", link, give_script(facts, path), *unprivileged(facts, [])]
+    arguments = [base, path, data_dir or "", link, chown_script(facts, path), *unprivileged(facts, [])]
     script = shell_script("labctl.servers", "make_data_folder.sh", *arguments)
     result = await host.run(script, check=False, label=f"make the data folder {path}")
     if result.status:

@@ -17,7 +17,7 @@ def with_user_name(facts: Facts, folder: str, argv: Sequence[str]) -> list[str]:
     return _as_root(facts, "run-named", folder, *argv) or list(argv)
 
 
-def give_script(facts: Facts, folder: str) -> str:
+def chown_script(facts: Facts, folder: str) -> str:
     """Return shell text that makes the servers' user the owner of a folder. It is empty if they run as the login."""
     return quote(*_as_root(facts, "give", folder))
 

@@ -64,7 +64,7 @@ def _open_parts(
     parts = []
     for gap in parameter.gaps:
         new_mode = new_modes.get(gap.source or parameter.name) if gap.modes else None
-        if (new_mode in gap.modes and gap.hosts.include(facts)) if new_mode else gap in shown:
+        if (new_mode in gap.modes and gap.hosts.matches(facts)) if new_mode else gap in shown:
             parts.append(gap.name)
     is_explained = any(gap.name != SIBLINGS for gap in shown)
     if status.state != "off" and _reads_vulnerable(parameter, facts) and not is_explained:

@@ -21,7 +21,7 @@ BUILT_IN: Mapping[str, Mapping[str, str]] = {
 """The toggles of each built-in profile."""
 
 
-def check_toggle(name: str, value: object) -> tuple[str, str]:
+def normalise_toggle(name: str, value: object) -> tuple[str, str]:
     """Return a toggle's name and value in their standard spelling. Raise ValueError, with advice, for a wrong one."""
     found = find_toggle(name)
     if not found:
@@ -58,7 +58,7 @@ def toggles_from(pairs: list[str]) -> dict[str, str]:
             advice = f"as in {key}=off" if find_toggle(key) else _suggest_from_kernel_name(key) or "as in pti=off"
             raise InputError(f"{pair!r} is not a toggle with its value; write NAME=VALUE, {advice}")
         try:
-            name, value = check_toggle(written_name, written_value)
+            name, value = normalise_toggle(written_name, written_value)
         except ValueError as error:
             raise InputError(str(error)) from error
         if name != "cmdline" and toggles.get(name, value) != value:

@@ -190,7 +190,7 @@ class LabApp(App[str]):
         """Do what would have delayed the first frame: connect over SSH, and import plotext."""
         self.state.ssh_allowed = True
         self.reload()
-        await asyncio.to_thread(plotting.load)
+        await asyncio.to_thread(plotting.import_plotext)
         self._after_first_frame()
         self._update_screen()
 

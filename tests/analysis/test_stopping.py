@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from benchmarks import stopping as simulated
-from labctl.analysis.looks import risk_after_extension
+from labctl.analysis.repeated_testing import risk_after_extension
 from labctl.analysis.stopping import StopRule
 from labctl.model.experiment import DEFAULT_RISK
 from labctl.reports.blocks import Command

@@ -126,9 +126,9 @@ def test_a_real_run_is_reported_and_exported():
     assert {sample["profile"] for sample in samples if sample["rate"] > 0} == {"as-is", "as-is#2"}
 
 
-def test_a_report_on_many_hosts_has_sections_for_all_of_them_only_with_full(tmp_path):
+def test_a_report_on_many_hosts_has_sections_for_all_of_them_only_with_full(labctl, tmp_path):
     rows = [f"h{host},pgbench,{profile},tps,{100 + host}" for host in range(21) for profile in ("as-is", "all-off")]
     (tmp_path / "runs.csv").write_text("\n".join(["host,case,profile,metric,value", *rows]))
     labctl("import", tmp_path / "runs.csv")
-    reports = [labctl("report", "last", "--format", "markdown", *flag).stdout for flag in ([], ["--full"])]
+    reports = [labctl("report", "last", "--format", "markdown", *flag) for flag in ([], ["--full"])]
     assert [report.count("\n## h") for report in reports] == [20, 21]

@@ -43,6 +43,6 @@ def test_records_that_replay_resume_and_the_tui_read():
     assert (case.params.protocol, case.params.drop_caches) == ("prepared", True)
     (host,) = experiment.hosts
     changes = plan_changes(
-        Facts.from_json(host.facts), Preflight.from_json(host.survey), host.profiles, skip_unsupported=False
+        Facts.from_json(host.facts), Preflight.from_json(host.preflight), host.profiles, skip_unsupported=False
     )
     assert changes.profile("pti=off").added == ("nopti",)

@@ -95,22 +95,22 @@ def test_restore_by_hand_clears_only_experiments_that_have_ended(history):
 def test_restoring_another_machine_by_the_same_name_keeps_the_mark(history):
     id = unrestored(history, "db1", MACHINE)
     for other in (replace(MACHINE, machine_id="b" * 32), replace(MACHINE, machine_id=None)):
-        assert mark_restored(history, "db1", other) == RestoredMarks(cleared=(), kept=(id,))
+        assert mark_restored(history, "db1", other) == RestoredMarks(cleared=(), left_marked=(id,))
         assert unrestored_ids(history, "db1") == [id]
-    assert mark_restored(history, "db1", MACHINE) == RestoredMarks(cleared=(id,), kept=())
+    assert mark_restored(history, "db1", MACHINE) == RestoredMarks(cleared=(id,), left_marked=())
     assert unrestored_ids(history, "db1") == []
 
 
 def test_restoring_by_another_alias_clears_the_mark_but_not_a_clones(history):
     same = unrestored(history, "db1", MACHINE)
     clone = unrestored(history, "db2", replace(MACHINE, hostname="clone"))
-    assert mark_restored(history, "10.0.0.1", MACHINE) == RestoredMarks(cleared=(same,), kept=())
+    assert mark_restored(history, "10.0.0.1", MACHINE) == RestoredMarks(cleared=(same,), left_marked=())
     assert (unrestored_ids(history, "db1"), unrestored_ids(history, "db2")) == ([], [clone])
 
 
 def test_host_without_a_machine_id_is_matched_by_name(history):
     first, second = unrestored(history, "db1", Facts()), unrestored(history, "db2", Facts())
-    assert mark_restored(history, "db1", Facts()) == RestoredMarks(cleared=(first,), kept=())
+    assert mark_restored(history, "db1", Facts()) == RestoredMarks(cleared=(first,), left_marked=())
     assert unrestored_ids(history, "db2") == [second]
 
 

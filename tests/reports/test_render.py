@@ -34,7 +34,7 @@ def test_styles_come_from_the_blocks_and_not_from_their_words():
 
 def test_text_is_never_taken_for_rich_markup():
     name = "[red]x[/red] :smile:"
-    blocks = [Heading(name, 3), Paragraph(name), Table([name, ""], [[name], [name, Cell(name)]], figures=False)]
+    blocks = [Heading(name, 3), Paragraph(name), Table([name, ""], [[name], [name, Cell(name)]], numeric=False)]
     assert as_text(blocks).count(name) == 6
     assert texts_by_colour(blocks) == {}
 

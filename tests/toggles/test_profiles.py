@@ -3,7 +3,7 @@ import pytest
 from labctl.errors import InputError
 from labctl.toggles.catalogue.lookup import toggle_for
 from labctl.toggles.kinds.registry import TOGGLES
-from labctl.toggles.profiles import check_toggle, each_profiles, merge_toggles, parse_toggles
+from labctl.toggles.profiles import each_profiles, merge_toggles, normalise_toggle, parse_toggles
 from tests.toggles.machines import SKYLAKE_OFF, machine, zen
 
 
@@ -25,8 +25,8 @@ from tests.toggles.machines import SKYLAKE_OFF, machine, zen
     ],
 )
 def test_a_toggle_has_one_spelling(name, value, checked):
-    assert check_toggle(name, value) == checked
-    assert check_toggle(*checked) == checked
+    assert normalise_toggle(name, value) == checked
+    assert normalise_toggle(*checked) == checked
 
 
 @pytest.mark.parametrize(
@@ -54,12 +54,12 @@ def test_a_toggle_has_one_spelling(name, value, checked):
 )
 def test_a_wrong_toggle_gets_advice(name, value, advice):
     with pytest.raises(ValueError, match=advice):
-        check_toggle(name, value)
+        normalise_toggle(name, value)
 
 
 def test_every_listed_value_is_accepted():
     for toggle in TOGGLES.values():
-        assert [check_toggle(toggle.name, value)[1] for value in toggle.values] == list(toggle.values)
+        assert [normalise_toggle(toggle.name, value)[1] for value in toggle.values] == list(toggle.values)
 
 
 def test_toggles_are_parsed_with_quotes_and_cmdline_values_are_joined():

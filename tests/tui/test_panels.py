@@ -33,7 +33,7 @@ def texts(lines):
 
 def drawn(name, snapshot, width=76, height=12, palette=None, **options):
     """Return the title and the note, then the lines."""
-    plotting.load()
+    plotting.import_plotext()
     content = PANEL_KINDS[name].draw(snapshot, Viewport(width, height, palette or palette_for(), **options))
     return [f"{content.title} | {texts([content.note])[0]}", *texts([*content.header, *content.lines, *content.footer])]
 

@@ -19,7 +19,7 @@ def stop_if_precise(
     if precision is None or record.planned_rounds is not None:
         return False
     rule = StopRule(precision)
-    if not rule.looks_after(rounds_done):
+    if not rule.is_checked_after(rounds_done):
         return False
     stored = history.runs(experiment.id, host=record.host, headline_only=True)
     runs = [run for run in stored if (run.round or 0) <= rounds_done]

@@ -64,7 +64,7 @@ class HostRunner:
         # The record on the host names this owner. It is stored, because a laptop's name can change before a resume.
         self._owner: str = self._saved_value("owner") or _owner_name(experiment)
 
-        preflight = Preflight.from_json(record.survey)
+        preflight = Preflight.from_json(record.preflight)
         self._changes = plan_changes(self._facts, preflight, record.profiles, skip_unsupported=recipe.skip_unsupported)
         connection = self._new_connection(record.host)
         self._host = connection.host

@@ -39,7 +39,7 @@ _Line = tuple[str, str]
 
 
 @dataclass
-class _Figures:
+class _RunCells:
     """The values for each second of one run, or of the two runs that a report compares."""
 
     cells: dict[str, list[NumberCell]] = field(default_factory=dict)
@@ -52,8 +52,8 @@ def read(log: Log, options: ImportOptions) -> ParsedFile:
     if not any("logical" in line.text.lower() for line in log.lines):
         return ParsedFile([])
     lines = _text_lines(log)
-    found = [figures for rows in _load_profiles(lines) for figures in _group_rows(rows)]
-    if any(_HEADLINE not in figures.cells for figures in found):
+    found = [run_cells for rows in _load_profiles(lines) for run_cells in _group_rows(rows)]
+    if any(_HEADLINE not in run_cells.cells for run_cells in found):
         raise InputError(f"{log.source}: a Load Profile lacks its row of logical reads; copy the whole block")
     warnings = []
     for index, (where, text) in enumerate(lines):
@@ -63,12 +63,12 @@ def read(log: Log, options: ImportOptions) -> ParsedFile:
             else:
                 warnings.append(f"{where}: this table was not read; it needs its header and the whole row Sum")
     # Oracle prints every value with a decimal place, which shows the decimal sign.
-    all_cells = (cell for figures in found for cells in figures.cells.values() for cell in cells)
+    all_cells = (cell for run_cells in found for cells in run_cells.cells.values() for cell in cells)
     decimal = options.decimal or decimal_sign(all_cells, point_is_usual=False)
     runs: list[ImportedRun] = []
-    for figures in found:
-        values = {name: [read_number(cell, decimal) for cell in cells] for name, cells in figures.cells.items()}
-        runs += _runs(values, figures.case, options)
+    for run_cells in found:
+        values = {name: [read_number(cell, decimal) for cell in cells] for name, cells in run_cells.cells.items()}
+        runs += _runs(values, run_cells.case, options)
     return ParsedFile(runs, warnings)
 
 
@@ -116,22 +116,22 @@ def _load_profiles(lines: Sequence[_Line]) -> list[list[tuple[str, list[NumberCe
     return load_profiles
 
 
-def _group_rows(rows: Sequence[tuple[str, list[NumberCell]]]) -> list[_Figures]:
+def _group_rows(rows: Sequence[tuple[str, list[NumberCell]]]) -> list[_RunCells]:
     """Split the rows under one title into runs. They may stand run by run, or label by label."""
     by_name = defaultdict(list)
     for name, cells in rows:
         by_name[name].append(cells)
     if len({len(column) for column in by_name.values()}) == 1:
-        return [_Figures(dict(zip(by_name, run, strict=True))) for run in zip(*by_name.values(), strict=True)]
-    runs: list[_Figures] = []
+        return [_RunCells(dict(zip(by_name, run, strict=True))) for run in zip(*by_name.values(), strict=True)]
+    runs: list[_RunCells] = []
     for name, cells in rows:
         if not runs or name in runs[-1].cells:
-            runs.append(_Figures())
+            runs.append(_RunCells())
         runs[-1].cells[name] = cells
     return runs
 
 
-def _cluster(lines: Sequence[_Line]) -> _Figures | None:
+def _cluster(lines: Sequence[_Line]) -> _RunCells | None:
     """Return the row Sum of the table that starts in these lines. A cluster of one instance has only that one's."""
     columns: list[str] = []
     rows = []
@@ -151,7 +151,7 @@ def _cluster(lines: Sequence[_Line]) -> _Figures | None:
     cells = {_HEADLINE: [rows[0][1]], "physical_reads_per_s": [rows[0][2]]}
     if "Execs/s" in columns:
         cells["executes_per_s"] = [rows[0][columns.index("Execs/s") + 1]]
-    return _Figures(cells, "awr cluster")
+    return _RunCells(cells, "awr cluster")
 
 
 def _text_lines(log: Log) -> list[_Line]:

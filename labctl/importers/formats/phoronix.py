@@ -3,7 +3,7 @@
 import re
 
 from labctl.errors import InputError
-from labctl.importers.formats.table.grids import has_figure, split_cells
+from labctl.importers.formats.table.grids import has_number, split_cells
 from labctl.importers.formats.table.runs import read_runs
 from labctl.importers.formats.table.sheet import Row, Sheet
 from labctl.importers.metrics import metric_name, time_unit
@@ -40,7 +40,7 @@ def read(text: str, source: str, options: ImportOptions) -> ParsedFile:
                 )
             cells = {"case": test, "metric": _metric(test), "better": _DIRECTIONS[better.upper()]}
             for profile, value in zip(profiles, values, strict=False):
-                if has_figure([value]):
+                if has_number([value]):
                     rows.append(Row.of(place, number, {**cells, "profile": profile, "value": value}))
                 elif value:
                     warnings.append(f"{place} {number}: {value[:40]!r} under {profile} is no number, and was not read")

@@ -63,14 +63,14 @@ def _full(stream: Sequence[Line]) -> Iterator[_Result]:
         # Other programs print such titles too.
         if not find(lines, f"({_COMPLETED}|{_RATE})"):
             continue
-        figures = {"rps": find(lines, _RATE) or ""}
+        printed_values = {"rps": find(lines, _RATE) or ""}
         texts = [line.text for line in lines if line.text]
         if "latency summary (msec):" in texts[:-2]:
             start = texts.index("latency summary (msec):")
-            figures |= zip(texts[start + 1].split(), texts[start + 2].split(), strict=False)
+            printed_values |= zip(texts[start + 1].split(), texts[start + 2].split(), strict=False)
         params = {name: find(lines, pattern) for name, pattern in _PARAMETERS.items()}
         params["keepalive"] = params["keepalive"] and "no"
-        yield lines[0], _run(find(lines, _TITLE), params, figures, lines)
+        yield lines[0], _run(find(lines, _TITLE), params, printed_values, lines)
 
 
 def _quiet(stream: Sequence[Line]) -> Iterator[_Result]:
@@ -114,9 +114,9 @@ def _csv_run(cells: Sequence[str], columns: Sequence[str], line: Line) -> Import
 
 
 def _run(
-    test: str | None, params: Mapping[str, object], figures: Mapping[str, str], lines: Sequence[Line]
+    test: str | None, params: Mapping[str, object], printed_values: Mapping[str, str], lines: Sequence[Line]
 ) -> ImportedRun | None:
-    numbers = {name: parse_number(text, "point") for name, text in figures.items()}
+    numbers = {name: parse_number(text, "point") for name, text in printed_values.items()}
     rate = numbers.get("rps")
     if not test or rate is None:
         return None

@@ -10,7 +10,7 @@ from typing import Literal
 
 from labctl.errors import InputError
 from labctl.importers.formats.table import sheet
-from labctl.importers.formats.table.grids import Grid, find_grids, has_figure
+from labctl.importers.formats.table.grids import Grid, find_grids, has_number
 from labctl.importers.formats.table.runs import read_runs
 from labctl.importers.formats.table.sheet import Row, Sheet, column_name
 from labctl.importers.metrics import direction, metric_name, time_unit
@@ -40,8 +40,10 @@ _REPEAT = re.compile(
 _SIDE = re.compile(
     r"(?i)(?<![^\W_])((?:\w+=)[\w,]+|before|after|off|on|baseline|default|(?:un)?patched|(?:un)?mitigated|old|new)(?![^\W_])"
 )
-_FIGURE = re.compile(r"(?P<number>[-+−]?[.,]?\d.*?) *(?P<unit>(?:[^\W\d_]{2,}|s|%)(?:/\w+)?)?(?: *(?:±|\+/-|\().*)?")
-_NO_FIGURE = ("-", "–", "—", "n/a", "na")
+_NUMBER_WITH_UNIT = re.compile(
+    r"(?P<number>[-+−]?[.,]?\d.*?) *(?P<unit>(?:[^\W\d_]{2,}|s|%)(?:/\w+)?)?(?: *(?:±|\+/-|\().*)?"
+)
+_NO_VALUE = ("-", "–", "—", "n/a", "na")
 _LINES_SEARCHED = 200
 
 
@@ -94,17 +96,17 @@ def read(text: str, source: str, options: ImportOptions) -> ParsedFile:
 
 def _is_header(cells: list[str], below: list[str]) -> bool:
     """Return True if the cells head a row of numbers, and some name shows which way round the table is."""
-    if len(cells) < 2 or len(below) < 2 or not has_figure(below) or max(map(len, cells)) > 80:
+    if len(cells) < 2 or len(below) < 2 or not has_number(below) or max(map(len, cells)) > 80:
         return False
     names = [column_name(cell) for cell in cells]
     if "value" in names or ("metric" in names and len(cells) == 2):
         return False
     if {"profile", "metric"} <= set(names):
-        return any(map(_REPEAT.fullmatch, cells)) or has_figure(cells) or any(map(_AVERAGE.fullmatch, cells))
+        return any(map(_REPEAT.fullmatch, cells)) or has_number(cells) or any(map(_AVERAGE.fullmatch, cells))
     if any(name in _KEYS or _PARAMETER.fullmatch(name) for name in names):
         return True
     is_named = any(direction(cell) or _REPEAT.fullmatch(cell) or _SIDE.fullmatch(cell) for cell in cells[1:])
-    return not has_figure(cells) and bool(is_named or direction(below[0]))
+    return not has_number(cells) and bool(is_named or direction(below[0]))
 
 
 def _layout(grid: Grid, source: str) -> _Layout:
@@ -124,7 +126,7 @@ def _layout(grid: Grid, source: str) -> _Layout:
             labels.append(index)
         elif _is_derived(heading, cells):
             continue
-        elif _holds_figures(cells):
+        elif _holds_numbers(cells):
             layout.values.append(index)
         else:
             labels.append(index)
@@ -167,7 +169,7 @@ def _is_derived(heading: str, cells: Sequence[str]) -> bool:
     return bool(_DERIVED.search(heading.replace("_", " ")))
 
 
-def _holds_figures(cells: Sequence[str]) -> bool:
+def _holds_numbers(cells: Sequence[str]) -> bool:
     """Return True if any cell is a number, so that a mistyped one among them is an error. A date is not a number."""
     return any(re.fullmatch(r"[-+−]?[\d.,'’\s]+(?:[eE][-+]?\d+)?(?:[^-\d:/].*)?", cell) for cell in cells)
 
@@ -199,13 +201,13 @@ def _rows(grid: Grid, layout: _Layout, source: str, title: str, warnings: list[s
         if "case" not in keys or keys["case"]:
             keys["case"] = " ".join(filter(None, [title, keys.get("case"), *parameters]))
         for index in layout.values:
-            if cells[index].lower() in _NO_FIGURE:
+            if cells[index].lower() in _NO_VALUE:
                 warnings.append(f"{place} {number}: {grid.header[index]} has no number")
             elif cells[index]:
                 yield Row.of(place, number, _cells(keys, layout, grid.header[index], cells[index], number))
 
 
-def _cells(keys: dict[str, str], layout: _Layout, heading: str, figure: str, line_number: int) -> dict[str, str]:
+def _cells(keys: dict[str, str], layout: _Layout, heading: str, cell_text: str, line_number: int) -> dict[str, str]:
     """Return one value as the cells of an ordinary row."""
     cells = dict(keys)
     label = keys.get("metric", "")
@@ -225,8 +227,8 @@ def _cells(keys: dict[str, str], layout: _Layout, heading: str, figure: str, lin
         label = f"{label} {rest}".strip()
     if not label and (stated := re.search(r"\(([^()]+)\)$|\b(?i:tps|qps|latency)\b", keys.get("case", ""))):
         label = stated[0]
-    match = _FIGURE.fullmatch(figure)
-    number, unit = (match["number"], match["unit"] or "") if match else (figure, "")
+    match = _NUMBER_WITH_UNIT.fullmatch(cell_text)
+    number, unit = (match["number"], match["unit"] or "") if match else (cell_text, "")
     if not unit and direction(cells.get("unit", "")) == "higher":
         unit = cells.pop("unit")
     if time_unit(unit) or time_unit(cells.get("unit", "")):

@@ -62,7 +62,7 @@ def _draw(block: Block) -> str:
 
 def _table(table: Table) -> str:
     other_columns = len(table.header) - 1
-    alignment = "---:" if table.figures else "---"
+    alignment = "---:" if table.numeric else "---"
     rows = [[_escape(one_line(name)) for name in table.header], ["---", *[alignment] * other_columns]]
     for row in table.cells():
         if len(row) == 1:

@@ -40,9 +40,9 @@ def draw_table(table: Table, width: int, styles: Styles) -> list[Text]:
     room = width - len(indent)
 
     rows = _cell_texts(table, styles, detail_below=False)
-    if table.figures and _total_width(_column_widths(header, rows, width)) > room:
+    if table.numeric and _total_width(_column_widths(header, rows, width)) > room:
         rows = _cell_texts(table, styles, detail_below=True)
-    if table.figures:
+    if table.numeric:
         max_header_width = _MAX_HEADER_WIDTH if len(header) > 3 else width
         widths = _fit_numbers(_column_widths(header, rows, max_header_width), room)
     else:
@@ -61,7 +61,7 @@ def draw_table(table: Table, width: int, styles: Styles) -> list[Text]:
         for title, group in _group_by_title(rows):
             if title is not None:
                 lines += _render(console, title)
-            grid = _grid(columns, widths, align_right=table.figures)
+            grid = _grid(columns, widths, align_right=table.numeric)
             for row in group:
                 grid.add_row(*(row[column] for column in columns))
             lines += [Text(indent) + line for line in _render(console, grid)]

@@ -122,7 +122,7 @@ def _cost_table(host: HostDiff, headers: Sequence[str]) -> list[Block]:
     groups: dict[str, list[Row]] = defaultdict(list)
     for cost in host.costs:
         title = wording.case_title(host.after.first_run(cost.after.case))
-        before, after = wording.cost_figure(cost.before.cost or 0), wording.cost_figure(cost.after.cost or 0)
+        before, after = wording.cost_percent(cost.before.cost or 0), wording.cost_percent(cost.after.cost or 0)
         colour = _COLOURS.get(cost.verdict)
         interval = "" if cost.low is None or cost.high is None else f"{cost.low * 100:+.1f} to {cost.high * 100:+.1f}"
         change = Cell(f"{cost.change * 100:+.1f}", interval, colour)
@@ -134,7 +134,7 @@ def _differences(host: HostDiff, headers: Sequence[str]) -> list[Block]:
     rows = [[difference.what, difference.before or "-", difference.after or "-"] for difference in host.differences]
     if host.before.name != host.after.name:
         rows.insert(0, ["host", host.before.name, host.after.name])
-    blocks: list[Block] = [Table(["", *headers], rows, figures=False)] if rows else []
+    blocks: list[Block] = [Table(["", *headers], rows, numeric=False)] if rows else []
     if not all(side.facts.kernel for side in (host.before, host.after)):
         blocks.append(Paragraph("An imported experiment has few of its host's facts, or none."))
     same = "Nothing that labctl records: the host's facts, the toggles and the parameters are the same."

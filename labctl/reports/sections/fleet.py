@@ -27,7 +27,7 @@ def by_model(summary: Summary) -> list[Block]:
         f"{model or 'Unknown CPU'}: {pluralise(len(hosts), 'host')}": list(map(_shared_row, shared_results(hosts)))
         for model, hosts in models.items()
     }
-    table = Table(["profile", "in", "median", "lowest to highest", "verdicts"], titled_rows(groups), figures=False)
+    table = Table(["profile", "in", "median", "lowest to highest", "verdicts"], titled_rows(groups), numeric=False)
     legend = "The median and the range are over the hosts' own results. They are not a confidence interval."
     by_host = {host.name: _cautions(host) for host in summary.hosts}
     return blocks + section(
@@ -49,7 +49,7 @@ def by_host(summary: Summary, limit: int | None = None) -> list[Block]:
     worst.sort(key=cost_rank, reverse=True)
     shown = worst[:limit]
     header = ["host", "profile", "case", "relative", "interval", "verdict"]
-    blocks: list[Block] = [Table(header, list(map(_host_row, shown)), figures=False)]
+    blocks: list[Block] = [Table(header, list(map(_host_row, shown)), numeric=False)]
     if others := len(worst) - len(shown):
         more = f"`labctl report {summary.experiment.id}` shows the {pluralise(others, 'other host')}."
         blocks.append(Paragraph(more, "aside"))
@@ -82,7 +82,7 @@ def _median_and_range(comparisons: Sequence[Comparison]) -> tuple[str, str]:
         verb, values = "runs at", [comparison.relative or 0 for comparison in comparisons]
     else:
         verb, values = "cost", [comparison.cost or 0 for comparison in comparisons]
-    median, low, high = map(wording.cost_figure, (statistics.median(values), min(values), max(values)))
+    median, low, high = map(wording.cost_percent, (statistics.median(values), min(values), max(values)))
     return f"{verb} {median}", f"{low.removesuffix('%')} to {high}"
 
 

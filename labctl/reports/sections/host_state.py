@@ -23,7 +23,7 @@ def machine(host: HostSummary) -> list[Block]:
         identity = host.first_run(case).identity
         values.update({f"{name} ({case})": text for name, text in identity.items() if "version" in name})
     rows = [[name, str(value)] for name, value in values.items() if value]
-    return [Table(["", host.name], rows, figures=False)] if rows else []
+    return [Table(["", host.name], rows, numeric=False)] if rows else []
 
 
 def states(host: HostSummary) -> list[Block]:
@@ -41,7 +41,7 @@ def states(host: HostSummary) -> list[Block]:
     if not groups:
         return []
     source = "As the imported file says; unverified." if host.experiment.imported else "As verified before each run."
-    return [Paragraph(source, "aside"), Table(["", ""], titled_rows(groups), figures=False)]
+    return [Paragraph(source, "aside"), Table(["", ""], titled_rows(groups), numeric=False)]
 
 
 def state_rows(state: HostState) -> dict[str, str]:

@@ -141,7 +141,7 @@ def _change_lines(group: Sequence[Series]) -> list[Block]:
 def _describe(series: Series, change: Change) -> str:
     subject = series.subject
     if change.of == "cost":
-        figures = f"{wording.cost_figure(change.before)} → {wording.cost_figure(change.after)}"
+        figures = f"{wording.cost_percent(change.before)} → {wording.cost_percent(change.after)}"
         return f"{_label(series)} against {subject.baseline}: {'loss' if _is_tuning(series) else 'cost'} {figures}"
     text = f"{_label(series)}: {before_and_after(subject.metric, change.before, change.after)}"
     if min(change.before, change.after) <= 0:
@@ -177,7 +177,10 @@ def _latest_table(groups: _Groups, titles: Mapping[Subject, str]) -> Table:
         for one in group:
             latest = one.points[-1]
             cost = latest.quantity("cost")
-            figures = wording.quantity(latest.value, subject.metric), "-" if cost is None else wording.cost_figure(cost)
+            figures = (
+                wording.quantity(latest.value, subject.metric),
+                "-" if cost is None else wording.cost_percent(cost),
+            )
             rows[titles[subject]].append([_label(one), f"{len(one.points):,}", _day(latest.started), *figures])
     has_tuning = any(_is_tuning(one) for group in groups.values() for one in group)
     header = ["profile", "experiments", "latest", "value", "cost or loss" if has_tuning else "cost"]

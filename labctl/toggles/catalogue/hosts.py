@@ -12,7 +12,7 @@ _MITIGATIONS_SINCE = (5, 2)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hosts:
+class HostCondition:
     """Conditions on a host's CPU, kernel and command line, all of which must hold. With none, every host matches."""
 
     has: tuple[str, ...] = ()
@@ -30,7 +30,7 @@ class Hosts:
     before: Version | None = None
     """The first kernel version that is too new."""
 
-    def include(self, facts: Facts) -> bool:
+    def matches(self, facts: Facts) -> bool:
         """Return True if a host with these facts meets all the conditions."""
         if self.has or self.lacks:
             features = {*facts.flags, *facts.bugs, facts.vendor}
@@ -47,8 +47,8 @@ class Hosts:
         return bool(re.search(self.cmdline, cmdline) and re.search(self.kernel, facts.kernel or cmdline))
 
 
-ALL_HOSTS = Hosts()
-RHEL_6_OR_7 = Hosts(kernel=r"\.el[67](?!.*uek)")
+ALL_HOSTS = HostCondition()
+RHEL_6_OR_7 = HostCondition(kernel=r"\.el[67](?!.*uek)")
 
 
 def kernel_version(release: str | None) -> Version | None:

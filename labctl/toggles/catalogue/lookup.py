@@ -28,7 +28,7 @@ def parameters_for(facts: Facts) -> dict[str, KernelParameter]:
     for parameter in ARCHITECTURES.get(family(facts), ()):
         columns: dict[str, Any] = {"follows_mitigations": False} if ignores_mitigations else {}
         for variant in parameter.variants:
-            if variant.hosts.include(facts):
+            if variant.hosts.matches(facts):
                 columns.update(variant.columns)
         parameters[parameter.name] = replace(parameter, **columns) if columns else parameter
     return parameters

@@ -3,13 +3,13 @@
 A row with the same name as one for x86 is the same toggle, and takes its summary from there.
 """
 
-from labctl.toggles.catalogue.hosts import Hosts
+from labctl.toggles.catalogue.hosts import HostCondition
 from labctl.toggles.catalogue.parameters import KernelParameter, Mode, StatusPatterns
 from labctl.toggles.catalogue.rules import Variant
 
 # KASLR needs KPTI on a core without E0PD. No flag shows E0PD, but it came with Armv8.5, as these flags did.
-_KASLR_NEEDS_KPTI = Hosts(lacks=("frint", "flagm2"), cmdline=r"^(?!.*\bnokaslr\b)")
-_WITH_CSV2 = Hosts(shows={"spectre_v2": "CSV2"})
+_KASLR_NEEDS_KPTI = HostCondition(lacks=("frint", "flagm2"), cmdline=r"^(?!.*\bnokaslr\b)")
+_WITH_CSV2 = HostCondition(shows={"spectre_v2": "CSV2"})
 
 
 def _default_or_off(off_arguments: str) -> dict[str, Mode]:

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Literal
 
 from labctl.model.facts import Facts
-from labctl.toggles.catalogue.hosts import Hosts
+from labctl.toggles.catalogue.hosts import HostCondition
 from labctl.toggles.catalogue.rules import Gap, Override, Unsupported, Variant, VectorRule
 from labctl.toggles.cmdline import CommandLine, name_of, normalise
 
@@ -125,7 +125,7 @@ class KernelParameter:
     """Whether that file is named after another row's vulnerability."""
     repeated_in: tuple[str, ...] = ()
     """Other files that repeat its status."""
-    unlisted_on: Hosts | None = None
+    unlisted_on: HostCondition | None = None
     """Hosts that may have the mitigation although their kernels have no `vulnerabilities/` at all."""
     flag: str = ""
     """A CPU flag. If set, ` (flag NAME)` follows the file's text. With no file: `flag NAME` or `no flag NAME`."""
@@ -151,7 +151,7 @@ class KernelParameter:
     """How the modes of other rows replace this one's. The first that applies counts."""
     vector_rules: tuple[VectorRule, ...] = ()
     """What the attack vectors of `mitigations=` do to it. The first that applies counts."""
-    needs_smt_off: Hosts | None = None
+    needs_smt_off: HostCondition | None = None
     """The hosts on which its `nosmt` modes and `mitigations=auto,nosmt` turn SMT off."""
 
     protects: bool = True
@@ -177,14 +177,14 @@ class KernelParameter:
 
     def may_be_unlisted(self, facts: Facts) -> bool:
         """Return True if the host may have this mitigation without a file for it."""
-        return not facts.vulnerabilities and self.unlisted_on is not None and self.unlisted_on.include(facts)
+        return not facts.vulnerabilities and self.unlisted_on is not None and self.unlisted_on.matches(facts)
 
     def why_unsupported(self, mode: str, facts: Facts) -> str | None:
         """Return why a host's CPU or kernel can't be in this mode, or None if nothing is known against it."""
         if self.modes[mode].is_unavailable(facts):
             return f"it needs {self.modes[mode].needs_one_of[0]}, which this CPU or microcode lacks"
         return next(
-            (rule.reason for rule in self.unsupported if mode in rule.modes and rule.hosts.include(facts)), None
+            (rule.reason for rule in self.unsupported if mode in rule.modes and rule.hosts.matches(facts)), None
         )
 
     def is_set_by(self, argument: str) -> bool:

@@ -60,7 +60,7 @@ class Predictor:
                 and mode != override.mode
                 and (not override.replaces or mode in override.replaces)
                 and self.can_take_effect(self.parameters[override.source], source_mode)
-                and override.hosts.include(self.facts)
+                and override.hosts.matches(self.facts)
             ):
                 return override
         return None
@@ -129,4 +129,4 @@ class Predictor:
             return False
         if self.statuses[parameter.name].state == "missing":
             return self._missing_may_exist
-        return parameter.needs_smt_off.include(self.facts)
+        return parameter.needs_smt_off.matches(self.facts)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from labctl.toggles.catalogue.hosts import ALL_HOSTS, Hosts
+from labctl.toggles.catalogue.hosts import ALL_HOSTS, HostCondition
 
 SIBLINGS = "siblings"
 """The name of a `Gap` that exists only while SMT is on."""
@@ -14,7 +14,7 @@ SIBLINGS = "siblings"
 class Variant:
     """Columns of a row that have other values on some hosts."""
 
-    hosts: Hosts
+    hosts: HostCondition
     columns: Mapping[str, Any]
 
 
@@ -23,7 +23,7 @@ class Unsupported:
     """Modes that the kernel does not apply, or does not show, on some hosts."""
 
     modes: tuple[str, ...]
-    hosts: Hosts
+    hosts: HostCondition
     reason: str
 
 
@@ -39,7 +39,7 @@ class Override:
     mode: str
     replaces: tuple[str, ...] = ()
     """The modes of this row that give way. If empty, all do."""
-    hosts: Hosts = ALL_HOSTS
+    hosts: HostCondition = ALL_HOSTS
     turns_source_off: bool = False
     """Whether a toggle that turns this row off then turns the source off too. Otherwise it has no effect."""
 
@@ -64,4 +64,4 @@ class Gap:
     """The modes that leave it open. If there are none, the mode makes no difference."""
     source: str = ""
     """The row that `modes` belong to, if that is another one."""
-    hosts: Hosts = ALL_HOSTS
+    hosts: HostCondition = ALL_HOSTS

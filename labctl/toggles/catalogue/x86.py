@@ -5,7 +5,7 @@ In `Mode(arguments, pattern)`, the arguments select the mode and the pattern rec
 
 from dataclasses import replace
 
-from labctl.toggles.catalogue.hosts import RHEL_6_OR_7, Hosts
+from labctl.toggles.catalogue.hosts import RHEL_6_OR_7, HostCondition
 from labctl.toggles.catalogue.parameters import ATTACK_VECTORS, KernelParameter, Mode, StatusPatterns
 from labctl.toggles.catalogue.rules import SIBLINGS, Gap, Override, Unsupported, Variant, VectorRule
 
@@ -19,16 +19,16 @@ _SSBD = ("ssbd", "virt_ssbd", "amd_ssbd")
 
 # Kinds of host.
 _NOT_RED_HAT = r"^(?!.*\.el\d(?!.*uek))."
-_WITHOUT_STUFFING = Hosts(before=(6, 2), kernel=_NOT_RED_HAT)
-_SRSO_WITHOUT_MICROCODE = Hosts(shows={"spec_rstack_overflow": "(?i)no microcode"})
-_SRSO_WITH_MICROCODE = Hosts(shows={"spec_rstack_overflow": "(?i)^(?!.*no microcode)"})
+_WITHOUT_STUFFING = HostCondition(before=(6, 2), kernel=_NOT_RED_HAT)
+_SRSO_WITHOUT_MICROCODE = HostCondition(shows={"spec_rstack_overflow": "(?i)no microcode"})
+_SRSO_WITH_MICROCODE = HostCondition(shows={"spec_rstack_overflow": "(?i)^(?!.*no microcode)"})
 _SRSO_FOR_GUESTS = "VMEXIT only|Reduced Speculation"
 _SRSO_MICROCODE_ONLY = ": [Mm]icrocode"  # Linux 6.1 has `Mitigation: microcode`, and later kernels call it vulnerable.
 # From Zen 5 on, SRSO can't cross from user space to the kernel, but no flag says so. Such a CPU is known by the mode
 # that the kernel chose for it, or by a flag that AMD introduced with it.
 _ZEN_5 = (
-    Hosts(shows={"spec_rstack_overflow": _SRSO_FOR_GUESTS}, cmdline="^(?!.*ibpb-vmexit)"),
-    Hosts(has=("avx512_vp2intersect",), shows={"spec_rstack_overflow": "(?i)^(?!.*: safe RET)"}),
+    HostCondition(shows={"spec_rstack_overflow": _SRSO_FOR_GUESTS}, cmdline="^(?!.*ibpb-vmexit)"),
+    HostCondition(has=("avx512_vp2intersect",), shows={"spec_rstack_overflow": "(?i)^(?!.*: safe RET)"}),
 )
 
 # Sets of attack vectors.
@@ -80,7 +80,9 @@ def _buffer_flush(
         gaps=(Gap(SIBLINGS, _SMT_MATTERS),),
         shared_mechanism="buffers",
         needs_feature=needs_feature,
-        needs_smt_off=Hosts(lacks=smt_needless, shows={name: "^(Vulnerable|Mitigation: Clear)(?!.*SMT mitigated)"}),
+        needs_smt_off=HostCondition(
+            lacks=smt_needless, shows={name: "^(Vulnerable|Mitigation: Clear)(?!.*SMT mitigated)"}
+        ),
         vector_rules=(VectorRule(_ALL_BUT_CROSS_THREAD),),
         on_by_default=True,
     )
@@ -110,7 +112,7 @@ X86 = (
         },
         off_aliases="pti=off",
         file="meltdown",
-        unlisted_on=Hosts(before=(4, 15)),
+        unlisted_on=HostCondition(before=(4, 15)),
         flag="pti",
         older_than_mitigations=True,
         status=StatusPatterns(on="^Mitigation|flag pti"),
@@ -157,12 +159,16 @@ X86 = (
         off_aliases="nospectre_v2",
         unsupported=(
             Unsupported(
-                ("ibrs",), Hosts(has=_AMD, kernel=r"^(?!.*\.el[67])"), "the kernel uses plain IBRS only on Intel CPUs"
+                ("ibrs",),
+                HostCondition(has=_AMD, kernel=r"^(?!.*\.el[67])"),
+                "the kernel uses plain IBRS only on Intel CPUs",
             ),
-            Unsupported(("ibrs",), Hosts(shows={"meltdown": "XEN PV"}), "the kernel does not use IBRS under Xen PV"),
+            Unsupported(
+                ("ibrs",), HostCondition(shows={"meltdown": "XEN PV"}), "the kernel does not use IBRS under Xen PV"
+            ),
             Unsupported(
                 ("ibrs_always", "retpoline,ibrs_user", "retpoline,force"),
-                Hosts(kernel=_NOT_RED_HAT),
+                HostCondition(kernel=_NOT_RED_HAT),
                 "only Red Hat's kernels have this mode",
             ),
         ),
@@ -178,7 +184,9 @@ X86 = (
         },
         gaps=(Gap("weak", "^Vulnerable: ", _LFENCE_MODES),),
         # Without enhanced IBRS, the kernel chooses IBRS only because of Retbleed.
-        overrides=(Override("retbleed", ("off",), "retpoline", ("on",), Hosts(lacks=(*_AMD, *_IBRS_ENHANCED))),),
+        overrides=(
+            Override("retbleed", ("off",), "retpoline", ("on",), HostCondition(lacks=(*_AMD, *_IBRS_ENHANCED))),
+        ),
         older_than_mitigations=True,
         vector_rules=(VectorRule(_INTO_KERNEL),),
         on_by_default=True,
@@ -277,7 +285,7 @@ X86 = (
             on="conditional cache flushes",
         ),
         gaps=(Gap(SIBLINGS, _SMT_MATTERS),),
-        needs_smt_off=Hosts(shows={"l1tf": "^(?!Not affected)"}),
+        needs_smt_off=HostCondition(shows={"l1tf": "^(?!Not affected)"}),
         older_than_mitigations=True,
         vector_rules=(VectorRule(_INTO_KERNEL),),
     ),
@@ -309,7 +317,7 @@ X86 = (
         unsupported=(
             Unsupported(
                 ("off", "on", "auto"),
-                Hosts(has=_INTEL, lacks=("arch_capabilities",)),
+                HostCondition(has=_INTEL, lacks=("arch_capabilities",)),
                 "this CPU, its microcode or the hypervisor offers no control of TSX",
             ),
         ),
@@ -348,33 +356,41 @@ X86 = (
         unsupported=(
             Unsupported(
                 ("force", "ibpb", "ibpb,nosmt"),
-                Hosts(has=_INTEL),
+                HostCondition(has=_INTEL),
                 "on Intel CPUs the kernel never shows this mode, and only some versions apply it",
             ),
             Unsupported(("stuff",), _WITHOUT_STUFFING, "this mode came with Linux 6.2"),
             Unsupported(
                 ("auto,nosmt",),
-                Hosts(has=_INTEL, shows={"retbleed": "^Vulnerable$"}, cmdline="^(?!.*(retbleed|_v2|mitigations=off))"),
+                HostCondition(
+                    has=_INTEL, shows={"retbleed": "^Vulnerable$"}, cmdline="^(?!.*(retbleed|_v2|mitigations=off))"
+                ),
                 "the kernel's own choice leaves this CPU vulnerable, as it does without IBRS",
             ),
         ),
-        variants=(Variant(Hosts(lacks=_AMD), {"depends_on": "spectre_v2"}),),
+        variants=(Variant(HostCondition(lacks=_AMD), {"depends_on": "spectre_v2"}),),
         file="retbleed",
         status=StatusPatterns(off="^Vulnerable$", strong="^Mitigation: IBPB", on="^Mitigation|^Vulnerable: "),
         techniques={"stuff": "Stuffing"},
-        gaps=(Gap(SIBLINGS, _SMT_MATTERS, ("off", "ibpb_only"), "spectre_v2_user", Hosts(has=_AMD)),),
+        gaps=(Gap(SIBLINGS, _SMT_MATTERS, ("off", "ibpb_only"), "spectre_v2_user", HostCondition(has=_AMD)),),
         shared_costs={_RETURN_THUNK: "^Mitigation: untrained", _BARRIER: "^Mitigation: IBPB", _STUFFING: "Stuffing"},
         overrides=(
-            Override("spectre_v2", _WITHOUT_IBRS, "off", _RETBLEED_USUAL, Hosts(lacks=_AMD)),
+            Override("spectre_v2", _WITHOUT_IBRS, "off", _RETBLEED_USUAL, HostCondition(lacks=_AMD)),
             Override(
-                "spectre_v2", ("force",), "off", _RETBLEED_USUAL, Hosts(lacks=(*_AMD, *_IBRS_ENHANCED), since=(6, 16))
+                "spectre_v2",
+                ("force",),
+                "off",
+                _RETBLEED_USUAL,
+                HostCondition(lacks=(*_AMD, *_IBRS_ENHANCED), since=(6, 16)),
             ),
-            Override("spectre_v2", _WITH_IBRS, "on", ("off",), Hosts(lacks=_AMD)),
-            Override("spectre_v2", ("on", "force"), "on", ("off",), Hosts(has=_IBRS_ENHANCED, lacks=_AMD)),
-            Override("spec_rstack_overflow", ("force",), "force", hosts=Hosts(since=(6, 16)), turns_source_off=True),
+            Override("spectre_v2", _WITH_IBRS, "on", ("off",), HostCondition(lacks=_AMD)),
+            Override("spectre_v2", ("on", "force"), "on", ("off",), HostCondition(has=_IBRS_ENHANCED, lacks=_AMD)),
+            Override(
+                "spec_rstack_overflow", ("force",), "force", hosts=HostCondition(since=(6, 16)), turns_source_off=True
+            ),
         ),
         vector_rules=(VectorRule(_INTO_KERNEL),),
-        needs_smt_off=Hosts(has=_AMD, lacks=("stibp",), shows={"retbleed": "^(?!Not affected)"}),
+        needs_smt_off=HostCondition(has=_AMD, lacks=("stibp",), shows={"retbleed": "^(?!Not affected)"}),
     ),
     KernelParameter(
         name="spec_rstack_overflow",
@@ -468,12 +484,12 @@ X86 = (
             ),
             Unsupported(
                 ("stuff",),
-                Hosts(before=(6, 16), shows={"retbleed": "^Not affected"}),
+                HostCondition(before=(6, 16), shows={"retbleed": "^Not affected"}),
                 "this kernel tracks call depth only on CPUs that Retbleed affects",
             ),
             Unsupported(
                 ("vmexit",),
-                Hosts(has=_INTEL, lacks=("its_native_only",)),
+                HostCondition(has=_INTEL, lacks=("its_native_only",)),
                 "guests can attack this CPU too, so the kernel keeps the whole mitigation",
             ),
         ),
@@ -484,7 +500,7 @@ X86 = (
         depends_on="spectre_v2",
         overrides=(
             Override("spectre_v2", ("off", "eibrs,lfence", *_LFENCE_MODES), "off"),
-            Override("retbleed", ("stuff",), "stuff", hosts=Hosts(since=(6, 16)), turns_source_off=True),
+            Override("retbleed", ("stuff",), "stuff", hosts=HostCondition(since=(6, 16)), turns_source_off=True),
             Override("retbleed", ("stuff",), "stuff", ("on", "force", "vmexit")),
         ),
         vector_rules=(VectorRule(_INTO_KERNEL),),
@@ -500,10 +516,12 @@ X86 = (
             "user": Mode("tsa=user", "user/kernel"),
             "vm": Mode("tsa=vm", ": VM"),
         },
-        unsupported=(Unsupported(("user", "vm"), Hosts(shows={"tsa": "attempted"}), "it needs newer microcode"),),
+        unsupported=(
+            Unsupported(("user", "vm"), HostCondition(shows={"tsa": "attempted"}), "it needs newer microcode"),
+        ),
         variants=(
             Variant(
-                Hosts(has=("hypervisor",)),
+                HostCondition(has=("hypervisor",)),
                 {"status": StatusPatterns(fixed="No microcode", off="^Vulnerable$", on="Clear CPU buffers")},
             ),
         ),
@@ -536,7 +554,7 @@ X86 = (
                 ("force",),
                 "on",
                 ("off",),
-                Hosts(since=(6, 16), shows={"retbleed": "^(Mitigation|Vulnerable)"}),
+                HostCondition(since=(6, 16), shows={"retbleed": "^(Mitigation|Vulnerable)"}),
                 turns_source_off=True,
             ),
             Override(
@@ -544,7 +562,7 @@ X86 = (
                 ("on",),
                 "on",
                 ("off",),
-                Hosts(shows={"spec_rstack_overflow": "VMEXIT only"}, cmdline="^(?!.*ibpb-vmexit)"),
+                HostCondition(shows={"spec_rstack_overflow": "VMEXIT only"}, cmdline="^(?!.*ibpb-vmexit)"),
                 turns_source_off=True,
             ),
             Override(
@@ -552,7 +570,7 @@ X86 = (
                 ("ibpb-vmexit",),
                 "on",
                 ("off",),
-                Hosts(shows={"spec_rstack_overflow": "^(?!.*Reduced)"}),
+                HostCondition(shows={"spec_rstack_overflow": "^(?!.*Reduced)"}),
                 turns_source_off=True,
             ),
         ),

@@ -52,7 +52,7 @@ class ProcessKind(ToggleKind):
         return "on" if control.is_hardened(status) else "off"
 
 
-def hardens_in_vain(toggles: Mapping[str, str], facts: Facts) -> bool:
+def hardening_changes_nothing(toggles: Mapping[str, str], facts: Facts) -> bool:
     """Return True if the toggles ask to harden a process, and none of those would change anything on this host."""
     outcomes = [_outcome(CONTROLS[name], value, facts, None) for name, value in toggles.items() if name in CONTROLS]
     return bool(outcomes) and all(result.outcome != "changes" for result in outcomes)

@@ -39,7 +39,7 @@ class Series:
     """Without colour it is dotted, to tell it from the curve in front."""
 
 
-def load() -> None:
+def import_plotext() -> None:
     """Import plotext, which takes as long as several frames. Until then, charts have axes but no curves."""
     import plotext  # noqa: F401
 

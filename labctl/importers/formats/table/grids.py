@@ -83,14 +83,14 @@ def find_grids(text: str, is_header: Callable[[list[str], list[str]], bool]) -> 
     for index, (number, line) in enumerate(lines):
         cells: list[str] = split_cells(line, grid.delimiter) if grid else []
         below = lines[index + 1][1] if index + 1 < len(lines) else ""
-        if grid and not title and (cells == grid.header or has_figure(cells[1:])) and not line.startswith("# "):
+        if grid and not title and (cells == grid.header or has_number(cells[1:])) and not line.startswith("# "):
             if cells != grid.header:
                 grid.rows.append((number, cells))
         elif header := _header(line, below, is_header):
             if grid:
                 yield grid
             grid, title = Grid(title, number, *header), ""
-        elif grid and len(cells) > 1 and not line.startswith("#") and (not title or has_figure(cells[1:])):
+        elif grid and len(cells) > 1 and not line.startswith("#") and (not title or has_number(cells[1:])):
             grid.rows.append((number, cells))
         else:
             title = line.strip("#*:,; \t")
@@ -100,6 +100,6 @@ def find_grids(text: str, is_header: Callable[[list[str], list[str]], bool]) -> 
         yield grid
 
 
-def has_figure(cells: list[str]) -> bool:
+def has_number(cells: list[str]) -> bool:
     """Return True if a cell starts like a number."""
     return any(re.match(r"[-+−]?[.,]?\d", cell) for cell in cells)

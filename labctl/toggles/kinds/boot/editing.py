@@ -38,7 +38,7 @@ def with_old_mitigations_off(line: CommandLine, predictor: Predictor) -> Command
     for parameter in predictor.parameters.values():
         if parameter.older_than_mitigations and predictor.can_take_effect(parameter, "off"):
             line = line.without(parameter.is_set_by).adding(parameter.modes["off"].arguments.split())
-    if RHEL_6_OR_7.include(predictor.facts):
+    if RHEL_6_OR_7.matches(predictor.facts):
         line = line.without(_RHEL_SPECTRE_V2_OFF.__contains__).adding(_RHEL_SPECTRE_V2_OFF)
     return line
 
