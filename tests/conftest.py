@@ -8,10 +8,15 @@ import uuid
 from pathlib import Path
 
 import pytest
+from hypothesis.internal.conjecture import providers
 
 from labctl.hosts.host import Host
 from labctl.hosts.login import Login
 from tests.support.sshd import Sshd, openssh
+
+# Hypothesis mixes in constants from whichever of labctl's modules have been imported so far. That would make even a
+# seeded test's examples depend on the tests that ran before it, and Hypothesis has no setting to turn it off.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 def pytest_configure():

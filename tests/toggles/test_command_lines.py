@@ -100,8 +100,12 @@ def unrelated(arguments):
 )
 def test_from_any_line_the_new_one_asks_for_the_toggle_and_keeps_unrelated_arguments(arguments, name, value):
     facts = machine(cmdline=" ".join(arguments))
-    planned = changes(facts, "pcid=off", f"pcid=off {name}={value}").profiles[1]
+    without_toggle, planned = changes(facts, "pcid=off", f"pcid=off {name}={value}").profiles
     parameter = _PARAMETERS[name]
     mode = requested_mode(parameter, _PARAMETERS, CommandLine.parse(planned.cmdline))
-    assert parameter.modes[mode].arguments == parameter.modes[value].arguments
+    if name == "retbleed" and "gives this protection" in planned.toggles[1].reason:
+        # Some modes of Spectre v2 stop Retbleed too. Its own argument then does nothing, so it is not booted.
+        assert (planned.toggles[1].outcome, planned.cmdline) == ("no_effect", without_toggle.cmdline)
+    else:
+        assert parameter.modes[mode].arguments == parameter.modes[value].arguments
     assert unrelated(split_arguments(planned.cmdline)) == unrelated(arguments)
