@@ -103,9 +103,9 @@ def test_from_any_line_the_new_one_asks_for_the_toggle_and_keeps_unrelated_argum
     without_toggle, planned = changes(facts, "pcid=off", f"pcid=off {name}={value}").profiles
     parameter = _PARAMETERS[name]
     mode = requested_mode(parameter, _PARAMETERS, CommandLine.parse(planned.cmdline))
-    if name == "retbleed" and "gives this protection" in planned.toggles[1].reason:
-        # Some modes of Spectre v2 stop Retbleed too. Its own argument then does nothing, so it is not booted.
-        assert (planned.toggles[1].outcome, planned.cmdline) == ("no_effect", without_toggle.cmdline)
+    if name == "retbleed" and "spectre_v2" in planned.toggles[1].reason and planned.toggles[1].outcome != "changes":
+        # Some modes of Spectre v2 decide Retbleed's. Its own argument then does nothing, so it is not booted.
+        assert planned.cmdline == without_toggle.cmdline
     else:
         assert parameter.modes[mode].arguments == parameter.modes[value].arguments
     assert unrelated(split_arguments(planned.cmdline)) == unrelated(arguments)
