@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from labctl.model.results import Profile, Status
@@ -128,7 +129,7 @@ class Experiment:
     id: int = 0
     """The experiment's number in the history, or 0 before it is stored."""
 
-    @property
+    @cached_property
     def status(self) -> Status:
         """`running` while any host runs, and after that the worst status of any host."""
         return min((host.status for host in self.hosts), key=_WORST_FIRST.index, default="done")

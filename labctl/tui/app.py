@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, ClassVar
 
-from textual import work
+from textual import events, work
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.notifications import SeverityLevel
@@ -24,6 +25,8 @@ from labctl.tui.prompter import DialogPrompter
 from labctl.tui.screens.base import BaseScreen
 from labctl.tui.screens.dashboard import Dashboard
 from labctl.tui.state.app_state import AppState
+
+_KEY_ANSWER_S = 0.06
 
 
 class LabApp(App[str]):
@@ -69,6 +72,7 @@ class LabApp(App[str]):
         self._after_first_frame = after_first_frame
         self._refresh_timer: Timer | None = None
         self._host_update_pending = False
+        self._last_key_time = 0.0
         state.braille = braille
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
@@ -116,6 +120,11 @@ class LabApp(App[str]):
     async def on_unmount(self) -> None:
         self.state.monitor.on_change = lambda: None
         await self.state.monitor.close()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key):
+            self._last_key_time = time.monotonic()
+        await super().on_event(event)
 
     def on_reload(self) -> None:
         self.reload()
@@ -197,7 +206,7 @@ class LabApp(App[str]):
     def _restart_refresh_timer(self) -> None:
         if self._refresh_timer:
             self._refresh_timer.stop()
-        self._refresh_timer = self.set_interval(self.state.monitor.interval_s, self.reload)
+        self._refresh_timer = self.set_interval(self.state.monitor.interval_s, self._reload_between_keys)
 
     def _top_screen(self) -> BaseScreen[Any]:
         """Return the screen that is in view, whether or not a dialog is open over it."""
@@ -206,6 +215,13 @@ class LabApp(App[str]):
     def _update_screen(self) -> None:
         if self.screen_stack:
             self._top_screen().update()
+
+    def _reload_between_keys(self) -> None:
+        """Reload, but let a key that was just pressed be answered first."""
+        if time.monotonic() - self._last_key_time < _KEY_ANSWER_S:
+            self.set_timer(_KEY_ANSWER_S, self.reload)
+        else:
+            self.reload()
 
     def _schedule_host_update(self) -> None:
         """Show a change of a host at once. Changes that arrive together cause one update."""
