@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 from benchmarks.figures import Figure
 from benchmarks.history import LABCTL, PROFILES, START, run_record, timed_run
@@ -38,7 +39,8 @@ def measure() -> Iterator[Figure]:
 def _fill(home: Path, nights: int) -> None:
     """Store nights that differ by 2%, with a new kernel now and then that moves the throughput by 10%."""
     chance = random.Random(1)
-    with History(home / "history.db") as history, history.db.transaction():
+    # Checking the whole file before each new experiment would make this take minutes.
+    with History(home / "history.db") as history, history.db.transaction(), mock.patch.object(history.db, "check"):
         for night in range(nights):
             started, kernel = START + night * 86400, night // NIGHTS_PER_KERNEL
             level = chance.gauss(1 - kernel % 2 / 10, 0.02)
